@@ -1,0 +1,40 @@
+"""What a geometry back end gives, and how it fails."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from jaxtyping import Float, Float32, UInt8
+
+Frames = UInt8[np.ndarray, "frame height width 3"]
+DepthMaps = Float32[np.ndarray, "frame depth_height depth_width"]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Cameras and depth of consecutive frames, in a world frame and scale of their own."""
+
+    camera_from_world: Float[np.ndarray, "frame 4 4"]
+    intrinsics: Float[np.ndarray, "frame 3 3"]
+    """Divided by width and height."""
+    depth: DepthMaps
+    """Along the optical axis, over the frames' whole field of view; 0 is unknown."""
+    confidence: DepthMaps
+    """Higher is better; 0 where depth is unknown."""
+    has_parallax: bool = True
+    """False where only rotations could be measured: translation and depth are then zero."""
+
+
+class Backend(Protocol):
+    def __call__(
+        self, frames: Frames, intrinsics: Float[np.ndarray, "frame 3 3"] | None = None
+    ) -> Geometry:
+        """The geometry of RGB `frames`. A back end may use `intrinsics` where they are known."""
+
+
+class GeometryError(RuntimeError):
+    """No geometry that can be trusted was found. The message says why, for the user."""
+
+
+class ChunkTooLargeError(MemoryError):
+    """The device ran out of memory, and can go on with fewer frames."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("c2v", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("c2v")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real clips, depth and trajectories beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is missing")
+    return folder
