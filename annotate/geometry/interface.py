@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from jaxtyping import Float, Float32, UInt8
+from jaxtyping import Float, Float32, Int, UInt8
 
 Frames = UInt8[np.ndarray, "frame height width 3"]
 DepthMaps = Float32[np.ndarray, "frame depth_height depth_width"]
@@ -23,6 +23,15 @@ class Geometry:
     """Higher is better; 0 where depth is unknown."""
     has_parallax: bool = True
     """False where only rotations could be measured: translation and depth are then zero."""
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """Where triangulated feature tracks were seen, and how deep: what dense depth must match."""
+
+    frame: Int[np.ndarray, "anchor"]
+    image_points: Float[np.ndarray, "anchor 2"]
+    depth: Float[np.ndarray, "anchor"]
 
 
 class Backend(Protocol):
