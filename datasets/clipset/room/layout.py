@@ -13,15 +13,17 @@ from clipset.room.materials import Material, colour
 FURNISHED_MARGIN = 0.7
 # Each wall leaves its end free for the deepest piece on the next wall.
 _CORNER_GAP = 1.0
+# Plaster whose texture is under one grey level, which video compression removes.
+_SMOOTH = 0.003
 
 
 def shell(decor: Decor, size: Vector) -> list[Face]:
     """Four walls, of which two or three are plain, the ceiling and the floor."""
-    plain = materials.paint(colour(decor.hue, decor.rng.uniform(0.03, 0.16), 0.9))
+    plain = materials.paint(colour(decor.hue, decor.rng.uniform(0.03, 0.16), 0.9), _SMOOTH)
     walls = [_feature_wall(decor), plain, plain, plain]
     if decor.rng.random() < 0.5:
         walls[decor.rng.integers(1, 4)] = _feature_wall(decor)
-    surfaces = [*walls, materials.paint(WHITE), _flooring(decor)]
+    surfaces = [*walls, materials.paint(WHITE, _SMOOTH), _flooring(decor)]
     outside = Box(size * (0, 0, 0.5), size, plain).faces()
     return [
         replace(face, corner=face.corner + face.right, right=-face.right, material=material)

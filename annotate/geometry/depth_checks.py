@@ -1,0 +1,89 @@
+"""Scores of dense depth that need no reference, and the limits beyond which it is rejected."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from annotate.geometry.interface import DepthMaps, GeometryError
+from annotate.geometry.reprojection import Map, land, pixel_from_world, reciprocal
+
+# Maps are compared at about this short side: medians need no more pixels.
+SHORT_SIDE = 64
+# Neighbours show a sudden jump; frames this far apart show depth that does not fit the cameras.
+WIDE_GAP = 10
+# Two frames are compared only if they share this much of the image.
+MIN_SHARED = 0.1
+JUMP_FACTOR = 1.25
+# Confidence that varies by less than this share of its mean ranks nothing.
+FLAT_SPREAD = 0.01
+
+MIN_COVERAGE = 0.1
+MAX_DISAGREEMENT = 0.1
+
+
+def depth_scores(
+    depth: DepthMaps,
+    confidence: DepthMaps,
+    camera_from_world: Float[np.ndarray, "frame 4 4"],
+    intrinsics: Float[np.ndarray, "frame 3 3"],
+) -> dict[str, float]:
+    """Means over frames, so that the scores of chunks can be averaged.
+
+    - `depth_coverage`: the share of pixels with depth.
+    - `depth_disagreement`: the median |log ratio| of a frame's depth to a later frame's.
+    - `depth_jumps`: the share of frames whose scale differs from the next frame's.
+    - `flat_confidence`: the share of frames whose confidence is the same everywhere.
+    """
+    shrink = min(1.0, SHORT_SIDE / min(depth.shape[1:]))
+    height, width = (round(shrink * side) for side in depth.shape[1:])
+
+    def small(full: Map) -> Map:
+        return cv2.resize(
+            np.asarray(full, np.float32), (width, height), interpolation=cv2.INTER_NEAREST_EXACT
+        )
+
+    maps = [reciprocal(small(frame)) for frame in depth]
+    cameras = pixel_from_world(camera_from_world, intrinsics, height, width)
+
+    def log_ratios(gap: int) -> list[np.ndarray]:
+        transfers = cameras[gap:] @ np.linalg.inv(cameras[: len(cameras) - gap])
+        pairs = map(_log_ratio, maps, maps[gap:], transfers)
+        return [ratio for ratio in pairs if len(ratio) >= MIN_SHARED * height * width]
+
+    adjacent = log_ratios(1)
+    wide = log_ratios(max(1, min(WIDE_GAP, len(maps) // 4))) or adjacent
+    known = [small(values)[own > 0] for values, own in zip(confidence, maps, strict=True)]
+    return {
+        "depth_coverage": _mean([np.mean(frame > 0) for frame in depth]),
+        "depth_disagreement": _mean([np.median(np.abs(ratio)) for ratio in wide]),
+        "depth_jumps": _mean([abs(np.median(ratio)) > np.log(JUMP_FACTOR) for ratio in adjacent]),
+        "flat_confidence": _mean([v.std() <= FLAT_SPREAD * v.mean() for v in known if len(v)]),
+    }
+
+
+def check_depth(scores: Mapping[str, float]) -> None:
+    """Raise `GeometryError` if the depth of a clip with parallax cannot be trusted."""
+    if (coverage := scores["depth_coverage"]) < MIN_COVERAGE:
+        raise GeometryError(f"only {coverage:.0%} of the pixels have depth")
+    if (jumps := scores["depth_jumps"]) > 0:
+        raise GeometryError(f"the scale of depth jumps after {jumps:.1%} of the frames")
+    if (disagreement := scores["depth_disagreement"]) > MAX_DISAGREEMENT:
+        raise GeometryError(f"depth disagrees between frames by {disagreement:.0%}")
+
+
+def depth_flags(scores: Mapping[str, float]) -> tuple[str, ...]:
+    """What a user should know of depth that passes."""
+    return ("flat_confidence",) if scores["flat_confidence"] > 0.5 else ()
+
+
+def _log_ratio(own: Map, other: Map, other_from_own: np.ndarray) -> Float[np.ndarray, "shared"]:
+    landing = land(own, other_from_own)
+    theirs = landing.sample(other, cv2.INTER_NEAREST)
+    shared = (own > 0) & (theirs > 0)
+    return np.log(landing.inverse_depth[shared] / theirs[shared])
+
+
+def _mean(values: list) -> float:
+    return float(np.mean(values)) if values else 0.0
