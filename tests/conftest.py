@@ -15,3 +15,12 @@ def shared_data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is missing")
     return folder
+
+
+@pytest.fixture(scope="session")
+def ray_cluster():
+    """A private Ray that the tests share."""
+    from annotate.cluster import ray_session
+
+    with ray_session(num_cpus=2):
+        yield

@@ -1,0 +1,156 @@
+"""Plain functions as Ray tasks that can crash or hang without stopping a run."""
+
+import asyncio
+import faulthandler
+import sys
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import ray
+from ray.exceptions import ObjectLostError, RayActorError, RayError
+
+from annotate.geometry.interface import ChunkTooLargeError, GeometryError
+from clipset.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# One crash may be the machine's fault, such as a neighbour's memory; two are the input's.
+CRASH_ATTEMPTS = 2
+
+
+class TaskError(RuntimeError):
+    """A function raised an error that it was not meant to."""
+
+
+class CrashError(TaskError):
+    """A function ended its process."""
+
+
+class HangError(TaskError):
+    """A function ran past its time limit."""
+
+
+class Tasks:
+    """Runs functions on the cluster's CPUs, and adds up the seconds that each one takes."""
+
+    def __init__(self, time_limit_s: float, threads: int = 1) -> None:
+        self.seconds: Counter[str] = Counter()
+        self.time_limit_s = time_limit_s
+        self.threads = threads
+
+    async def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """The function's result, which must be small."""
+        return await (await self.store(function, *arguments))
+
+    async def store(self, function: Callable[..., Any], *arguments: Any) -> ray.ObjectRef:
+        """A reference to the function's result, which stays in the cluster."""
+        call = (function.__name__, function, self.time_limit_s, self.threads, *arguments)
+        for _ in range(CRASH_ATTEMPTS - 1):
+            try:
+                return await self.finish(function.__name__, _task.remote(*call))
+            except CrashError:
+                continue
+        return await self.finish(function.__name__, _task.remote(*call))
+
+    async def finish(self, name: str, references: Sequence[ray.ObjectRef]) -> ray.ObjectRef:
+        """Wait for the two results of a remote `guarded`, and raise what it reports."""
+        status, result = references
+        submitted = time.monotonic()
+        try:
+            seconds, error = await status
+        except RayError as death:
+            is_lost = isinstance(death, ObjectLostError) or getattr(death, "preempted", False)
+            if not is_lost and time.monotonic() - submitted >= self.time_limit_s:
+                raise HangError(f"{name} hung: no result in {self.time_limit_s:g} s") from None
+            cause = "its process died" if isinstance(death, RayActorError) else type(death).__name__
+            raise CrashError(f"{name} crashed ({cause})") from None
+        self.seconds[name] += seconds
+        if error is not None:
+            raise error
+        return result
+
+
+class Stored(Sequence[Any]):
+    """A list argument whose items a task fetches one at a time, so that few are in memory."""
+
+    def __init__(self, references: Iterable[ray.ObjectRef]) -> None:
+        self._references = list(references)
+
+    def __len__(self) -> int:
+        return len(self._references)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self._references[index]
+        return Stored(found) if isinstance(index, slice) else ray.get(found)
+
+
+def guarded(
+    name: str, function: Callable[..., Any], time_limit_s: float, threads: int, *arguments: Any
+) -> tuple[tuple[float, Exception | None], Any]:
+    """Call `function` in a worker: ((seconds, error), result)."""
+    import cv2
+
+    cv2.setNumThreads(threads)
+    # This timer is a native thread: it ends the process even if native code holds the GIL.
+    faulthandler.dump_traceback_later(time_limit_s, exit=True, file=sys.__stderr__ or sys.stderr)
+    started, error, result = time.perf_counter(), None, None
+    try:
+        result = function(*arguments)
+    except (InputError, GeometryError, ChunkTooLargeError, OSError) as expected:
+        error = expected.with_traceback(None)
+    except Exception as fault:
+        place = traceback.extract_tb(fault.__traceback__)[-1]
+        error = TaskError(f"{name} raised {fault!r} at {place.filename}:{place.lineno}")  # type: ignore[assignment]
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    return (time.perf_counter() - started, error), result
+
+
+_task = ray.remote(num_cpus=1, num_returns=2, max_retries=0)(guarded)
+
+
+def cluster_cpus() -> int:
+    return max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+
+async def gather(coroutines: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
+    """All the results, in order. The first error cancels the rest and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(coroutine) for coroutine in coroutines]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]
+
+
+async def for_each(
+    items: Iterable[Item], handle: Callable[[Item], Coroutine[Any, Any, None]], window: int
+) -> None:
+    """Handle every item, at most `window` at a time."""
+    remaining = iter(items)
+
+    async def work() -> None:
+        for item in remaining:
+            await handle(item)
+
+    await gather(work() for _ in range(window))
+
+
+def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
+    """`asyncio.run` on a thread of its own, since a notebook already runs a loop on this one."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(coroutine)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                return thread.submit(loop.run_until_complete, task).result()
+            finally:
+                # After Ctrl-C this lets the coroutine save what it has finished.
+                loop.call_soon_threadsafe(task.cancel)
+    finally:
+        loop.close()

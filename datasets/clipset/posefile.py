@@ -1,0 +1,118 @@
+"""RealEstate10K pose files: a line naming the source, then one line a frame."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, Int64
+
+from clipset.cameras import nearest_rotation, pinhole, rigid
+from clipset.errors import PoseFileError
+
+COLUMNS = 19
+MAX_BYTES = 32 << 20
+# Rotations printed with three decimals pass; a scaled or sheared matrix does not.
+ROTATION_TOLERANCE = 5e-3
+# A focal length of 30 image widths is a two-degree view: anything greater is in pixels.
+MAX_INTRINSIC = 30.0
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """The cameras of one clip, as its pose file gives them."""
+
+    source: str
+    """The file's first line, usually a URL; empty where that line is left out."""
+    timestamps_us: Int64[np.ndarray, "frame"]
+    intrinsics: Float[np.ndarray, "frame 3 3"]
+    camera_from_world: Float[np.ndarray, "frame 4 4"]
+
+    def __len__(self) -> int:
+        return len(self.timestamps_us)
+
+
+def read_pose_file(path: str | Path) -> Trajectory:
+    """Parse and check a pose file. Rotations are made exactly orthonormal."""
+    path = Path(path)
+    if path.stat().st_size > MAX_BYTES:
+        raise PoseFileError(f"{path}: larger than the {MAX_BYTES >> 20} MiB a pose file may be")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise PoseFileError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    source = lines.pop(0)[1].strip() if lines and not starts_with_numbers(lines[0][1]) else ""
+    if not lines:
+        raise PoseFileError(f"{path}: holds no poses")
+    places = [f"{path}, line {number}" for number, _ in lines]
+    rows = [_parse_line(line, place) for (_, line), place in zip(lines, places, strict=True)]
+    return checked_trajectory(source, np.array(rows), places)
+
+
+def write_pose_file(path: str | Path, trajectory: Trajectory) -> None:
+    lines = [" ".join(trajectory.source.splitlines()) or "unknown source"]
+    for timestamp, intrinsics, camera_from_world in zip(
+        trajectory.timestamps_us, trajectory.intrinsics, trajectory.camera_from_world, strict=True
+    ):
+        values = [*intrinsics[[0, 1, 0, 1], [0, 1, 2, 2]], 0, 0, *camera_from_world[:3].ravel()]
+        lines.append(" ".join([str(timestamp), *(f"{value:.9f}" for value in values)]))
+    Path(path).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def starts_with_numbers(line: str) -> bool:
+    """Whether a line is meant as a pose, however malformed, and not as a note."""
+    fields = line.replace(",", " ").replace(";", " ").replace('"', " ").split()
+    return sum(math.isfinite(_number(field)) for field in fields) > len(fields) / 2
+
+
+def checked_trajectory(
+    source: str, rows: Float[np.ndarray, "frame 19"], places: list[str]
+) -> Trajectory:
+    """The trajectory in a pose file's columns. `places` names each row in an error."""
+    timestamps, intrinsics, matrices = rows[:, 0], rows[:, 1:5], rows[:, 7:].reshape(-1, 3, 4)
+
+    def require(is_valid: np.ndarray, fault: str) -> None:
+        if not is_valid.all():
+            raise PoseFileError(f"{places[int(np.argmin(is_valid))]}: {fault}")
+
+    require(np.isfinite(rows).all(axis=1), "holds NaN or infinity")
+    require(
+        (timestamps == np.rint(timestamps)) & (timestamps >= 0) & (timestamps < 2**53),
+        "the timestamp is not a whole number of microseconds",
+    )
+    require(np.diff(timestamps, prepend=-1) > 0, "the timestamp is not after the one before")
+    require((intrinsics[:, :2] > 0).all(axis=1), "a focal length is not positive")
+    require(
+        (np.abs(intrinsics) < MAX_INTRINSIC).all(axis=1),
+        "the intrinsics seem to be in pixels; divide them by the width and height",
+    )
+    rotations = nearest_rotation(matrices[:, :, :3])
+    require(
+        np.abs(rotations - matrices[:, :, :3]).max(axis=(1, 2)) < ROTATION_TOLERANCE,
+        "the 3x3 part of the matrix is not a rotation",
+    )
+    camera_from_world = rigid(rotations, matrices[:, :, 3])
+    return Trajectory(
+        source, timestamps.astype(np.int64), pinhole(*intrinsics.T), camera_from_world
+    )
+
+
+def _parse_line(line: str, place: str) -> list[float]:
+    fields = line.split()
+    if len(fields) != COLUMNS:
+        raise PoseFileError(
+            f"{place}: expected {COLUMNS} numbers separated by spaces, found {len(fields)}"
+        )
+    values = [_number(field) for field in fields]
+    for field, value in zip(fields, values, strict=True):
+        if not math.isfinite(value):
+            raise PoseFileError(f"{place}: {field[:40]!r} is not a finite number")
+    return values
+
+
+def _number(field: str) -> float:
+    try:
+        return float(field)
+    except ValueError:
+        return math.nan
