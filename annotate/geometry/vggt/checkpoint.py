@@ -1,0 +1,76 @@
+"""Loading an official checkpoint strictly, without running any code that it may hold."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from annotate.geometry.vggt.network import Vggt
+from annotate.geometry.vggt.sizes import Sizes
+from annotate.weights import check_tensors, fetch_weights, first_line
+from clipset.errors import InputError
+
+_FORMATS = ("*.safetensors", "*.pt")
+_UNUSED = ("point_head.", "track_head.", "aggregator.patch_embed.mask_token")
+
+
+def find_checkpoint(weights: str | Path) -> Path:
+    """The file that a Hugging Face id, a folder or a file's own path stands for."""
+    path = fetch_weights(weights, _FORMATS)
+    if not path.is_dir():
+        return path
+    files = next(filter(None, (list(path.glob(pattern)) for pattern in _FORMATS)), [])
+    if len(files) != 1:
+        raise InputError(f"{path}: holds {len(files)} checkpoints; give the path of one file")
+    return files[0]
+
+
+def read_checkpoint(path: Path) -> dict[str, Tensor]:
+    """Tensors mapped from the file, so that the unused ones are never read."""
+    try:
+        if path.suffix == ".safetensors":
+            tensors = safetensors.torch.load_file(path)
+        else:
+            tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except Exception as error:  # A damaged pickle can fail in any way.
+        # Only the first sentence: torch goes on to suggest loading unsafely.
+        cause = first_line(error).split(". ")[0]
+        raise InputError(f"{path}: damaged, or more than plain tensors: {cause}") from error
+    if not isinstance(tensors, dict) or not all(
+        isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in tensors.items()
+    ):
+        raise InputError(f"{path}: not a VGGT checkpoint, which holds named tensors only")
+    return tensors
+
+
+def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Vggt:
+    tensors = {
+        name: tensor
+        for name, tensor in read_checkpoint(path).items()
+        if not name.startswith(_UNUSED)
+    }
+    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    try:
+        network = empty_network(Sizes.of_checkpoint(shapes), dtype)
+    except (LookupError, ZeroDivisionError) as error:
+        raise InputError(f"{path}: not a VGGT checkpoint: it lacks {error}") from error
+    slots = network.state_dict()
+    check_tensors(shapes, {name: tuple(slot.shape) for name, slot in slots.items()}, path)
+    network.load_state_dict(
+        {name: tensor.to(device, slots[name].dtype) for name, tensor in tensors.items()},
+        assign=True,
+    )
+    # Tokens come with their channels last, which is also the layout that convolutions prefer.
+    network.depth_head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+def empty_network(sizes: Sizes, dtype: torch.dtype = torch.float32) -> Vggt:
+    """Tensors without storage. Only the backbone's matrices take `dtype`; all else is float32."""
+    with torch.device("meta"):
+        network = Vggt(sizes)
+    for module in network.aggregator.modules():
+        if isinstance(module, nn.Linear):
+            module.to(dtype)
+    return network.requires_grad_(False)
