@@ -6,8 +6,8 @@ from pathlib import Path
 
 from annotate.captions.interface import Captioner
 from annotate.captions.server import ServerCaptioner, is_url
-from annotate.weights import check_hub_id, fetch_weights, first_line, read_shapes, unavailable
 from clipset.errors import InputError
+from clipset.weights import check_hub_id, fetch_weights, first_line, read_shapes, unavailable
 
 NVILA_15B = "Efficient-Large-Model/NVILA-15B-hf"
 NVILA_8B = "Efficient-Large-Model/NVILA-8B-hf"

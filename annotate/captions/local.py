@@ -11,7 +11,7 @@ from annotate.captions.interface import MAX_BATCH_CLIPS, MAX_NEW_TOKENS, Caption
 from annotate.captions.sentence import has_whole_sentence, to_caption
 from annotate.devices import release_memory
 from annotate.geometry.interface import Frames
-from annotate.weights import first_line
+from clipset.weights import first_line
 
 
 class LocalCaptioner(ABC):

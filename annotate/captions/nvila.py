@@ -24,8 +24,8 @@ from transformers.initialization import no_init_weights
 from annotate.captions.interface import PROMPT
 from annotate.captions.local import LocalCaptioner
 from annotate.geometry.interface import Frames
-from annotate.weights import check_tensors, read_shapes
 from clipset.errors import InputError
+from clipset.weights import check_tensors, read_shapes
 
 # The conversation that NVILA was trained on. Its system line has no full stop.
 _TURN_END = "<|im_end|>"

@@ -14,9 +14,9 @@ from annotate.geometry.interface import ChunkTooLargeError, Frames, Geometry, Ge
 from annotate.geometry.vggt.block import fuse_blocks, unfuse_blocks
 from annotate.geometry.vggt.checkpoint import find_checkpoint, load_network
 from annotate.geometry.vggt.inputs import SIDE, Prepared, prepare
-from annotate.weights import first_line
 from clipset.cameras import Intrinsics, Transforms, pinhole, rigid
 from clipset.errors import InputError
+from clipset.weights import first_line
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 # Torch's allocators say it in the first two ways, cuBLAS and cuDNN in the last.

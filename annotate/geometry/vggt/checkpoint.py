@@ -1,15 +1,14 @@
-"""Loading an official checkpoint strictly, without running any code that it may hold."""
+"""From an official checkpoint to the network, strictly."""
 
 from pathlib import Path
 
-import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from annotate.geometry.vggt.network import Vggt
 from annotate.geometry.vggt.sizes import Sizes
-from annotate.weights import check_tensors, fetch_weights, first_line
 from clipset.errors import InputError
+from clipset.weights import check_tensors, fetch_weights, read_checkpoint
 
 _FORMATS = ("*.safetensors", "*.pt")
 _UNUSED = ("point_head.", "track_head.", "aggregator.patch_embed.mask_token")
@@ -24,24 +23,6 @@ def find_checkpoint(weights: str | Path) -> Path:
     if len(files) != 1:
         raise InputError(f"{path}: holds {len(files)} checkpoints; give the path of one file")
     return files[0]
-
-
-def read_checkpoint(path: Path) -> dict[str, Tensor]:
-    """Tensors mapped from the file, so that the unused ones are never read."""
-    try:
-        if path.suffix == ".safetensors":
-            tensors = safetensors.torch.load_file(path)
-        else:
-            tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except Exception as error:  # A damaged pickle can fail in any way.
-        # Only the first sentence: torch goes on to suggest loading unsafely.
-        cause = first_line(error).split(". ")[0]
-        raise InputError(f"{path}: damaged, or more than plain tensors: {cause}") from error
-    if not isinstance(tensors, dict) or not all(
-        isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in tensors.items()
-    ):
-        raise InputError(f"{path}: not a VGGT checkpoint, which holds named tensors only")
-    return tensors
 
 
 def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Vggt:

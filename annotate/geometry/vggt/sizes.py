@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from annotate.weights import Shapes
+from clipset.weights import Shapes
 
 # Counted over every live tensor, in 16 bits and on square frames, which have the most tokens.
 _FIXED_BYTES = 6.0e9  # Weights, the depth head's working space and the CUDA context.

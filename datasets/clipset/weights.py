@@ -1,9 +1,16 @@
-"""Finding a model's weights, and refusing those that do not fit it."""
+"""Finding a model's weights, reading them safely, and refusing those that do not fit it.
+
+Libraries are imported late: only a command that loads a model should wait for them.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from clipset.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -23,7 +30,6 @@ def fetch_weights(
     path = Path(id_or_path).expanduser()
     if path.exists():
         return path
-    # Imported late: a command's --help need not wait for it.
     from huggingface_hub import errors, snapshot_download
 
     name = str(id_or_path)
@@ -67,6 +73,30 @@ def unavailable(hub_id: str, cause: Exception) -> InputError:
         f"Get it from https://huggingface.co/{hub_id} and give its path; "
         "for a gated model, accept its terms there and set HF_TOKEN"
     )
+
+
+def read_checkpoint(path: Path) -> dict[str, "Tensor"]:
+    """The tensors of a safetensors or torch file, whose code, if it has any, is never run.
+
+    They are mapped from the file, so the ones that go unused are never read.
+    """
+    import safetensors.torch
+    import torch
+
+    try:
+        if path.suffix == ".safetensors":
+            tensors = safetensors.torch.load_file(path)
+        else:
+            tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except Exception as error:  # A damaged pickle can fail in any way.
+        cause = first_line(error).split(". ")[0]  # Torch goes on to suggest loading unsafely.
+        raise InputError(f"{path}: damaged, or more than plain tensors: {cause}") from error
+    if not isinstance(tensors, dict) or not all(
+        isinstance(name, str) and isinstance(tensor, torch.Tensor)
+        for name, tensor in tensors.items()
+    ):
+        raise InputError(f"{path}: expected a checkpoint that holds named tensors only")
+    return tensors
 
 
 def read_shapes(folder: Path) -> Shapes:
