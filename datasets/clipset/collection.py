@@ -1,0 +1,79 @@
+"""The clips of an annotation run."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clipset.clip import Clip
+from clipset.errors import InputError
+from clipset.index import is_current, read_index
+from clipset.output import Output, read_records
+
+
+class ClipSet:
+    """Clips in the order of their ids. Index it with an id or a position."""
+
+    def __init__(self, output: Output, table: pa.Table) -> None:
+        self.output = output
+        self.table = table
+        """The small columns of every clip, with the latest captions."""
+        self.ids: list[str] = table["id"].to_pylist()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Clip]:
+        return (self[position] for position in range(len(self)))
+
+    def __contains__(self, clip_id: object) -> bool:
+        return clip_id in self._positions
+
+    def __getitem__(self, key: str | int) -> Clip:
+        if isinstance(key, str) and key not in self:
+            why = f"was rejected: {self.rejected[key]}" if key in self.rejected else "is not there"
+            raise KeyError(f"{self.output.root}: clip {key} {why}")
+        position = self._positions[key] if isinstance(key, str) else range(len(self))[key]
+        (summary,) = self.table.slice(position, 1).to_pylist()
+        return Clip(self.output.shards / summary["shard"], summary)
+
+    def __repr__(self) -> str:
+        return f"ClipSet({str(self.output.root)!r}, {len(self)} clips)"
+
+    @cached_property
+    def rejections(self) -> list[dict[str, str]]:
+        """The `id`, `kind` and `reason` of every clip that could not be annotated."""
+        latest = {record["id"]: record for record in read_records(self.output.rejections)}
+        return [record for clip_id, record in sorted(latest.items()) if clip_id not in self]
+
+    @cached_property
+    def rejected(self) -> dict[str, str]:
+        """The reason for each of those, by id."""
+        return {record["id"]: record["reason"] for record in self.rejections}
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {clip_id: position for position, clip_id in enumerate(self.ids)}
+
+
+def open_clips(path: str | Path) -> ClipSet:
+    """Open the output folder of `c2v annotate`, finished or not. Nothing is written to it."""
+    output = Output(Path(path).absolute())
+    if not output.shards.is_dir():
+        raise InputError(f"{path}: not an output of c2v annotate: it has no folder named shards")
+    index = read_index(output)
+    table = index.filter(pa.array(is_current(index))).sort_by("id")
+    return ClipSet(output, _with_later_captions(table, output))
+
+
+def _with_later_captions(table: pa.Table, output: Output) -> pa.Table:
+    # The digest keeps a caption from outliving the video that it describes.
+    later = {(each["id"], each["digest"]): each["caption"] for each in read_records(output.captions)}
+    if not later:
+        return table
+    digests = pc.struct_field(table["origin"], "digest").to_pylist()
+    keys = zip(table["id"].to_pylist(), digests, strict=True)
+    captions = pa.array(map(later.get, keys, table["caption"].to_pylist()), pa.string())
+    return table.set_column(table.schema.get_field_index("caption"), "caption", captions)

@@ -1,0 +1,70 @@
+"""The small columns of every shard in one table, cached so that an output opens at once."""
+
+import contextlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clipset.output import Output
+from clipset.schema import SUMMARY
+from clipset.shards import ShardWriter, naming_damage, open_shard
+
+INDEX = pa.schema([*SUMMARY, ("shard", pa.string()), ("row", pa.int32()), ("bytes", pa.int64())])
+
+
+def read_index(output: Output) -> pa.Table:
+    """Every row of every shard, oldest first. Shards that the cache lacks are read."""
+    names = output.shard_names()
+    cached = INDEX.empty_table()
+    with contextlib.suppress(OSError, pa.ArrowException):  # The shards are the truth.
+        found = pa.ipc.open_file(pa.py_buffer(output.index.read_bytes())).read_all()
+        if found.schema == INDEX:
+            cached = found.filter(pc.is_in(found["shard"], pa.array(names, pa.string())))
+    known = set(cached["shard"].unique().to_pylist())
+    fresh = [_index_shard(output, name) for name in names if name not in known]
+    return pa.concat_tables([cached, *fresh]).combine_chunks().sort_by("shard")
+
+
+def is_current(index: pa.Table) -> np.ndarray:
+    """False for the rows that a later annotation of the same input has replaced."""
+    ids = index["id"].to_pylist()
+    inputs, digests = (
+        pc.struct_field(index["origin"], name).to_pylist() for name in ("input_id", "digest")
+    )
+    last_row = {clip_id: row for row, clip_id in enumerate(ids)}
+    last_digest = dict(zip(inputs, digests, strict=True))
+    return np.array(
+        [
+            last_row[clip_id] == row and last_digest[inputs[row]] == digests[row]
+            for row, clip_id in enumerate(ids)
+        ],
+        bool,
+    )
+
+
+def tidy(output: Output) -> pa.Table:
+    """Remove replaced rows from the shards and save the index. The output's lock must be held."""
+    index = read_index(output)
+    current = is_current(index)
+    for name in index["shard"].filter(pa.array(~current)).unique().to_pylist():
+        kept = index.filter(pc.and_(pc.equal(index["shard"], name), pa.array(current)))
+        path, writer = output.shards / name, ShardWriter(output)
+        with open_shard(path) as shard:
+            for row in kept["row"].to_pylist():
+                writer.add(shard.read_row_group(row))
+        writer.roll()
+        path.unlink()
+    index = index if current.all() else read_index(output)
+    with output.replacing(output.index) as partial, pa.ipc.new_file(str(partial), INDEX) as file:
+        file.write_table(index)
+    return index
+
+
+def _index_shard(output: Output, name: str) -> pa.Table:
+    path = output.shards / name
+    with open_shard(path) as shard, naming_damage(path):
+        summary = shard.read(SUMMARY.names, use_threads=False)
+        rows = range(len(summary))
+        sizes = [shard.metadata.row_group(row).total_byte_size for row in rows]
+    return pa.table([*summary.columns, [name] * len(rows), list(rows), sizes], schema=INDEX)

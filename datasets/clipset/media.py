@@ -1,0 +1,124 @@
+"""Where a clip's pixels come from: a video file or a folder of frames."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+import numpy as np
+from jaxtyping import Int64
+
+from clipset.display import Image
+from clipset.errors import TimestampError, VideoError
+from clipset.images import fit_size, resize
+from clipset.video import MAX_SIDE, frame_times_us, frames_at
+
+Times = Int64[np.ndarray, "frame"]
+
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp"})
+# Half a frame at 20 fps. Further off, the camera has moved enough to spoil its pose.
+MAX_TIME_ERROR_US = 25_000
+
+
+class Media(Protocol):
+    @property
+    def path(self) -> Path: ...
+
+    def files(self) -> list[Path]:
+        """Every file that the pixels depend on."""
+
+    def locate(self, timestamps_us: Times) -> tuple[Times, Times]:
+        """For a pose file's timestamps: the numbers of the frames, and their keys for `read`."""
+
+    def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
+        """Upright RGB frames of one size."""
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    is_cut: bool = False
+    """Whether it starts at the pose file's first timestamp, and not at timestamp 0."""
+
+    def files(self) -> list[Path]:
+        return [self.path]
+
+    def locate(self, timestamps_us: Times) -> tuple[Times, Times]:
+        times = frame_times_us(self.path)
+        start_us = timestamps_us[0] if self.is_cut else 0
+        numbers = match_times(timestamps_us, times - times[0] + start_us, self.path)
+        return numbers, times[numbers]
+
+    def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
+        return frames_at(self.path, keys, max_size)
+
+
+@dataclass(frozen=True)
+class FrameFolder:
+    """Images named by their timestamps in microseconds."""
+
+    path: Path
+
+    def files(self) -> list[Path]:
+        return sorted(file for file in self.path.iterdir() if is_frame_name(file.name))
+
+    def locate(self, timestamps_us: Times) -> tuple[Times, Times]:
+        times = np.array(sorted(self._by_timestamp()))
+        numbers = match_times(timestamps_us, times, self.path)
+        return numbers, times[numbers]
+
+    def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
+        files = self._by_timestamp()
+        first = files[min(files)]
+        shape = decode_image(first.read_bytes(), str(first)).shape
+        for key in keys:
+            image = decode_image(files[key].read_bytes(), str(files[key]))
+            if image.shape != shape:
+                raise VideoError(f"{files[key]}: not the size of {first.name}")
+            yield resize(image, *fit_size(shape[0], shape[1], max_size))
+
+    def _by_timestamp(self) -> dict[int, Path]:
+        return {int(file.stem): file for file in self.files()}
+
+
+def is_frame_name(name: str) -> bool:
+    stem, _, suffix = name.rpartition(".")
+    return stem.isdecimal() and len(stem) < 19 and f".{suffix.lower()}" in IMAGE_SUFFIXES
+
+
+def decode_image(encoded: bytes, name: str) -> Image:
+    """An upright RGB image. Unlike `cv2.imread`, this refuses a truncated JPEG."""
+    buffer = np.frombuffer(encoded, np.uint8)
+    image = cv2.imdecode(buffer, cv2.IMREAD_COLOR_RGB) if len(buffer) else None
+    if image is None:
+        raise VideoError(f"{name}: truncated, damaged or no image")
+    if max(image.shape) > MAX_SIDE:
+        raise VideoError(f"{name}: past the limit of {MAX_SIDE} pixels a side")
+    return image
+
+
+def match_times(wanted_us: Times, shown_us: Times, path: Path) -> Times:
+    """The number of the frame nearest to each wanted time: a different one each, and close."""
+    after = np.searchsorted(shown_us, wanted_us).clip(max=len(shown_us) - 1)
+    before = (after - 1).clip(min=0)
+    is_before = np.abs(shown_us[before] - wanted_us) <= np.abs(shown_us[after] - wanted_us)
+    numbers = np.where(is_before, before, after)
+
+    tolerance_us = np.median(np.diff(shown_us)) / 2 + 1 if len(shown_us) > 1 else MAX_TIME_ERROR_US
+    # A video with just one frame a pose was cut for them, and is often timed at an even rate.
+    if len(shown_us) != len(wanted_us):
+        tolerance_us = min(tolerance_us, MAX_TIME_ERROR_US)
+    errors_us = np.abs(shown_us[numbers] - wanted_us)
+    if (is_far := errors_us > tolerance_us).any():
+        first = int(np.argmax(is_far))
+        raise TimestampError(
+            f"{path}: has no frame at timestamp {wanted_us[first]} of its pose file; the nearest "
+            f"of its {len(shown_us)} frames is {errors_us[first] / 1000:.0f} ms away"
+        )
+    if (is_repeat := np.diff(numbers) == 0).any():
+        raise TimestampError(
+            f"{path}: has one frame for timestamp {wanted_us[np.argmax(is_repeat)]} and the next; "
+            "its frame rate is lower than its pose file's"
+        )
+    return numbers
