@@ -33,6 +33,13 @@ class Anchors:
     image_points: Float[np.ndarray, "anchor 2"]
     depth: Float[np.ndarray, "anchor"]
 
+    @classmethod
+    def none(cls) -> "Anchors":
+        return cls(np.zeros(0, np.int32), np.zeros((0, 2), np.float32), np.zeros(0, np.float32))
+
+    def scaled(self, factor: float) -> "Anchors":
+        return Anchors(self.frame, self.image_points, self.depth * float(factor))
+
 
 class Backend(Protocol):
     def __call__(

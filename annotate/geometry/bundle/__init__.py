@@ -1,0 +1,1 @@
+"""Fitting cameras and points to feature tracks."""

@@ -1,0 +1,197 @@
+"""Robust Levenberg-Marquardt over landmarks, over cameras, and over both."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from annotate.geometry.bundle.model import (
+    CAMERA_PARAMETERS,
+    DISTORTION,
+    FOCAL,
+    READOUT,
+    SHIFT,
+    TURN,
+    Landmarks,
+    Projection,
+    Views,
+)
+from annotate.geometry.bundle.normal_equations import (
+    Columns,
+    LandmarkBlocks,
+    ReducedSystem,
+    camera_blocks,
+)
+from annotate.geometry.tracking.table import PerObservation, Tracks
+
+USUAL_FOCAL = 0.7
+"""In lengths of the image's longer side: 71 degrees across."""
+# A straight path says nothing of the focal length. To leave the usual one by a factor of e,
+# it has to lower the cost by this share.
+_FOCAL_PRIOR = 0.03
+_MIN_NOISE_PIXELS = 0.05
+_MIN_DAMPING = 1e-7
+_MIN_GAIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """What an adjustment may change."""
+
+    focal: Literal["fixed", "shared", "zooming"] = "fixed"
+    distortion: bool = False
+    readout: bool = False
+    moving: Bool[np.ndarray, "frame"] | None = None
+    """The cameras whose poses are free; by default all but the first."""
+    stations: Int[np.ndarray, "frame"] | None = None
+    """Cameras with the same number stand on the same spot; by default none do."""
+
+    def columns(self, frame_count: int) -> Columns:
+        frames = np.arange(frame_count)
+        moving = frames > 0 if self.moving is None else self.moving
+        stations = frames if self.stations is None else self.stations
+        # Each parameter is named after its first frame, which keeps the system banded.
+        owner = np.repeat(frames[:, None], CAMERA_PARAMETERS, axis=1)
+        owner[:, SHIFT] = np.searchsorted(stations, stations)[:, None]
+        owner[:, DISTORTION] = owner[:, READOUT] = frame_count
+        if self.focal == "shared":
+            owner[:, FOCAL] = frame_count
+        is_free = np.zeros(owner.shape, bool)
+        is_free[:, TURN] = moving[:, None]
+        is_free[:, SHIFT] = ~np.isin(stations, stations[~moving])[:, None]
+        is_free[:, FOCAL], is_free[:, DISTORTION] = self.focal != "fixed", self.distortion
+        is_free[:, READOUT] = self.readout
+        names = owner * CAMERA_PARAMETERS + np.arange(CAMERA_PARAMETERS)
+        columns = np.full(owner.shape, -1)
+        columns[is_free] = np.unique(names[is_free], return_inverse=True)[1]
+        return columns
+
+
+class _Loss:
+    """Cauchy's loss twice over, at the scale of the present errors.
+
+    The inner one forgives a stray observation. The outer one discounts a whole track that fits
+    badly, as one on a passer-by or at an occluding edge does.
+    """
+
+    def __init__(self, fit: Projection) -> None:
+        self.variance = max(float(np.median(fit.squared_errors)), _MIN_NOISE_PIXELS**2)
+        self.cost, self.weights = self.evaluate(fit)
+
+    def evaluate(self, fit: Projection) -> tuple[float, PerObservation]:
+        """The cost, and the square root of each observation's weight."""
+        inner_scale, outer_scale = 9 * self.variance, 2 * self.variance
+        inner = 1 + fit.squared_errors / inner_scale
+        outer = 1 + fit.tracks.mean_by_track(np.log(inner)) * (inner_scale / outer_scale)
+        cost = outer_scale * float(fit.tracks.lengths @ np.log(outer))
+        return cost, 1 / np.sqrt(inner * outer[fit.tracks.track])
+
+
+def triangulate(views: Views, tracks: Tracks, iterations: int = 2) -> Projection:
+    """The landmarks that fit fixed cameras best. One without parallax is put at distance 1."""
+    direction, origin, product, square = _parallax_terms(views, tracks)
+    prior = (0.3 / views.focal.mean()) ** 2
+    landmarks = Landmarks(origin, direction, np.maximum((product + prior) / (square + prior), 0))
+    fit = Projection(views, landmarks, tracks)
+    for _ in range(iterations):
+        weights = (1 + fit.squared_errors / 4) ** -0.25
+        jacobian = fit.by_landmark(fit.by_ray(weights))
+        blocks = LandmarkBlocks(jacobian, fit.residuals * weights, fit.landmarks, tracks, 1e-6)
+        fit = Projection(views, fit.landmarks.stepped(blocks.step()), tracks)
+    return fit
+
+
+def typical_distance(views: Views, tracks: Tracks) -> float:
+    """How far away the scene is, for views of any scale; 1 where they cannot tell."""
+    _, _, product, square = _parallax_terms(views, tracks)
+    is_told = (product > 0) & (square > 1e-6 * square.max(initial=0))
+    if not is_told.any():
+        return 1.0
+    distances, weights = square[is_told] / product[is_told], np.sqrt(square[is_told])
+    return float(np.quantile(distances, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _parallax_terms(views: Views, tracks: Tracks) -> tuple[np.ndarray, ...]:
+    """Each track's first ray and its origin; the least-squares nearness along it, as a fraction."""
+    rays, first = views.rays(tracks), tracks.first_rows
+    direction, origin = rays[:, first], views.centre[tracks.frame[first]].T
+    baseline = views.centre[tracks.frame].T - origin.take(tracks.track, 1)
+    along = direction.take(tracks.track, 1)
+    baseline -= rays * (rays * baseline).sum(axis=0)
+    product, square = ((baseline * other).sum(axis=0) for other in (along, baseline))
+    return direction, origin, tracks.sum_by_track(product), tracks.sum_by_track(square)
+
+
+def resect(
+    fit: Projection, can_shift: Bool[np.ndarray, "frame"] | bool = True, can_zoom: bool = False
+) -> Projection:
+    """Each camera fitted by itself to fixed landmarks."""
+    is_free = np.zeros((len(fit.views), CAMERA_PARAMETERS), bool)
+    is_free[:, TURN], is_free[:, SHIFT], is_free[:, FOCAL] = True, np.c_[can_shift], can_zoom
+
+    def propose(fit: Projection, weights: PerObservation, damping: float) -> Projection:
+        jacobian = fit.by_camera(fit.by_ray(weights), weights)
+        hessians, gradient = camera_blocks(jacobian, fit.residuals * weights, fit.tracks)
+        hessians = _damped(hessians * (is_free[:, None] & is_free[:, :, None]), damping)
+        step = -np.linalg.solve(hessians, (gradient * is_free)[..., None])[..., 0]
+        return Projection(fit.views.stepped(step), fit.landmarks, fit.tracks)
+
+    return _minimise(fit, propose, iterations=12)
+
+
+def adjust(views: Views, tracks: Tracks, freedom: Freedom, iterations: int = 20) -> Projection:
+    """Bundle adjustment. The result is on `tracks.compact()`."""
+    tracks = tracks.compact()
+    columns = freedom.columns(len(views))
+    used = np.flatnonzero((columns >= 0).any(axis=0))
+    system = ReducedSystem(tracks, columns[:, used])
+    prior_share = 0.0 if freedom.focal == "fixed" else _FOCAL_PRIOR
+
+    def propose(fit: Projection, weights: PerObservation, damping: float) -> Projection:
+        by_ray, residuals = fit.by_ray(weights), fit.residuals * weights
+        by_camera, by_landmark = fit.by_camera(by_ray, weights), fit.by_landmark(by_ray)
+        hessians, gradient = camera_blocks(by_camera, residuals, tracks)
+        stiffness = prior_share * np.square(residuals).sum() / len(views)
+        hessians[:, FOCAL, FOCAL] += stiffness
+        gradient[:, FOCAL] += stiffness * _focal_surprise(fit.views)
+        own = _damped(hessians[:, used][:, :, used], damping), gradient[:, used]
+        blocks = LandmarkBlocks(by_landmark, residuals, fit.landmarks, tracks, damping)
+        step = np.zeros(columns.shape)
+        step[:, used], landmark_step = system.solve(by_camera[:, used], by_landmark, blocks, own)
+        return Projection(fit.views.stepped(step), fit.landmarks.stepped(landmark_step), tracks)
+
+    return _minimise(triangulate(views, tracks, iterations=1), propose, iterations, prior_share)
+
+
+def _minimise(
+    fit: Projection,
+    propose: Callable[[Projection, PerObservation, float], Projection],
+    iterations: int,
+    prior_share: float = 0.0,
+) -> Projection:
+    damping, loss = 1e-5, _Loss(fit)
+    for _ in range(iterations):
+        trial = propose(fit, loss.weights, damping)
+        stiffness = prior_share * (fit.squared_errors @ np.square(loss.weights))
+        surprise = np.square(_focal_surprise(fit.views)) - np.square(_focal_surprise(trial.views))
+        gain = loss.cost - loss.evaluate(trial)[0] + stiffness * surprise.mean()
+        if gain > 0:
+            fit = trial
+        if abs(gain) <= _MIN_GAIN * loss.cost:
+            break
+        if gain > 0:
+            damping, loss = max(damping / 10, _MIN_DAMPING), _Loss(fit)
+        else:
+            damping *= 30
+    return fit
+
+
+def _focal_surprise(views: Views) -> np.ndarray:
+    return np.log(views.focal[:, 0] / (USUAL_FOCAL * max(views.lens.size)))
+
+
+def _damped(hessians: np.ndarray, damping: float) -> np.ndarray:
+    # The constant keeps a camera that sees nothing where it is.
+    return hessians + np.eye(hessians.shape[-1]) * (hessians * damping + 1e-3)

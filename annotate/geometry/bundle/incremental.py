@@ -1,0 +1,178 @@
+"""Cameras from tracks alone: a seed from several starts, then one keyframe after another."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from annotate.geometry.bundle.adjust import (
+    Freedom,
+    adjust,
+    resect,
+    triangulate,
+    typical_distance,
+)
+from annotate.geometry.bundle.errors import typical_error
+from annotate.geometry.bundle.model import Projection, Views
+from annotate.geometry.tracking.table import Tracks
+from clipset.cameras import nearest_rotation
+
+Rays = Float[np.ndarray, "point 3"]
+
+MIN_SHARED_TRACKS = 8
+_MAX_SEED_SPAN = 12
+_SEED_FRAMES = 6
+_SEED_TRACKS = 250
+_NEIGHBOURS, _MOVING_NEIGHBOURS = 7, 2
+
+
+def chain_rotations(views: Views, tracks: Tracks) -> Views:
+    """`views` turned, each from an earlier one, as if they never left their spot."""
+    rays, rotations = _camera_rays(views, tracks), [np.eye(3)]
+    for frame in range(1, len(views)):
+        earlier = int(tracks.shared_counts[frame, :frame].argmax())
+        rotations.append(_turn(rays, tracks, earlier, frame) @ rotations[earlier])
+    return replace(views, rotation=np.array(rotations), centre=np.zeros((len(views), 3)))
+
+
+def reconstruct(views: Views, tracks: Tracks, freedom: Freedom, rank: int = 0) -> Views:
+    """Poses for `views`, whose intrinsics are a first guess, from the `rank`-th best seed."""
+    views = chain_rotations(views, tracks)
+    solved = np.array(_seed_frames(views, tracks, rank))
+    views = views.with_frames(solved, _solve_seed(views[solved], tracks.in_frames(solved), freedom))
+    settled = len(solved)
+    while len(solved) < len(views):
+        shared = tracks.shared_counts[:, solved]
+        shared[solved] = -1
+        new = shared.max(axis=1).argmax()
+        window = np.r_[new, solved[np.argsort(-shared[new], kind="stable")[:_NEIGHBOURS]]]
+        views = views.with_frames(window, _extend(views[window], tracks.in_frames(window)))
+        solved = np.union1d(solved, new)
+        if len(views) > len(solved) >= 1.6 * settled:
+            fit = adjust(views[solved], tracks.in_frames(solved), freedom, iterations=5)
+            views, settled = views.with_frames(solved, fit.views), len(solved)
+    return views
+
+
+def _extend(views: Views, tracks: Tracks) -> Views:
+    """Places the first of `views`, starting from the second, and lets its neighbours settle."""
+    moving = np.arange(len(views)) < min(_MOVING_NEIGHBOURS + 1, len(views) - 2 or 1)
+    tracks = tracks.only(tracks.sum_by_track(moving[tracks.frame]) > 0).compact()
+    views = views.with_frames(range(1), views[[1]])
+    turn = _turn(_camera_rays(views, tracks), tracks, 1, 0)
+    guess = replace(views[[0]], rotation=turn @ views.rotation[[0]])
+    old, new = tracks.where(tracks.frame > 0), tracks.in_frames(range(1))
+    measured = new.only(old.lengths >= 2)
+    seen = measured if len(measured) >= MIN_SHARED_TRACKS else new
+    placed = resect(Projection(guess, triangulate(views, old).landmarks, seen)).views
+    return adjust(views.with_frames(range(1), placed), tracks, Freedom(moving=moving), 3).views
+
+
+def _seed_frames(views: Views, tracks: Tracks, rank: int) -> range:
+    """A run of frames whose ends share many tracks and much parallax."""
+    rays, merits = _camera_rays(views, tracks), {}
+    for first in range(len(views) - 1):
+        shared = tracks.shared_counts[first, first : first + _MAX_SEED_SPAN + 1]
+        if shared[1] < MIN_SHARED_TRACKS:
+            continue
+        last = first + max(1, int(np.cumprod(shared[1:] >= max(0.35 * shared[0], 20)).sum()))
+        before, after = (rays[rows] for rows in tracks.shared_rows(first, last))
+        # What no turn explains may be a wrong focal length; what no plane explains is depth.
+        unexplained = _fit_rotation(before, after)[1] * _fit_homography(before, after)[1]
+        merits[range(first, last + 1)] = np.sqrt(unexplained) * len(before) * (last - first) ** 0.5
+    return sorted(merits, key=lambda frames: -merits[frames])[min(3 * rank, len(merits) - 1)]
+
+
+def _solve_seed(turned: Views, tracks: Tracks, freedom: Freedom) -> Views:
+    """Adjusts from every plausible start, and keeps the best.
+
+    Over a short baseline a turn passes for a shift, and near for far. Two views cannot tell such
+    solutions apart and adjustment does not cross between them, but their costs over several
+    views differ.
+    """
+    frames = np.unique(np.linspace(0, len(turned) - 1, _SEED_FRAMES).round().astype(int))
+    tracks = tracks.compact()
+    sample = tracks.in_frames(frames)
+    is_long = sample.lengths >= min(3, len(frames))
+    every = -(-int(is_long.sum()) // _SEED_TRACKS)
+    sample = sample.only(is_long & (np.cumsum(is_long) % every == 0)).compact()
+    starts = [turned[frames]]
+    starts += [
+        _between_ends(turned[frames], sample, *motion) for motion in _motions(turned, tracks)
+    ]
+    fits = [adjust(start, sample, freedom, iterations=15) for start in starts]
+    best = min(fits, key=typical_error).views
+    best = best.scaled(1 / typical_distance(best, sample))
+    placed = best[np.searchsorted(frames, np.arange(len(turned)))]
+    landmarks = triangulate(best, tracks.in_frames(frames)).landmarks
+    known = tracks.only(tracks.in_frames(frames).lengths >= 2)
+    placed = resect(Projection(placed, landmarks, known)).views
+    return adjust(placed, tracks, freedom, iterations=6).views
+
+
+def _motions(views: Views, tracks: Tracks) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Rotations and translations of the last view from the first, if it sees depth or a plane."""
+    rays = _camera_rays(views, tracks)
+    before, after = (rays[rows] for rows in tracks.shared_rows(0, len(views) - 1))
+    homography, _ = _fit_homography(before, after)
+    _, rotations, translations, normals = cv2.decomposeHomographyMat(homography, np.eye(3))
+    motions = [
+        (rotation, translation[:, 0])
+        for rotation, translation, normal in zip(rotations, translations, normals, strict=True)
+        if before.mean(axis=0) @ normal[:, 0] > 0 and np.isfinite(translation).all()
+    ]
+    points = _slopes(before), _slopes(after)
+    essential, agrees = cv2.findEssentialMat(*points, np.eye(3), cv2.LMEDS)
+    if essential is not None:
+        pose = cv2.recoverPose(essential[:3], *points, np.eye(3), distanceThresh=1e6, mask=agrees)
+        motions.append((pose[1], pose[2][:, 0]))
+    return motions
+
+
+def _between_ends(
+    views: Views, tracks: Tracks, rotation: np.ndarray, translation: np.ndarray
+) -> Views:
+    """Views fitted to the landmarks that one motion from the first to the last gives."""
+    last = rotation @ views.rotation[0]
+    ends = replace(
+        views[[0, -1]],
+        rotation=np.array([views.rotation[0], last]),
+        centre=np.array([np.zeros(3), -last.T @ translation]),
+    )
+    at_ends = tracks.in_frames(np.array([0, len(views) - 1]))
+    ends = ends.scaled(1 / typical_distance(ends, at_ends))
+    nearer_end = ends[np.arange(len(views)) * 2 // len(views)]
+    known = tracks.only(at_ends.lengths == 2)
+    fit = Projection(nearer_end, triangulate(ends, at_ends).landmarks, known)
+    return resect(fit).views
+
+
+def _camera_rays(views: Views, tracks: Tracks) -> Rays:
+    return replace(views, rotation=np.tile(np.eye(3), (len(views), 1, 1))).rays(tracks).T
+
+
+def _slopes(rays: Rays) -> Float[np.ndarray, "point 2"]:
+    return np.ascontiguousarray(rays[:, :2] / rays[:, 2:])
+
+
+def _turn(rays: Rays, tracks: Tracks, before: int, after: int) -> np.ndarray:
+    return _fit_rotation(*(rays[rows] for rows in tracks.shared_rows(before, after)))[0]
+
+
+def _fit_rotation(before: Rays, after: Rays) -> tuple[np.ndarray, float]:
+    """The rotation that takes most of `before` to `after`, and the median angle left."""
+    errors = np.linalg.norm(after - before, axis=1)
+    for _ in range(5):
+        weights = 1 / (errors**2 + np.median(errors) ** 2 + 1e-12)
+        rotation = nearest_rotation((after.T * weights) @ before)
+        errors = np.linalg.norm(after - before @ rotation.T, axis=1)
+    return rotation, float(np.median(errors))
+
+
+def _fit_homography(before: Rays, after: Rays) -> tuple[np.ndarray, float]:
+    homography, _ = cv2.findHomography(_slopes(before), _slopes(after), cv2.LMEDS)
+    if homography is None:
+        return np.eye(3), 0.0
+    errors = np.linalg.norm(_slopes(before @ homography.T) - _slopes(after), axis=1)
+    return homography, float(np.quantile(errors, 0.7))

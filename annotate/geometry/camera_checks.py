@@ -1,0 +1,51 @@
+"""Scores of a clip's cameras that need no reference, and the limits that they must keep."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from annotate.geometry.bundle.errors import median_by_track
+from annotate.geometry.bundle.model import Views
+from annotate.geometry.bundle.scene import Scene
+from annotate.geometry.interface import GeometryError
+
+# Errors are in pixels of the tracked image.
+MAX_REPROJECTION_ERROR = 2.0
+MAX_FRAME_ERROR = 5.0
+MIN_TRACKS = 12
+
+
+def camera_scores(scene: Scene, views: Views) -> dict[str, float]:
+    """How well `views` agree with the tracks.
+
+    - `reprojection_error`: the median over frames of a frame's median error.
+    - `worst_frame_error`: the greatest of those.
+    - `fewest_tracks`: the inliers in the frame that has fewest.
+    - `track_inliers`: the share of observations in keyframes that are on inliers.
+    - `parallax_degrees`: the median angle under which a track was seen.
+    """
+    errors, counts = [], []
+    for frames in scene.batches():
+        fit = scene.seen_from(views, frames)
+        for squared in np.split(fit.squared_errors, fit.tracks.frame_starts[1:-1]):
+            counts.append(len(squared))
+            errors += [np.sqrt(np.median(squared))] if len(squared) else []
+    if not errors:
+        return {"fewest_tracks": 0.0}
+    return {
+        "reprojection_error": float(np.median(errors)),
+        "worst_frame_error": float(np.max(errors)),
+        "fewest_tracks": float(min(counts)),
+        "track_inliers": float(scene.is_inlier[scene.fit.tracks.track].mean()),
+        "parallax_degrees": float(np.degrees(median_by_track(scene.fit, scene.parallax))),
+    }
+
+
+def check_cameras(scores: Mapping[str, float]) -> None:
+    """Raise `GeometryError` if the cameras cannot be trusted."""
+    if (count := scores["fewest_tracks"]) < MIN_TRACKS:
+        raise GeometryError(f"a frame has only {count:.0f} features that agree with its camera")
+    if (error := scores["reprojection_error"]) > MAX_REPROJECTION_ERROR:
+        raise GeometryError(f"the cameras miss the tracked features by {error:.1f} pixels")
+    if (error := scores["worst_frame_error"]) > MAX_FRAME_ERROR:
+        raise GeometryError(f"one camera misses the tracked features by {error:.1f} pixels")

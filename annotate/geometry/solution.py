@@ -1,0 +1,67 @@
+"""The final cameras of a clip, and each chunk's share of them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from annotate.geometry.interface import Anchors
+from annotate.geometry.lens import Lens
+
+
+@dataclass(frozen=True)
+class ChunkSolution:
+    camera_from_world: Float[np.ndarray, "frame 4 4"]
+    intrinsics: Float[np.ndarray, "frame 3 3"]
+    anchors: Anchors | None
+    """None where a network's depth is to stay unrefined; empty without parallax."""
+    depth_scale: float
+    """Brings the back end's depth to the final scale; 0 without parallax."""
+    has_parallax: bool
+    lens: Lens
+
+    def undistort(self, images: np.ndarray, nearest: bool = False) -> np.ndarray:
+        """The frames or depth maps that `intrinsics` describe."""
+        return self.lens.undistort(images, nearest)
+
+
+@dataclass(frozen=True)
+class Solution:
+    camera_from_world: Float[np.ndarray, "frame 4 4"]
+    intrinsics: Float[np.ndarray, "frame 3 3"]
+    """Of the undistorted frames."""
+    scale_source: Literal["reference", "none"]
+    scores: dict[str, float]
+    lens: Lens
+    chunks: list[range]
+    anchors: list[Anchors] | None
+    depth_scales: Float[np.ndarray, "chunk"]
+    chunk_has_parallax: Bool[np.ndarray, "chunk"]
+
+    @property
+    def has_parallax(self) -> bool:
+        return bool(self.chunk_has_parallax.any())
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        focal = self.intrinsics[:, 0, 0]
+        applies = {
+            "no_parallax": not self.has_parallax,
+            "partial_parallax": self.has_parallax and not self.chunk_has_parallax.all(),
+            "undistorted": bool(self.lens.distortion),
+            "rolling_shutter": any(self.lens.readout),
+            "varying_focal": focal.max() > 1.01 * focal.min(),
+        }
+        return tuple(flag for flag, is_set in applies.items() if is_set)
+
+    def for_chunk(self, index: int) -> ChunkSolution:
+        frames, has_parallax = self.chunks[index], bool(self.chunk_has_parallax[index])
+        return ChunkSolution(
+            self.camera_from_world[frames],
+            self.intrinsics[frames],
+            self.anchors[index] if self.anchors else None,
+            float(self.depth_scales[index]) * has_parallax,
+            has_parallax,
+            self.lens,
+        )

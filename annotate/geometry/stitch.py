@@ -1,0 +1,84 @@
+"""Bringing chunks, each with a world and scale of its own, into the first one's."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from annotate.chunking import owned_frames
+from annotate.geometry.interface import Geometry, GeometryError
+from clipset.cameras import centres, nearest_rotation
+from clipset.sim3 import Sim3
+
+_MIN_SHARED_POINTS = 5
+_MAX_SHARED_POINTS = 200_000
+
+
+@dataclass(frozen=True)
+class Stitched:
+    camera_from_world: Float[np.ndarray, "frame 4 4"]
+    intrinsics: Float[np.ndarray, "frame 3 3"]
+    depth_scales: Float[np.ndarray, "chunk"]
+    """What each chunk's depth must be multiplied by."""
+    has_parallax: Bool[np.ndarray, "chunk"]
+
+
+def stitch(chunks: list[range], geometries: Iterable[Geometry]) -> Stitched:
+    """One path from all chunks. Only two of `geometries` are held at a time."""
+    cameras, intrinsics, scales, has_parallax = [], [], [], []
+    earlier: tuple[range, Geometry] | None = None
+    clip_from_chunk = Sim3.identity()
+    for chunk, owned, geometry in zip(chunks, owned_frames(chunks), geometries, strict=True):
+        if earlier:
+            overlap = earlier[0].stop - chunk.start
+            clip_from_chunk = _fit_overlap(earlier[1], clip_from_chunk, geometry, overlap)
+        earlier = chunk, geometry
+        own = slice(owned.start - chunk.start, owned.stop - chunk.start)
+        cameras.append(clip_from_chunk.move_cameras(geometry.camera_from_world[own]))
+        intrinsics.append(geometry.intrinsics[own].astype(np.float64))
+        scales.append(clip_from_chunk.scale)
+        has_parallax.append(geometry.has_parallax)
+    return Stitched(
+        np.concatenate(cameras),
+        np.concatenate(intrinsics),
+        np.array(scales),
+        np.array(has_parallax),
+    )
+
+
+def owner_of_frames(chunks: list[range]) -> Int[np.ndarray, "frame"]:
+    """The chunk that each frame's camera comes from."""
+    return np.repeat(np.arange(len(chunks)), [len(owned) for owned in owned_frames(chunks)])
+
+
+def _fit_overlap(earlier: Geometry, clip_from_earlier: Sim3, later: Geometry, count: int) -> Sim3:
+    """The `clip_from_later` under which both chunks' depth points coincide in the overlap.
+
+    A pixel's two points lie on the same ray of the same camera. So the cameras' axes give the
+    turn, even on a straight path, and the points' depths give the scale. Without parallax there
+    is no depth, and the scale carries on as it was.
+    """
+    if count < 1:
+        raise ValueError("chunks that share no frame cannot be stitched")
+    scale = clip_from_earlier.scale
+    if earlier.has_parallax and later.has_parallax:
+        scale *= _depth_ratio(earlier, later, count)
+    target = clip_from_earlier.move_cameras(earlier.camera_from_world[-count:])
+    source = later.camera_from_world[:count].astype(np.float64)
+    turns = target[:, :3, :3].transpose(0, 2, 1) @ source[:, :3, :3]
+    rotation = nearest_rotation(np.median(turns, axis=0))
+    shifts = centres(target) - scale * centres(source) @ rotation.T
+    return Sim3(scale, rotation, np.median(shifts, axis=0))
+
+
+def _depth_ratio(earlier: Geometry, later: Geometry, count: int) -> float:
+    """The median ratio of depths, over the more confident half of the points that both have."""
+    one, other = earlier.depth[-count:], later.depth[:count]
+    shared = np.flatnonzero((one > 0) & (other > 0) & np.isfinite(one + other))
+    if len(shared) < _MIN_SHARED_POINTS:
+        raise GeometryError(f"two chunks share only {len(shared)} points with depth")
+    shared = shared[:: -(-len(shared) // _MAX_SHARED_POINTS)]
+    confidence = earlier.confidence[-count:].take(shared) * later.confidence[:count].take(shared)
+    confident = shared[confidence >= np.median(confidence)]
+    return float(np.median(one.take(confident).astype(np.float64) / other.take(confident)))

@@ -1,0 +1,1 @@
+"""Following corners from frame to frame."""

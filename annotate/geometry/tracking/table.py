@@ -1,0 +1,126 @@
+"""Feature tracks, as a table of observations."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+
+Pixels = Float[np.ndarray, "point 2"]
+PerObservation = Float[np.ndarray, "observation"]
+
+HELD_OUT_ONE_IN = 6
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """One row for each time a track was seen, sorted by frame. Tracks are numbered by birth."""
+
+    frame: Int[np.ndarray, "observation"]
+    track: Int[np.ndarray, "observation"]
+    pixels: Float[np.ndarray, "observation 2"]
+    """In the image that was tracked, whose first pixel has its centre at (0.5, 0.5)."""
+    velocity: Float[np.ndarray, "observation 2"]
+    """In pixels a frame."""
+    frame_count: int
+    track_count: int
+    size: tuple[int, int]
+    """Width and height of that image."""
+
+    @classmethod
+    def of(
+        cls, frame: np.ndarray, track: np.ndarray, pixels: Pixels, count: int, size: tuple[int, int]
+    ) -> "Tracks":
+        """From observations in any order, in `count` frames."""
+        by_track = np.lexsort((frame, track))
+        frame, track, pixels = frame[by_track], track[by_track], pixels[by_track]
+        is_step = np.pad((np.diff(track) == 0) & (np.diff(frame) == 1), 1)[:, None].astype(np.int8)
+        steps = np.pad(np.diff(pixels, axis=0), ((1, 1), (0, 0))) * is_step
+        velocity = (steps[:-1] + steps[1:]) / np.maximum(is_step[:-1] + is_step[1:], 1)
+        unsorted = cls(frame, track, pixels, velocity, count, int(track.max(initial=-1)) + 1, size)
+        return unsorted.where(np.argsort(frame, kind="stable"))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def frame_starts(self) -> Int[np.ndarray, "frame+1"]:
+        return np.searchsorted(self.frame, np.arange(self.frame_count + 1))
+
+    @cached_property
+    def lengths(self) -> Int[np.ndarray, "track"]:
+        return np.bincount(self.track, minlength=self.track_count)
+
+    @cached_property
+    def first_rows(self) -> Int[np.ndarray, "track"]:
+        """Each track's first row; the table's last for a track that has none."""
+        rows = np.full(self.track_count, len(self) - 1)
+        np.minimum.at(rows, self.track, np.arange(len(self)))
+        return rows
+
+    @cached_property
+    def sweep(self) -> Float[np.ndarray, "2 2 observation"]:
+        """How far a shutter would displace it that took a whole frame to roll across, or down."""
+        delay = self.pixels / self.size - 0.5
+        return np.ascontiguousarray(self.velocity.T[:, None] * delay.T)
+
+    @cached_property
+    def shared_counts(self) -> Int[np.ndarray, "frame frame"]:
+        """How many tracks each two frames share. Meant for a chunk: its size is quadratic."""
+        shape = (self.frame_count, self.track_count)
+        sees = sparse.csr_array((np.ones(len(self), int), (self.frame, self.track)), shape=shape)
+        return (sees @ sees.T).toarray()
+
+    def rows_of(self, frame: int) -> slice:
+        return slice(self.frame_starts[frame], self.frame_starts[frame + 1])
+
+    def where(self, rows: Bool[np.ndarray, "observation"] | Int[np.ndarray, "row"]) -> "Tracks":
+        """Only these rows. Frames and tracks keep their numbers."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        columns = (self.frame, self.track, self.pixels, self.velocity)
+        frame, track, pixels, velocity = (column.take(rows, axis=0) for column in columns)
+        return replace(self, frame=frame, track=track, pixels=pixels, velocity=velocity)
+
+    def only(self, wanted: Bool[np.ndarray, "track"]) -> "Tracks":
+        """Only these tracks, which keep their numbers."""
+        return self.where(wanted[self.track])
+
+    def in_frames(self, frames: Int[np.ndarray, "wanted"] | range) -> "Tracks":
+        """Only these frames, which are numbered anew in the order given."""
+        rows = [np.arange(*self.frame_starts[frame : frame + 2]) for frame in frames]
+        frame = np.repeat(np.arange(len(rows)), [len(run) for run in rows])
+        return replace(self.where(np.concatenate(rows)), frame=frame, frame_count=len(rows))
+
+    def compact(self) -> "Tracks":
+        """Only the tracks seen at least twice, numbered anew."""
+        is_kept = self.lengths >= 2
+        kept = self.only(is_kept)
+        numbers = np.cumsum(is_kept) - 1
+        return replace(kept, track=numbers[kept.track], track_count=int(is_kept.sum()))
+
+    def split(self) -> tuple["Tracks", "Tracks"]:
+        """The tracks to fit, and those held out to judge the fit."""
+        is_held_out = np.arange(1, self.track_count + 1) % HELD_OUT_ONE_IN == 0
+        return self.only(~is_held_out).compact(), self.only(is_held_out).compact()
+
+    def shared_rows(
+        self, first: int, second: int
+    ) -> tuple[Int[np.ndarray, "point"], Int[np.ndarray, "point"]]:
+        """The rows of the tracks that both frames see."""
+        one, other = self.rows_of(first), self.rows_of(second)
+        _, in_one, in_other = np.intersect1d(
+            self.track[one], self.track[other], assume_unique=True, return_indices=True
+        )
+        return in_one + one.start, in_other + other.start
+
+    def matches(self, first: int, second: int) -> tuple[Pixels, Pixels]:
+        """Where both frames see the tracks that they share."""
+        one, other = self.shared_rows(first, second)
+        return self.pixels[one].astype(np.float64), self.pixels[other].astype(np.float64)
+
+    def sum_by_track(self, values: PerObservation) -> Float[np.ndarray, "track"]:
+        return np.bincount(self.track, values, self.track_count)
+
+    def mean_by_track(self, values: PerObservation) -> Float[np.ndarray, "track"]:
+        return self.sum_by_track(values) / np.maximum(self.lengths, 1)
