@@ -17,6 +17,11 @@ Alignment = Literal["se3", "sim3"]
 THRESHOLDS_DEGREES = (5, 15, 30)
 AUC_DEGREES = 30
 AUC_FRAMES = 10
+POSE_LABELS = {
+    f"{name}_{limit}": f"{name.upper()}@{limit} (%)"
+    for name in ("rra", "rta")
+    for limit in THRESHOLDS_DEGREES
+} | {"auc_30": "AUC@30 (%)"}
 # Pose files keep about seven digits, so a tripod away from the origin trembles by this share of
 # its distance from there.
 FILE_ROUNDING = 1e-6

@@ -1,0 +1,114 @@
+"""Estimating the cameras of many videos on Ray: a task to prepare each, and one for each trial."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import cv2
+import numpy as np
+
+from annotate.cluster import ray_session
+from annotate.tasks import TaskError, Tasks, cluster_cpus, for_each, gather, run_to_end
+from clipset.display import Image
+from clipset.errors import VideoError
+from eval.camera.cache import Cache
+from eval.camera.path_errors import motionless
+from eval.camera.references import Case, centre_crop
+from eval.camera.trial import Estimate, Trial
+from eval.report import progress_bar
+from eval.videos import Video
+
+# A codec makes a held picture flicker by a few grey levels; a step of one pixel changes more.
+FROZEN_LEVELS = 3
+FROZEN_SHARE = 0.99
+THUMBNAIL_SIDE = 64
+# A task takes under a second for each frame of this size; one that takes this long has hung.
+BASE_PIXELS = 256 * 256
+HANG_S_PER_FRAME = 30.0
+MAX_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Look:
+    height: int
+    width: int
+    is_frozen: bool
+
+
+def estimate_all(
+    cases: dict[str, Case], estimator: str, seeds: list[int], cache: Cache | None
+) -> tuple[dict[str, Estimate], int]:
+    """The estimates by name, and how many of them the cache held."""
+    keys = {name: cache.key(case) for name, case in cases.items()} if cache else {}
+    estimates = {name: found for name, key in keys.items() if cache and (found := cache.get(key))}
+    # The longest go first, so that the last cores do not wait for one of them.
+    pending = sorted(cases.keys() - estimates.keys(), key=lambda n: (-len(cases[n].frames), n))
+    if not pending:
+        return estimates, len(estimates)
+
+    with ray_session(), progress_bar() as progress:
+        bar = progress.add_task("Reconstructing", total=len(cases), completed=len(estimates))
+        threads = min(MAX_THREADS, max(1, cluster_cpus() // len(pending)))
+
+        async def handle(name: str) -> None:
+            estimates[name], is_lasting = await _estimate(cases[name], estimator, seeds, threads)
+            if cache and is_lasting:
+                cache.put(keys[name], estimates[name])
+            progress.advance(bar)
+
+        run_to_end(for_each(pending, handle, window=2 * cluster_cpus()))
+    return estimates, len(cases) - len(pending)
+
+
+def load_estimator(name: str) -> ModuleType:
+    """A module with `OPTIONS`, `prepare` and `solve`. Each imports libraries of its own."""
+    return import_module(f"eval.camera.{name}")
+
+
+async def _estimate(
+    case: Case, estimator: str, seeds: list[int], threads: int
+) -> tuple[Estimate, bool]:
+    """The estimate, and whether it is worth keeping: a crash may be the machine's fault."""
+    frame_count, focal_px, faults = len(case.frames), None, []
+    tasks = Tasks(HANG_S_PER_FRAME * frame_count)
+
+    async def trial(prepared: Any, seed: int) -> Trial:
+        try:
+            return await tasks.run(load_estimator(estimator).solve, prepared, seed)
+        except TaskError as error:
+            faults.append(error)
+            return Trial(problem=str(error))
+
+    try:
+        look = await tasks.run(look_at, case.video)
+        intrinsics = centre_crop(case.intrinsics, look.height, look.width)
+        focal_px = float(intrinsics[0, 0] * look.width)
+        if look.is_frozen:
+            return Estimate([Trial(motionless(frame_count), frame_count)], focal_px, True), True
+        tasks.time_limit_s *= max(1.0, look.height * look.width / BASE_PIXELS)
+        prepared = await tasks.store(prepare, estimator, case.video, intrinsics, threads)
+    except (TaskError, VideoError) as error:
+        return Estimate([Trial(problem=str(error))], focal_px), False
+    trials = await gather(trial(prepared, seed) for seed in seeds)
+    return Estimate(trials, focal_px), not faults
+
+
+def look_at(video: Video) -> Look:
+    frames = video.frames()
+    first = next(frames)
+    thumbnail = _thumbnail(first)
+    is_frozen = all(
+        np.mean(cv2.absdiff(_thumbnail(frame), thumbnail) <= FROZEN_LEVELS) >= FROZEN_SHARE
+        for frame in frames
+    )
+    return Look(first.shape[0], first.shape[1], is_frozen)
+
+
+def prepare(estimator: str, video: Video, intrinsics: np.ndarray, threads: int) -> Any:
+    return load_estimator(estimator).prepare(video.frames(), intrinsics, threads)
+
+
+def _thumbnail(frame: Image) -> np.ndarray:
+    grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+    return cv2.resize(grey, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)

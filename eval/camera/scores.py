@@ -1,0 +1,94 @@
+"""From trials to a video's scores, and from those to the summary."""
+
+from collections import Counter
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from eval.camera.path_errors import LABELS, frame_errors, motionless, path_errors
+from eval.camera.references import Case
+from eval.camera.trial import Estimate
+from eval.pose_errors import stands_still
+from eval.statistics import summarise
+
+Row = dict[str, Any]
+
+# Mean CamMC of a frame between two trials. Sound reconstructions differ by about a fifth of it.
+MAX_DISAGREEMENT = 0.05
+
+
+def score_video(case: Case, estimate: Estimate) -> Row:
+    """The mean over the trials that registered every frame; None where none did."""
+    reference = case.camera_from_world
+    trials = [
+        {
+            **(
+                {}
+                if trial.camera_from_world is None
+                else path_errors(trial.camera_from_world, reference)
+            ),
+            "registered": trial.registered,
+            "problem": trial.problem,
+        }
+        for trial in estimate.trials
+    ]
+    solved = [trial for trial in trials if "rot_err" in trial]
+    scores = {key: [trial[key] for trial in solved] for key in LABELS}
+    doubts = _doubts(estimate) if solved else []
+    notes = doubts + list(dict.fromkeys(t["problem"] for t in trials if "rot_err" not in t))
+    notes += ["frozen: scored as a motionless camera"] * estimate.is_frozen
+    notes += ["the reference stays in one place"] * stands_still(reference)
+    return {
+        **{key: float(np.mean(values)) if solved else None for key, values in scores.items()},
+        **{
+            f"{key}_std": float(np.std(values)) if solved else None
+            for key, values in scores.items()
+        },
+        "failed": not solved,
+        "partly_registered": any(0 < trial["registered"] < len(reference) for trial in trials),
+        "poor": bool(doubts),
+        "frozen": estimate.is_frozen,
+        "notes": notes,
+        "solved_trials": len(solved),
+        "trials": trials,
+        "no_motion": path_errors(motionless(len(reference)), reference),
+        "focal_px": estimate.focal_px,
+        "frames": len(reference),
+        "reference": case.source,
+        "reference_frames": case.frames,
+    }
+
+
+def unreadable_video(reason: str) -> Row:
+    return {**dict.fromkeys(LABELS), "failed": True, "notes": [reason], "trials": []}
+
+
+def summarise_videos(rows: list[Row]) -> Row:
+    counts = Counter(flag for row in rows for flag, value in row.items() if value is True)
+    paired = [row for row in rows if "no_motion" in row]
+    return {
+        **summarise(rows, list(LABELS)),
+        "videos": len(rows),
+        **{flag: counts[flag] for flag in ("failed", "partly_registered", "poor", "frozen")},
+        "without_poor": _means([row for row in rows if not row.get("poor")]),
+        "failures_as_no_motion": _means(
+            [row["no_motion"] if row["failed"] else row for row in paired]
+        ),
+        "no_motion": _means([row["no_motion"] for row in paired]),
+    }
+
+
+def _means(rows: list[Row]) -> dict[str, float | None]:
+    summary = summarise(rows, list(LABELS))
+    return {key: summary[key] for key in LABELS}
+
+
+def _doubts(estimate: Estimate) -> list[str]:
+    """Signs of a poor reconstruction. A video that strays from its reference shows none of them."""
+    solved = [trial for trial in estimate.trials if trial.camera_from_world is not None]
+    doubts = list(dict.fromkeys(trial.problem for trial in solved if trial.problem))
+    pairs = combinations(estimate.paths(), 2)
+    if any(frame_errors(*pair)["cam_mc"].mean() > MAX_DISAGREEMENT for pair in pairs):
+        doubts.append("trials disagree")
+    return [f"poor: {', '.join(doubts)}"] if doubts else []

@@ -1,0 +1,61 @@
+"""What `eval.camera_metrics` prints."""
+
+from eval.camera.path_errors import LABELS
+from eval.report import MAX_LISTED, Report, print_line, print_omissions, print_summary, print_table
+
+_OTHER_MEANS = {
+    "without_poor": "Without the poor reconstructions",
+    "failures_as_no_motion": "With each failure as a motionless camera",
+    "no_motion": "A motionless camera in every video",
+}
+
+
+def print_report(report: Report) -> None:
+    _print_videos(report["per_video"])
+    print_line(
+        f"{report['videos']} videos: {report['failed']} failed, "
+        f"{report['partly_registered']} partly registered in some trial, {report['poor']} poor, "
+        f"{report['frozen']} frozen; {report['from_cache']} from the cache."
+    )
+    if focals := [row["focal_px"] for row in report["per_video"].values() if row.get("focal_px")]:
+        print_line(
+            f"Focal lengths of {min(focals):.1f} to {max(focals):.1f} pixels, "
+            "taking each video as a centre crop of its reference."
+        )
+    print_line(
+        f"Estimator: {report['settings']['estimator']}. Errors are sums over a video's frames, "
+        "in radians and in shares of each path's reach."
+    )
+    if report["failed"] < report["videos"]:
+        print_summary(report, LABELS)
+    print_table(
+        ["Other means", *LABELS.values()],
+        ([label, *report[key].values()] for key, label in _OTHER_MEANS.items()),
+    )
+    print_omissions(report)
+    if report["poor"] and report["settings"]["estimator"] == "glomap":
+        print_line("The scores of poor reconstructions may be wrong; compare with --estimator sfm.")
+
+
+def _print_videos(rows: dict[str, Report]) -> None:
+    """All of a few videos; of many, those with a note, failures first."""
+    names = list(rows)
+    if len(rows) > MAX_LISTED:
+        names = sorted((n for n in rows if rows[n]["notes"]), key=lambda n: not rows[n]["failed"])
+    print_table(
+        ["Video", *LABELS.values(), "RotErr sd", "Trials", "Focal", "Notes"],
+        ([name, *_cells(rows[name])] for name in names[:MAX_LISTED]),
+    )
+    if len(rows) > MAX_LISTED:
+        shown = min(len(names), MAX_LISTED)
+        print_line(f"Shown: {shown} of the {len(names)} videos with a note. --json holds them all.")
+
+
+def _cells(row: Report) -> list[object]:
+    return [
+        *(row[key] for key in LABELS),
+        row.get("rot_err_std"),
+        f"{row.get('solved_trials', 0)}/{len(row['trials'])}",
+        row.get("focal_px") and f"{row['focal_px']:.1f}",
+        "failed: " * row["failed"] + "; ".join(row["notes"]),
+    ]

@@ -1,0 +1,135 @@
+"""`python -m eval.camera_metrics`: RotErr, TransErr and CamMC of videos against their cameras."""
+
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+from clipset.command import run_command
+from clipset.errors import InputError
+from eval.camera.references import pair_with_references
+from eval.camera.scores import score_video, summarise_videos, unreadable_video
+from eval.camera.tables import print_report
+from eval.report import Report, versions, write_json
+
+Estimator = Literal["glomap", "sfm"]
+
+TRIALS = 5
+MAX_SEED = 2**30
+OLDEST_PYCOLMAP = (4, 2)
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "c2v", "camera_metrics")
+
+
+def evaluate_cameras(
+    videos: str | Path,
+    reference: str | Path,
+    *,
+    stride: int | None = None,
+    frames: str | Path | None = None,
+    estimator: Estimator = "glomap",
+    trials: int = TRIALS,
+    seed: int = 0,
+    cache: str | Path | None = CACHE,
+    plot: str | Path | None = None,
+) -> Report:
+    """The figures of the command, whose options these are."""
+    _check_settings(stride, frames, estimator, trials, seed)
+    frame_lists = None if frames is None else Path(frames)
+    pairing = pair_with_references(Path(videos), Path(reference), stride, frame_lists)
+    # After the checks, since Ray is slow to import.
+    from eval.camera.cache import Cache
+    from eval.camera.runner import estimate_all, load_estimator
+
+    seeds = list(range(seed, seed + trials)) if estimator == "glomap" else [0]
+    method = {
+        "estimator": estimator,
+        "options": load_estimator(estimator).OPTIONS,
+        "seeds": seeds,
+        "versions": versions("pycolmap", "av", "numpy"),
+    }
+    store = None if cache is None else Cache(Path(cache).expanduser(), method)
+    estimates, from_cache = estimate_all(pairing.cases, estimator, seeds, store)
+    rows = {name: score_video(case, estimates[name]) for name, case in pairing.cases.items()}
+    rows |= {name: unreadable_video(reason) for name, reason in pairing.unreadable.items()}
+    if plot is not None:
+        from eval.camera.plots import plot_paths
+
+        plot_paths(pairing.cases, estimates, rows, Path(plot))
+    return {
+        **summarise_videos(list(rows.values())),
+        "unpaired": pairing.unpaired,
+        "from_cache": from_cache,
+        "per_video": dict(sorted(rows.items())),
+        "settings": {
+            "videos": str(videos),
+            "reference": str(reference),
+            "stride": stride,
+            "frames": frames and str(frames),
+            **method,
+        },
+    }
+
+
+def _check_settings(
+    stride: int | None, frames: object, estimator: str, trials: int, seed: int
+) -> None:
+    if stride is not None and frames is not None:
+        raise InputError("--stride and --frames both say which frames a video has; give one")
+    if trials < 1 or (stride is not None and stride < 1):
+        raise InputError("--trials and --stride must be at least 1")
+    if not 0 <= seed <= MAX_SEED:
+        raise InputError(f"--seed must be from 0 to {MAX_SEED}")
+    found = version("pycolmap")
+    if estimator == "glomap" and tuple(map(int, found.split(".")[:2])) < OLDEST_PYCOLMAP:
+        raise InputError(f"pycolmap {found} lacks the GLOMAP that this needs; install 4.2 or later")
+
+
+def main(
+    videos: Path,
+    /,
+    reference: Path,
+    stride: int | None = None,
+    frames: Path | None = None,
+    estimator: Estimator = "glomap",
+    trials: int = TRIALS,
+    seed: int = 0,
+    cache: Path | None = CACHE,
+    plot: Path | None = None,
+    json: Path | None = None,
+) -> None:
+    """Score how closely videos follow their cameras: RotErr, TransErr and CamMC.
+
+    Args:
+        videos: A folder of videos, each a file or a folder of frames; or one video.
+        reference: RealEstate10K pose files named like the videos, or an output of c2v annotate.
+        stride: The videos show the reference's frames 0, STRIDE, 2 STRIDE and so on.
+        frames: Or: a folder of pose files whose timestamps name them, as c2v generate writes.
+        estimator: glomap is the published protocol; sfm is a second opinion, in one trial.
+        trials: How many reconstructions of each video to average.
+        seed: The first trial's; each further trial takes the next.
+        cache: Where finished videos are kept, so that a run resumes. None keeps nothing.
+        plot: A folder for a picture of each path against its reference.
+        json: Where to save the figures, by video and by trial, and the settings.
+    """
+    report = evaluate_cameras(
+        videos,
+        reference,
+        stride=stride,
+        frames=frames,
+        estimator=estimator,
+        trials=trials,
+        seed=seed,
+        cache=cache,
+        plot=plot,
+    )
+    print_report(report)
+    write_json(json, report)
+    if report["failed"] == report["videos"]:
+        name, row = next(iter(report["per_video"].items()))
+        raise InputError(f"{videos}: no video could be reconstructed ({name}: {row['notes'][0]})")
+
+
+if __name__ == "__main__":
+    run_command(lambda: tyro.cli(main))

@@ -1,0 +1,89 @@
+"""`python -m eval.compare`: two runs of a metrics command, on the videos that both scored."""
+
+import json as json_module
+from pathlib import Path
+
+import numpy as np
+import tyro
+
+from clipset.command import run_command
+from clipset.errors import InputError
+from eval import video_metrics
+from eval.camera import path_errors
+from eval.report import Report, print_line, print_table, write_json
+from eval.statistics import mean_interval
+
+LABELS = path_errors.LABELS | video_metrics.LABELS
+
+
+def compare_runs(first: Report, second: Report) -> Report:
+    """For each measure, both means and their difference (second minus first) with its interval."""
+    rows = first["per_video"], second["per_video"]
+    scored = [{name for name, row in run.items() if not row.get("failed")} for run in rows]
+    names = sorted(scored[0] & scored[1])
+    if not names:
+        raise InputError("the two runs have no scored video in common")
+    for name in names:
+        if rows[0][name]["frames"] != rows[1][name]["frames"]:
+            raise InputError(f"{name} has another number of frames in each run")
+    report: Report = {}
+    for key in LABELS:
+        if all(run[names[0]].get(key) is not None for run in rows):
+            before, after = (np.array([run[name][key] for name in names]) for run in rows)
+            report[key] = {
+                "first": float(before.mean()),
+                "second": float(after.mean()),
+                "difference": float(np.mean(after - before)),
+                "interval": mean_interval((after - before).tolist()),
+            }
+    if not report:
+        raise InputError("the two runs have no measure in common")
+    return report | {
+        "videos": len(names),
+        "only_first": sorted(scored[0] - scored[1]),
+        "only_second": sorted(scored[1] - scored[0]),
+        "settings": {"first": first["settings"], "second": second["settings"]},
+    }
+
+
+def read_run(path: Path) -> Report:
+    try:
+        run = json_module.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: not JSON: {error}") from None
+    if not isinstance(run, dict) or not {"per_video", "settings"} <= run.keys():
+        raise InputError(f"{path}: not the --json of eval.camera_metrics or eval.video_metrics")
+    return run
+
+
+def main(first: Path, second: Path, /, plot: Path | None = None, json: Path | None = None) -> None:
+    """Compare two runs on the videos that both scored, with a paired confidence interval.
+
+    Args:
+        first: The --json file of eval.camera_metrics or eval.video_metrics.
+        second: That of another run of the same command.
+        plot: For eval.video_metrics: where to save a picture of both runs by frame index.
+        json: Where to save the figures and both runs' settings.
+    """
+    runs = read_run(first), read_run(second)
+    if plot is not None and not all("per_frame" in run for run in runs):
+        raise InputError("--plot needs two runs of eval.video_metrics")
+    report = compare_runs(*runs)
+    print_line(
+        f"{report['videos']} videos scored in both; left out: {len(report['only_first'])} only in "
+        f"{first} and {len(report['only_second'])} only in {second}."
+    )
+    print_table(
+        ["", "First", "Second", "Second - first", "95% interval of the difference"],
+        ([label, *report[key].values()] for key, label in LABELS.items() if key in report),
+    )
+    write_json(json, report)
+    if plot is not None:
+        from eval.video.plots import plot_by_frame
+
+        curves = {str(first): runs[0]["per_frame"], str(second): runs[1]["per_frame"]}
+        plot_by_frame(curves, LABELS, plot)
+
+
+if __name__ == "__main__":
+    run_command(lambda: tyro.cli(main))

@@ -1,0 +1,96 @@
+"""`python -m eval.trajectory`: ATE, RRA, RTA and AUC of one trajectory file against another."""
+
+from pathlib import Path
+
+import numpy as np
+import tyro
+
+from clipset.command import run_command
+from clipset.errors import InputError
+from eval.pose_errors import POSE_LABELS, Alignment, pose_scores, position_errors
+from eval.report import Report, print_line, print_table, write_json
+
+# The default of evo, with which most published figures are made.
+MAX_TIME_GAP_S = 0.01
+
+
+def evaluate_trajectory(
+    estimate: str | Path,
+    reference: str | Path,
+    *,
+    align: Alignment = "se3",
+    max_time_gap: float = MAX_TIME_GAP_S,
+    time_offset: float = 0.0,
+) -> Report:
+    """The figures of the command, whose options these are."""
+    from eval.trajectory_files import pair_poses, read_poses
+
+    ours, theirs = read_poses(Path(estimate)), read_poses(Path(reference))
+    our_indices, their_indices = pair_poses(ours, theirs, max_time_gap, time_offset)
+    if len(our_indices) < 2:
+        raise InputError(
+            f"{estimate}: {len(our_indices)} of its {len(ours.camera_from_world)} poses pair with "
+            f"{reference} within {max_time_gap:g} s, and two are needed; TUM times are in "
+            "seconds, and --time-offset and --max-time-gap allow for another clock"
+        )
+    paths = ours.camera_from_world[our_indices], theirs.camera_from_world[their_indices]
+    errors = position_errors(*paths, align)
+    return {
+        **pose_scores(*paths, align),
+        "ate_mean": float(errors.mean()),
+        "ate_median": float(np.median(errors)),
+        "ate_std": float(errors.std()),
+        "ate_min": float(errors.min()),
+        "ate_max": float(errors.max()),
+        "ate_sse": float(errors @ errors),
+        "paired_poses": len(errors),
+        "estimate_poses": len(ours.camera_from_world),
+        "reference_poses": len(theirs.camera_from_world),
+        "settings": {
+            "estimate": str(estimate),
+            "estimate_format": ours.format,
+            "reference": str(reference),
+            "reference_format": theirs.format,
+            "align": align,
+            "max_time_gap": max_time_gap,
+            "time_offset": time_offset,
+        },
+    }
+
+
+def main(
+    estimate: Path,
+    reference: Path,
+    /,
+    align: Alignment = "se3",
+    max_time_gap: float = MAX_TIME_GAP_S,
+    time_offset: float = 0.0,
+    json: Path | None = None,
+) -> None:
+    """Score an estimated trajectory against a reference: ATE, RRA, RTA and AUC@30.
+
+    Args:
+        estimate: A TUM, KITTI or RealEstate10K pose file.
+        reference: Another, in any of these formats.
+        align: Before ATE, fit a rigid motion (se3), or a scale too (sim3, for monocular estimates).
+        max_time_gap: Poses further apart than this many seconds do not pair.
+        time_offset: Seconds to add to the estimate's times.
+        json: Where to save the figures and settings.
+    """
+    report = evaluate_trajectory(
+        estimate, reference, align=align, max_time_gap=max_time_gap, time_offset=time_offset
+    )
+    settings = report["settings"]
+    print_line(
+        f"{report['paired_poses']} poses paired, of {report['estimate_poses']} estimated "
+        f"({settings['estimate_format']}) and {report['reference_poses']} in the reference "
+        f"({settings['reference_format']}). ATE is in the reference's units, aligned by {align}."
+    )
+    kinds = ("rmse", "mean", "median", "std", "min", "max")
+    print_table([f"ATE {kind}" for kind in kinds], [[report[f"ate_{kind}"] for kind in kinds]], 6)
+    print_table(list(POSE_LABELS.values()), [[report[key] for key in POSE_LABELS]], digits=2)
+    write_json(json, report)
+
+
+if __name__ == "__main__":
+    run_command(lambda: tyro.cli(main))

@@ -1,0 +1,123 @@
+"""Reading TUM, KITTI and RealEstate10K trajectories, and pairing their poses."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.spatial.transform import Rotation
+
+from clipset import posefile
+from clipset.cameras import invert, nearest_rotation, rigid
+from clipset.errors import InputError, PoseFileError
+from eval.pose_errors import Cameras
+
+TUM_COLUMNS = 8
+KITTI_COLUMNS = 12
+TUM_HEADER = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
+# Quaternions printed with two decimals pass; columns in another order do not.
+QUATERNION_TOLERANCE = 0.02
+
+Indices = Int[np.ndarray, "pair"]
+Line = tuple[int, list[str]]
+"""A line's number and its fields."""
+
+
+@dataclass(frozen=True)
+class PoseList:
+    path: Path
+    format: str
+    camera_from_world: Cameras
+    seconds: Float[np.ndarray, "frame"] | None
+    """In order. KITTI files have none."""
+
+
+def read_poses(path: Path) -> PoseList:
+    """Parse a trajectory. The number of columns tells the format."""
+    lines = _split_lines(path)
+    if any(len(fields) == posefile.COLUMNS for _, fields in lines[:2]):
+        clip = posefile.read_pose_file(path)
+        return PoseList(path, "RealEstate10K", clip.camera_from_world, clip.timestamps_us / 1e6)
+    if lines and [field.lower() for field in lines[0][1][1:]] == TUM_HEADER:
+        del lines[0]
+    if not lines:
+        raise PoseFileError(f"{path}: holds no poses")
+    number, fields = lines[0]
+    if len(fields) not in (TUM_COLUMNS, KITTI_COLUMNS):
+        raise PoseFileError(
+            f"{path}, line {number}: found {len(fields)} fields separated by spaces or commas; "
+            f"TUM has {TUM_COLUMNS}, KITTI {KITTI_COLUMNS} and RealEstate10K {posefile.COLUMNS}, "
+            "with decimal points, and a comment starts with #"
+        )
+    places = [f"{path}, line {number}" for number, _ in lines]
+    rows = np.array(
+        [_numbers(line[1], len(fields), place) for line, place in zip(lines, places, strict=True)]
+    )
+    return (_tum if len(fields) == TUM_COLUMNS else _kitti)(path, rows, places)
+
+
+def pair_poses(
+    estimate: PoseList, reference: PoseList, max_gap_s: float, offset_s: float
+) -> tuple[Indices, Indices]:
+    """Indices into both: by line where one has no times, else by nearest time as evo pairs them."""
+    counts = len(estimate.camera_from_world), len(reference.camera_from_world)
+    if estimate.seconds is None or reference.seconds is None:
+        if counts[0] != counts[1]:
+            raise InputError(
+                f"{estimate.path} has {counts[0]} poses and {reference.path} has {counts[1]}; "
+                "KITTI poses have no times, so they pair line by line"
+            )
+        return np.arange(counts[0]), np.arange(counts[1])
+    if counts[0] <= counts[1]:
+        return _nearest(estimate.seconds + offset_s, reference.seconds, max_gap_s)
+    return _nearest(reference.seconds, estimate.seconds + offset_s, max_gap_s)[::-1]
+
+
+def _nearest(sparse: np.ndarray, dense: np.ndarray, max_gap_s: float) -> tuple[Indices, Indices]:
+    after = np.searchsorted(dense, sparse).clip(max=len(dense) - 1)
+    before = (after - 1).clip(min=0)
+    nearest = np.where(abs(dense[after] - sparse) < abs(dense[before] - sparse), after, before)
+    is_close = abs(dense[nearest] - sparse) <= max_gap_s
+    return np.flatnonzero(is_close), nearest[is_close]
+
+
+def _split_lines(path: Path) -> list[Line]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise PoseFileError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    # The TUM benchmark's own tools take commas as well as spaces.
+    fields = (line.partition("#")[0].replace(",", " ").split() for line in text.split("\n"))
+    return [line for line in enumerate(fields, start=1) if line[1]]
+
+
+def _numbers(fields: list[str], columns: int, place: str) -> list[float]:
+    if len(fields) != columns:
+        raise PoseFileError(f"{place}: expected {columns} numbers, found {len(fields)}")
+    try:
+        return [float(field) for field in fields]
+    except ValueError as error:
+        raise PoseFileError(f"{place}: {error}; a comment starts with #") from None
+
+
+def _require(is_valid: np.ndarray, places: list[str], fault: str) -> None:
+    if not is_valid.all():
+        raise PoseFileError(f"{places[int(np.argmin(is_valid))]}: {fault}")
+
+
+def _tum(path: Path, rows: Float[np.ndarray, "frame 8"], places: list[str]) -> PoseList:
+    _require(np.isfinite(rows).all(axis=1), places, "holds NaN or infinity")
+    is_unit = abs(np.linalg.norm(rows[:, 4:], axis=1) - 1) < QUATERNION_TOLERANCE
+    _require(is_unit, places, "the last four numbers are not a unit quaternion")
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]
+    world_from_camera = rigid(Rotation.from_quat(rows[:, 4:]).as_matrix(), rows[:, 1:4])
+    return PoseList(path, "TUM", invert(world_from_camera), rows[:, 0])
+
+
+def _kitti(path: Path, rows: Float[np.ndarray, "frame 12"], places: list[str]) -> PoseList:
+    _require(np.isfinite(rows).all(axis=1), places, "holds NaN or infinity")
+    matrices = rows.reshape(-1, 3, 4)
+    rotations = nearest_rotation(matrices[:, :, :3])
+    is_rotation = abs(rotations - matrices[:, :, :3]).max(axis=(1, 2)) < posefile.ROTATION_TOLERANCE
+    _require(is_rotation, places, "the 3x3 part of the matrix is not a rotation")
+    return PoseList(path, "KITTI", invert(rigid(rotations, matrices[:, :, 3])), None)

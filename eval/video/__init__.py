@@ -1,0 +1,1 @@
+"""How generated frames compare with their targets: the parts of `eval.video_metrics`."""

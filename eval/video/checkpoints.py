@@ -1,0 +1,53 @@
+"""Finding and loading the published weights of I3D and AlexNet."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from clipset.weights import check_tensors
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    url: str
+    option: str
+
+    def locate(self, given: str | Path | None) -> Path:
+        """The path given, else where torch keeps its downloads. The file may be missing."""
+        if given is not None:
+            return Path(given).expanduser()
+        return Path(torch.hub.get_dir(), "checkpoints", self.url.rpartition("/")[2])
+
+    def how_to_get(self, path: Path) -> str:
+        return f"{path} is missing; download {self.url} to there, or give its path as {self.option}"
+
+
+I3D = Checkpoint(
+    "https://github.com/LDenninger/FVD/raw/HEAD/model/videogpt/i3d_pretrained_400.pt",
+    "--i3d-weights",
+)
+ALEXNET = Checkpoint(
+    "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth", "--alexnet-weights"
+)
+
+
+def load_strictly(network: nn.Module, tensors: dict[str, Tensor], source: Path) -> None:
+    check_tensors(_shapes(tensors), _shapes(network.state_dict()), source)
+    network.load_state_dict(tensors, strict=False)
+
+
+def describe(path: Path) -> dict[str, str]:
+    with path.open("rb") as file:
+        return {"path": str(path), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+
+
+def _shapes(tensors: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
+    # Batch norm's step counter takes no part in inference, and older files lack it.
+    return {
+        name: tuple(tensor.shape)
+        for name, tensor in tensors.items()
+        if not name.endswith("num_batches_tracked")
+    }

@@ -1,0 +1,28 @@
+"""The frame measures by frame index, as in thesis Figure 6.3."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from clipset.errors import InputError
+
+
+def plot_by_frame(
+    runs: Mapping[str, Mapping[str, list[float]]], labels: Mapping[str, str], path: Path
+) -> None:
+    """A panel for each measure in `labels` that every run has, and a line for each run."""
+    keys = [key for key in labels if all(key in run for run in runs.values())]
+    figure = Figure(figsize=(4 * len(keys), 3.5), layout="constrained")
+    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+        raise InputError(f"{path}: a plot's name must end in .png, .pdf or .svg")
+    for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
+        lines = [axes.plot(run[key], marker=".")[0] for run in runs.values()]
+        axes.set(title=labels[key], xlabel="frame")
+        axes.locator_params(axis="x", integer=True)
+        axes.grid(alpha=0.3)
+    legend = figure.legend(lines, list(runs), loc="outside lower center", ncols=len(runs))
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path)

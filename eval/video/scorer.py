@@ -1,0 +1,86 @@
+"""Scoring pairs of videos one after another, a few frames at a time."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from annotate.devices import default_device
+from clipset.errors import InputError
+from eval.video import checkpoints, i3d
+from eval.video.frame_scores import MIN_SIDE, Pixels, frame_scores, load_lpips
+from eval.video.fvd import Gaussian, VideoEmbedder, frechet_distance
+from eval.videos import Video
+
+# Sixteen frames of 256x256. SSIM holds some hundreds of bytes for each pixel.
+BATCH_PIXELS = 1 << 20
+
+
+class Scorer:
+    """Holds the networks whose weights were found, and the features of the videos so far."""
+
+    def __init__(self, i3d_weights: str | Path | None, alexnet_weights: str | Path | None) -> None:
+        self.device = default_device()
+        self.weights: dict[str, dict[str, str]] = {}
+        self.not_computed: dict[str, str] = {}
+        i3d_path = self._find("fvd", checkpoints.I3D, i3d_weights)
+        alexnet_path = self._find("lpips", checkpoints.ALEXNET, alexnet_weights)
+        self._embed = VideoEmbedder(i3d_path, self.device) if i3d_path else None
+        self._lpips = load_lpips(alexnet_path, self.device) if alexnet_path else None
+        self._features = Gaussian(), Gaussian()
+
+    def add(self, generated: Video, target: Video) -> dict[str, list[float]]:
+        """Each measure's value for each frame. The two videos must have as many frames."""
+        scores: dict[str, list[float]] = {}
+        prepared = []
+        # TensorFloat-32 would move a GPU's scores in the third digit.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            for batches in self._batches(generated, target):
+                for name, values in frame_scores(*batches, self._lpips).items():
+                    scores.setdefault(name, []).extend(values)
+                if self._embed:
+                    prepared.append([self._embed.prepare(batch) for batch in batches])
+            if self._embed and len(scores["mse"]) < i3d.MIN_FRAMES:
+                self.not_computed["fvd"] = f"{generated.path} has under {i3d.MIN_FRAMES} frames"
+                self._embed = None
+            if self._embed:
+                for features, parts in zip(
+                    self._features, zip(*prepared, strict=True), strict=True
+                ):
+                    features.add(self._embed(torch.cat(parts)))
+        return scores
+
+    def fvd(self) -> float | None:
+        """Over all videos added; where it is None, `not_computed` says why."""
+        if self._features[0].count < 2:
+            self.not_computed.setdefault("fvd", "it compares sets of at least two videos")
+        return None if "fvd" in self.not_computed else frechet_distance(*self._features)
+
+    def _find(
+        self, measure: str, checkpoint: checkpoints.Checkpoint, given: str | Path | None
+    ) -> Path | None:
+        path = checkpoint.locate(given)
+        if not path.is_file():
+            self.not_computed[measure] = checkpoint.how_to_get(path)
+            return None
+        self.weights[measure] = checkpoints.describe(path)
+        return path
+
+    def _batches(self, generated: Video, target: Video) -> Iterator[tuple[Pixels, Pixels]]:
+        pairs = zip(generated.frames(), target.frames(), strict=True)
+        for first in pairs:
+            (height, width, _), (target_height, target_width, _) = (frame.shape for frame in first)
+            if (height, width) != (target_height, target_width):
+                raise InputError(
+                    f"{generated.path} is {width}x{height} and {target.path} is "
+                    f"{target_width}x{target_height}; crop and resize the targets as the model did"
+                )
+            if min(height, width) < MIN_SIDE:
+                raise InputError(
+                    f"{generated.path}: frames must be at least {MIN_SIDE} pixels a side"
+                )
+            batch = np.array([first, *islice(pairs, max(0, BATCH_PIXELS // (height * width) - 1))])
+            pixels = torch.from_numpy(batch).to(self.device).permute(1, 0, 4, 2, 3).float()
+            yield pixels[0], pixels[1]

@@ -1,0 +1,127 @@
+"""Finding videos, as files or folders of frames, and pairing them with others by name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from clipset.display import Image
+from clipset.errors import InputError, VideoError
+from clipset.inputs import FRAME_FOLDERS, VIDEO_SUFFIXES, _id, _walk
+from clipset.media import IMAGE_SUFFIXES, decode_image
+from clipset.video import frame_times_us, iter_frames
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    """A file, or a folder of numbered images."""
+
+    def files(self) -> list[Path]:
+        if not self.path.is_dir():
+            return [self.path]
+        images = [path for path in self.path.iterdir() if _has_suffix(path.name, IMAGE_SUFFIXES)]
+        return sorted(images, key=_numerically)
+
+    def frame_count(self) -> int:
+        """Refuses a truncated file."""
+        return len(self.files() if self.path.is_dir() else frame_times_us(self.path))
+
+    def frames(self) -> Iterator[Image]:
+        """One RGB frame at a time, all of one size."""
+        if not self.path.is_dir():
+            yield from (image for _, image in iter_frames(self.path))
+            return
+        shape = None
+        for path in self.files():
+            image = decode_image(path.read_bytes(), str(path))
+            shape = shape or image.shape
+            if image.shape != shape:
+                raise VideoError(f"{path}: not the size of the frames before it")
+            yield image
+
+
+def find_videos(root: Path) -> dict[str, Video]:
+    """The videos at or below `root`, by name."""
+    if not root.exists():
+        raise InputError(f"{root}: no such file or folder")
+    paths = [] if root.is_dir() else [root]
+    for folder, files in _walk(root) if root.is_dir() else ():
+        videos = [folder / file for file in files if _has_suffix(file, VIDEO_SUFFIXES)]
+        image_count = sum(_has_suffix(file, IMAGE_SUFFIXES) for file in files)
+        # Images beside a video are its previews, and one image is a plot.
+        is_frame_folder = not videos and image_count > 1
+        paths += [folder] if is_frame_folder else videos
+    if not paths:
+        raise InputError(f"{root}: holds no videos and no folders of frames")
+    return {name: Video(path.absolute()) for name, path in _by_name(root, paths).items()}
+
+
+def is_one_video(root: Path) -> bool:
+    """Two of these pair whatever their names."""
+    return list(find_videos(root).values()) == [Video(root.absolute())]
+
+
+def find_files(root: Path, suffix: str) -> dict[str, Path]:
+    """The files of one kind below `root` by name, or `root` itself if it is a file."""
+    if root.is_file():
+        return _by_name(root, [root])
+    paths = (folder / file for folder, files in _walk(root) for file in files)
+    return _by_name(root, (path for path in paths if path.suffix.lower() == suffix))
+
+
+def pair_names(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
+    """Each name's partner: the same name, else the one that differs only by leading folders."""
+    others_by_stem = defaultdict(list)
+    for other in others:
+        others_by_stem[other.rpartition("/")[2]].append(other)
+    name_of: dict[str, str] = {}
+    for name in names:
+        alike = others_by_stem[name.rpartition("/")[2]]
+        partners = (
+            [name]
+            if name in alike
+            else [
+                other for other in alike if other.endswith(f"/{name}") or name.endswith(f"/{other}")
+            ]
+        )
+        if len(partners) > 1:
+            raise InputError(
+                f"{name} could pair with {partners[0]} or {partners[1]}; give the folder of one"
+            )
+        if partners and name_of.setdefault(partners[0], name) != name:
+            raise InputError(
+                f"{name_of[partners[0]]} and {name} both pair with {partners[0]}; "
+                "give the folder of one"
+            )
+    return {name: other for other, name in name_of.items()}
+
+
+def _by_name(root: Path, paths: Iterable[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in paths:
+        name = _name_below(root, path)
+        if found.setdefault(name, path) != path:
+            raise InputError(f"{found[name]} and {path} are both named {name}; move one away")
+    return dict(sorted(found.items()))
+
+
+def _name_below(root: Path, path: Path) -> str:
+    """The path below `root` without its suffix. `a/a.mp4` and `a/frames` are both `a`."""
+    parts = list(path.relative_to(root).parts or [path.resolve().name])
+    if not path.is_dir():
+        parts[-1] = path.stem
+    elif len(parts) > 1 and parts[-1].lower() in FRAME_FOLDERS:
+        parts.pop()
+    if parts[-2:] == [parts[-1]] * 2:
+        parts.pop()
+    return _id("/".join(parts))
+
+
+def _has_suffix(name: str, suffixes: frozenset[str]) -> bool:
+    return Path(name).suffix.lower() in suffixes and not name.startswith(".")
+
+
+def _numerically(path: Path) -> list[str | int]:
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.stem)]
