@@ -1,18 +1,20 @@
 """Plain functions as Ray tasks that can crash or hang without stopping a run."""
 
 import asyncio
+import contextlib
 import faulthandler
 import sys
 import time
 import traceback
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import ray
-from ray.exceptions import ObjectLostError, RayActorError, RayError
+from ray.exceptions import ObjectLostError, RayError
 
+from annotate import timing
 from annotate.geometry.interface import ChunkTooLargeError, GeometryError
 from clipset.errors import InputError
 
@@ -39,7 +41,7 @@ class Tasks:
     """Runs functions on the cluster's CPUs, and adds up the seconds that each one takes."""
 
     def __init__(self, time_limit_s: float, threads: int = 1) -> None:
-        self.seconds: Counter[str] = Counter()
+        self.seconds: dict[str, float] = defaultdict(float)
         self.time_limit_s = time_limit_s
         self.threads = threads
 
@@ -64,12 +66,16 @@ class Tasks:
         try:
             seconds, error = await status
         except RayError as death:
-            is_lost = isinstance(death, ObjectLostError) or getattr(death, "preempted", False)
-            if not is_lost and time.monotonic() - submitted >= self.time_limit_s:
+            with contextlib.suppress(RayError):
+                await result  # Ray logs an error that nobody has read.
+            if (
+                not isinstance(death, ObjectLostError)
+                and time.monotonic() - submitted >= self.time_limit_s
+            ):
                 raise HangError(f"{name} hung: no result in {self.time_limit_s:g} s") from None
-            cause = "its process died" if isinstance(death, RayActorError) else type(death).__name__
-            raise CrashError(f"{name} crashed ({cause})") from None
-        self.seconds[name] += seconds
+            raise CrashError(f"{name} crashed its worker ({type(death).__name__})") from None
+        for stage, spent in seconds.items():
+            self.seconds[stage] += spent
         if error is not None:
             raise error
         return result
@@ -91,24 +97,26 @@ class Stored(Sequence[Any]):
 
 def guarded(
     name: str, function: Callable[..., Any], time_limit_s: float, threads: int, *arguments: Any
-) -> tuple[tuple[float, Exception | None], Any]:
-    """Call `function` in a worker: ((seconds, error), result)."""
+) -> tuple[tuple[dict[str, float], Exception | None], Any]:
+    """Call `function` in a worker: ((seconds by stage, error), result)."""
     import cv2
 
     cv2.setNumThreads(threads)
     # This timer is a native thread: it ends the process even if native code holds the GIL.
     faulthandler.dump_traceback_later(time_limit_s, exit=True, file=sys.__stderr__ or sys.stderr)
-    started, error, result = time.perf_counter(), None, None
+    error: Exception | None = None
+    result = None
     try:
-        result = function(*arguments)
+        with timing.stage(name):
+            result = function(*arguments)
     except (InputError, GeometryError, ChunkTooLargeError, OSError) as expected:
         error = expected.with_traceback(None)
     except Exception as fault:
         place = traceback.extract_tb(fault.__traceback__)[-1]
-        error = TaskError(f"{name} raised {fault!r} at {place.filename}:{place.lineno}")  # type: ignore[assignment]
+        error = TaskError(f"{name} raised {fault!r} at {place.filename}:{place.lineno}")
     finally:
         faulthandler.cancel_dump_traceback_later()
-    return (time.perf_counter() - started, error), result
+    return (timing.collect(), error), result
 
 
 _task = ray.remote(num_cpus=1, num_returns=2, max_retries=0)(guarded)

@@ -1,0 +1,1 @@
+"""Entry points: the `c2v` command, and the script for `ray job submit`."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,7 +44,7 @@ class ClipSet:
         return f"ClipSet({str(self.output.root)!r}, {len(self)} clips)"
 
     @cached_property
-    def rejections(self) -> list[dict[str, str]]:
+    def rejections(self) -> list[dict[str, Any]]:
         """The `id`, `kind` and `reason` of every clip that could not be annotated."""
         latest = {record["id"]: record for record in read_records(self.output.rejections)}
         return [record for clip_id, record in sorted(latest.items()) if clip_id not in self]
@@ -70,7 +71,9 @@ def open_clips(path: str | Path) -> ClipSet:
 
 def _with_later_captions(table: pa.Table, output: Output) -> pa.Table:
     # The digest keeps a caption from outliving the video that it describes.
-    later = {(each["id"], each["digest"]): each["caption"] for each in read_records(output.captions)}
+    later = {
+        (each["id"], each["digest"]): each["caption"] for each in read_records(output.captions)
+    }
     if not later:
         return table
     digests = pc.struct_field(table["origin"], "digest").to_pylist()

@@ -151,7 +151,9 @@ def _pair(listing: _Listing, root: Path) -> list[Source]:
             fault = MissingVideoError(f"{text}: found no video or folder of frames named {names}")
             sources.append(Source(clip_id, None, text, fault))
     for video in sorted({path for paths in listing.videos.values() for path in paths} - claimed):
-        sources.append(Source(_id(video.relative_to(root).with_suffix("").as_posix()), Video(video)))
+        sources.append(
+            Source(_id(video.relative_to(root).with_suffix("").as_posix()), Video(video))
+        )
     return _one_per_id(sources)
 
 

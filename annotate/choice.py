@@ -1,0 +1,167 @@
+"""Settling what `auto` means on this cluster, and finding room for the models."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.autoscaler.sdk import request_resources
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from annotate import captions
+from annotate.cluster import is_joining_cluster
+from annotate.geometry import sfm, vggt
+from annotate.placement import GIB, Gpu, Slot, describe_need, place
+from annotate.settings import Placement, Settings, refuse_mixing
+from annotate.tasks import cluster_cpus
+from clipset.errors import InputError
+from clipset.output import Output
+
+# Up to this much, as for SmolVLM2, a CPU is quick enough.
+SMALL_MODEL_BYTES = 5 * GIB
+# Loading a captioner on the CPU takes about as long as a few captions do.
+CLIPS_PER_CPU_CAPTIONER = 4
+_POLL_S = 2.0
+
+
+@dataclass(frozen=True)
+class Slots:
+    geometry: list[Slot]
+    captions: list[Slot]
+
+
+def resume(settings: Settings, saved: dict[str, Any], output: Output) -> Settings:
+    """What `auto` meant for an output that holds clips. Refuses to mix two kinds in it."""
+    if settings.geometry == "auto" and (saved or settings.geometry_weights):
+        geometry = "vggt" if settings.geometry_weights else saved["geometry"]
+        settings = replace(settings, geometry=geometry)
+    if settings.captioner == "auto" and (saved or settings.captions):
+        settings = replace(settings, captioner="none" if settings.captions else saved["captioner"])
+    if not saved:
+        return settings
+    if settings.geometry == "vggt" and not settings.geometry_weights:
+        settings = replace(settings, geometry_weights=saved["geometry_weights"])
+    settings = resolve(settings)
+    refuse_mixing(saved, settings, output)
+    return settings
+
+
+def resolve(settings: Settings) -> Settings:
+    """Settings with nothing left open. Ray must be running if something is still `auto`."""
+    geometry, captioner = settings.geometry, settings.captioner
+    if "auto" in (geometry, captioner):
+        geometry, captioner = _best_that_fit(settings, geometry, captioner)
+    weights = settings.geometry_weights or vggt.DEFAULT_WEIGHTS
+    overlap = (vggt if geometry == "vggt" else sfm).MIN_OVERLAP
+    return replace(
+        settings,
+        geometry=geometry,
+        geometry_weights=absolute_if_local(weights) if geometry == "vggt" else None,
+        captioner=absolute_if_local(captioner),
+        chunk_overlap=min(max(overlap, settings.chunk_overlap or 0), settings.chunk_frames // 2),
+    )
+
+
+def absolute_if_local(name: str) -> str:
+    """Workers have another working directory."""
+    return str(Path(name).expanduser().resolve()) if _is_local(name) else name
+
+
+def find_slots(
+    placement: Placement, weights: str | None, chunk_frames: int, captioner: str, clip_count: int
+) -> Slots:
+    """Room for VGGT, if it has `weights`, and for the captioner. Refuses if there is none."""
+    network_bytes = vggt.gpu_bytes_needed(chunk_frames) if weights else 0
+    models = (weights or "", network_bytes), (captioner, _caption_bytes(captioner))
+    geometry, captioners = ([], []) if placement.device == "cpu" else _on_gpus(placement, models)
+    cpus = cluster_cpus()
+    node_cpus = min(cpus, max(int(node["Resources"].get("CPU", 1)) for node in ray.nodes()))
+    if weights and not geometry:
+        geometry = [Slot(threads=node_cpus)]
+    if captioner != "none" and not captioners:
+        count = min(math.ceil(clip_count / CLIPS_PER_CPU_CAPTIONER), max(2, cpus // 2))
+        is_alone = captions.is_url(captioner) or _caption_bytes(captioner) > SMALL_MODEL_BYTES
+        threads = node_cpus if is_alone or clip_count == 1 else 1
+        captioners = [Slot(threads=threads)] * (1 if is_alone else count)
+    return Slots(geometry, captioners)
+
+
+def _best_that_fit(settings: Settings, geometry: Any, captioner: str) -> tuple[Any, str]:
+    """The thesis's models where the GPUs hold them, else those that need none."""
+    large = (
+        "vggt" if geometry == "auto" else geometry,
+        captions.NVILA_15B if captioner == "auto" else captioner,
+    )
+    gpus = [] if settings.device == "cpu" else _find_gpus(settings)
+    geometry_bytes = vggt.gpu_bytes_needed(settings.chunk_frames) if large[0] == "vggt" else 0
+    if gpus and place(gpus, geometry_bytes, _caption_bytes(large[1])):
+        return large
+    return (
+        "sfm" if geometry == "auto" else geometry,
+        captions.SMOLVLM if captioner == "auto" else captioner,
+    )
+
+
+def _on_gpus(
+    placement: Placement, models: tuple[tuple[str, int], tuple[str, int]]
+) -> tuple[list[Slot], list[Slot]]:
+    """Slots for both models if they fit, or else at least for those that insist on a GPU."""
+
+    def insists(name: str, size: int) -> bool:
+        return placement.device == "gpu" or (size > SMALL_MODEL_BYTES and not _is_local(name))
+
+    wish = [size for _, size in models]
+    least = [size if insists(name, size) else 0 for name, size in models]
+    # A private Ray has all the GPUs that it will ever have.
+    deadline = time.monotonic() + (placement.gpu_wait if is_joining_cluster() else 0)
+    while True:
+        gpus = _find_gpus(placement) if any(wish) else []
+        if slots := place(gpus, *wish) or place(gpus, wish[0], least[1]) or place(gpus, *least):
+            return slots
+        if time.monotonic() >= deadline:
+            needs = {name: size for (name, _), size in zip(models, least, strict=True) if size}
+            raise InputError(
+                f"{describe_need(gpus, needs)}. Choose smaller models "
+                f"(--geometry sfm, --captioner {captions.SMOLVLM}), or pass --device cpu"
+            )
+        request_resources(bundles=[{"GPU": 1}] * sum(map(bool, least)))  # For an autoscaler.
+        time.sleep(_POLL_S)
+
+
+def _find_gpus(placement: Placement) -> list[Gpu]:
+    gpus = []
+    for node in ray.nodes():
+        count = int(node["Resources"].get("GPU", 0)) if node["Alive"] else 0
+        if count:
+            here = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+            size = (
+                int(placement.gpu_gib * GIB)
+                if placement.gpu_gib
+                else ray.get(_smallest_gpu_bytes.options(scheduling_strategy=here).remote())
+            )
+            gpus += [Gpu(node["NodeID"], size)] * count
+    return gpus
+
+
+@ray.remote(num_cpus=0)
+def _smallest_gpu_bytes() -> int:
+    """Asked of the driver library, which needs no free GPU and takes no memory on one."""
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+        sizes = [pynvml.nvmlDeviceGetMemoryInfo(handle).total for handle in handles]
+    except pynvml.NVMLError:
+        return 0
+    return min(sizes, default=0)
+
+
+def _caption_bytes(captioner: str) -> int:
+    return 0 if captioner == "none" else captions.gpu_bytes_needed(captioner)
+
+
+def _is_local(name: str) -> bool:
+    return name != "none" and not captions.is_url(name) and Path(name).expanduser().exists()

@@ -1,0 +1,116 @@
+"""An annotation run from start to end: what to do, on what, and what came of it."""
+
+import hashlib
+import os
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+import clipset
+from annotate import captions, choice, planning
+from annotate.cluster import ray_session, refuse_temporary_output
+from annotate.ledger import Ledger
+from annotate.progress import say
+from annotate.recaption import apply_known
+from annotate.runner import Runner
+from annotate.settings import Settings, fixed_settings, read_settings, save_settings, with_preset
+from annotate.summary import Projection, Summary
+from annotate.tasks import cluster_cpus, run_to_end
+from clipset.collection import ClipSet
+from clipset.errors import InputError
+from clipset.index import tidy
+from clipset.inputs import Source, find_sources
+from clipset.output import Output
+
+
+def run_job(input: Path, output: Path, settings: Settings) -> Summary:
+    """Annotate the clips in a file or below a folder, or resume doing so."""
+    settings = with_preset(settings)
+    root, folder = Path(os.path.abspath(input)), Output(output.absolute())  # noqa: PTH100
+    refuse_temporary_output(folder.root)
+    known = captions.read_caption_file(settings.captions) if settings.captions else {}
+    sources = find_sources(root)
+    if not sources:
+        raise InputError(f"{root}: holds no videos and no RealEstate10K pose files")
+    # In a fixed random order, the first clips say what the rest will cost.
+    chosen = sorted(sources, key=lambda source: hashlib.sha256(source.id.encode()).digest())
+    chosen = chosen[: settings.limit]
+
+    with folder.locked():
+        summary = _annotate(root, chosen, folder, settings, known)
+        tidy(folder)
+        _count_outcomes(summary, clipset.open(folder.root), chosen)
+    if summary.projection:
+        summary.projection = summary.projection.scaled_to(len(sources))
+    return summary
+
+
+def _annotate(
+    root: Path, sources: list[Source], output: Output, settings: Settings, known: dict[str, str]
+) -> Summary:
+    index = tidy(output)
+    before, ledger = clipset.open(output.root), Ledger(output, index)
+    # Until it holds a clip, an output is bound to no settings, nor to rejections made under them.
+    saved = read_settings(output) if len(before) else {}
+    settings = choice.resume(settings, saved, output)
+    stamps = {source.id: planning.stamp(source) for source in sources}
+    ledger.reopen(stamps, retry=stamps if settings.retry_rejected or not saved else ())
+    pending = [(s, stamps[s.id]) for s in sources if not ledger.is_finished(s.id, stamps[s.id])]
+    captions_added = apply_known(before, known)
+    lacking = before.table.filter(pc.is_null(before.table["caption"]))["id"].to_pylist()
+    uncaptioned = [key for key in lacking if key not in known and settings.captioner != "none"]
+    if not pending and not uncaptioned:
+        return Summary(captions_added=captions_added)
+
+    with ray_session():
+        settings = choice.resolve(settings)
+        weights = settings.geometry_weights if pending else None
+        count = len(pending) + len(uncaptioned)
+        slots = choice.find_slots(
+            settings, weights, settings.chunk_frames, settings.captioner, count
+        )
+        captioner = captions.public_name(settings.captioner)
+        say(
+            f"{len(pending)} of {len(sources)} inputs to do, on {cluster_cpus()} CPUs. "
+            f"Geometry: {settings.geometry}{_where(slots.geometry)}. "
+            f"Captions: {settings.captions if captioner == 'none' and known else captioner}"
+            f"{_where(slots.captions)}."
+        )
+        save_settings(output, fixed_settings(settings) | {"captioner": captioner})
+        runner = Runner(root, before, ledger, settings, slots, known)
+        run_to_end(runner.run(pending, uncaptioned))
+        summary = runner.summary
+        if settings.limit and summary.clips:
+            summary.projection = _cost(summary, len(pending), slots)
+    return replace(summary, captions_added=summary.captions_added + captions_added)
+
+
+def _where(slots: list[choice.Slot]) -> str:
+    gpus = sum(slot.gpu_share > 0 for slot in slots)
+    return f" on {gpus} GPUs" if gpus else ""
+
+
+def _cost(summary: Summary, inputs: int, slots: choice.Slots) -> Projection:
+    """The busiest resource sets the pace. The pilot's own time would count its idle workers."""
+    cpu_seconds = {name: s for name, s in summary.stage_seconds.items() if name != "load models"}
+    paces = []
+    for stage, copies in (("network", slots.geometry), ("caption", slots.captions)):
+        if any(slot.gpu_share for slot in copies):
+            paces.append(cpu_seconds.pop(stage, 0.0) / len(copies))
+        elif stage in cpu_seconds:
+            cpu_seconds[stage] *= copies[0].threads
+    paces.append(sum(cpu_seconds.values()) / cluster_cpus())
+    return Projection(inputs, max(paces) / 3600, summary.bytes.total())
+
+
+def _count_outcomes(summary: Summary, clips: ClipSet, sources: list[Source]) -> None:
+    asked = {source.id for source in sources}
+    rejections = [each for each in clips.rejections if each["origin"]["input_id"] in asked]
+    summary.rejected = Counter(each["kind"] for each in rejections)
+    summary.earlier_clips = len(clips) - summary.clips
+    summary.without_caption = clips.table["caption"].null_count
+    if asked.isdisjoint(pc.struct_field(clips.table["origin"], "input_id").to_pylist()):
+        reason = rejections[0]["reason"] if rejections else "see the rejections above"
+        raise InputError(f"no clip was annotated: {reason}")

@@ -1,0 +1,68 @@
+"""What a run did, in figures and in words."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from rich.filesize import decimal
+
+
+@dataclass(frozen=True)
+class Projection:
+    """What so many inputs cost on this cluster."""
+
+    inputs: int
+    hours: float
+    bytes: int
+
+    def scaled_to(self, inputs: int) -> "Projection":
+        factor = inputs / self.inputs
+        return Projection(inputs, self.hours * factor, round(self.bytes * factor))
+
+
+@dataclass
+class Summary:
+    clips: int = 0
+    frames: int = 0
+    bytes: Counter[str] = field(default_factory=Counter)
+    """Of the new rows, by column."""
+    earlier_clips: int = 0
+    """In the output before this run, and still there."""
+    rejected: Counter[str] = field(default_factory=Counter)
+    """By kind of reason, over all the inputs asked for, whichever run tried them."""
+    captions_added: int = 0
+    """To clips of earlier runs."""
+    without_caption: int = 0
+    stage_seconds: dict[str, float] = field(default_factory=dict)
+    """Added up over the workers."""
+    seconds: float = 0.0
+    """From when the models were loaded."""
+    halved_chunk_frames: int | None = None
+    projection: Projection | None = None
+
+    def __str__(self) -> str:
+        lines = [f"Annotated {self.clips} clips, {self.frames} frames, in {self.seconds:.1f} s"]
+        rows = {
+            "Done before": self.earlier_clips and f"{self.earlier_clips} clips",
+            "Rejected": _listing({kind: str(count) for kind, count in self.rejected.most_common()}),
+            "Captions added": self.captions_added,
+            "No caption": self.without_caption and f"{self.without_caption} clips",
+            "Out of memory": self.halved_chunk_frames
+            and f"chunks were cut to {self.halved_chunk_frames} frames",
+            "Worker time": _listing(
+                {
+                    name: f"{seconds:.1f} s"
+                    for name, seconds in sorted(self.stage_seconds.items(), key=lambda x: -x[1])
+                }
+            ),
+            "Written": self.bytes
+            and f"{decimal(self.bytes.total())} "
+            f"({_listing({name: decimal(size) for name, size in self.bytes.items()})})",
+            "Projection": self.projection
+            and f"all {self.projection.inputs} inputs need about {self.projection.hours:.3g} hours "
+            f"on this cluster and {decimal(self.projection.bytes)} of disk",
+        }
+        return "\n".join(lines + [f"  {name:<15}{text}" for name, text in rows.items() if text])
+
+
+def _listing(values: dict[str, str]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in values.items())

@@ -1,0 +1,50 @@
+"""The subcommands that annotate."""
+
+from pathlib import Path
+
+from annotate import Settings, run
+from annotate.settings import Placement
+
+
+def annotate(input: Path, output: Path, /, settings: Settings) -> None:
+    """Turn videos into shards with cameras, depth and captions. Run it again to resume.
+
+    Args:
+        input: A video, a RealEstate10K pose file, or a folder with any of them below it.
+        output: The folder for the dataset.
+    """
+    print(run(input, output, settings))
+
+
+def caption(
+    output: Path,
+    /,
+    placement: Placement,
+    captioner: str = "none",
+    captions: Path | None = None,
+    only_missing: bool = False,
+) -> None:
+    """Caption an output anew, keeping its geometry.
+
+    Args:
+        output: A folder that `c2v annotate` wrote.
+        captioner: A Hugging Face id, a model's folder, or an OpenAI-compatible server's URL.
+        captions: A JSON file of existing captions. A captioner fills in the rest.
+        only_missing: Leave the clips that have a caption alone.
+    """
+    from annotate.recaption import caption_output
+
+    print(f"Captioned {caption_output(output, captioner, captions, only_missing, placement)} clips")
+
+
+def demo(folder: Path = Path("c2v-demo"), /, captioner: str = "auto", seed: int = 0) -> None:
+    """Render a tour of a room, annotate it, and compare the result with the truth.
+
+    Args:
+        folder: Where the clip, its annotation and a picture of it go.
+        captioner: As for `c2v annotate`. With none, nothing is downloaded.
+        seed: Which room.
+    """
+    from eval.demo import run_demo
+
+    run_demo(folder, captioner, seed)

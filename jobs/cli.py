@@ -1,0 +1,35 @@
+"""The `c2v` command. A subcommand imports its libraries only when it runs."""
+
+import signal
+import sys
+from collections.abc import Callable
+from importlib import import_module
+
+from clipset.command import run_command
+
+# name: (module of `jobs`, what it does). The module has a function of the same name.
+COMMANDS = {
+    "demo": ("annotating", "Annotate a rendered room and compare with the truth"),
+    "annotate": ("annotating", "Turn videos into shards with cameras, depth and captions"),
+    "caption": ("annotating", "Caption an output anew, keeping its geometry"),
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help"):
+        print("usage: c2v COMMAND [--help]\n")
+        print("\n".join(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items()))
+    elif name not in COMMANDS:
+        sys.exit(f"error: no command is named {name!r}; there are {', '.join(COMMANDS)}")
+    else:
+        # Slurm and `ray job stop` send this; like Ctrl-C, it lets finished work be saved.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        command = getattr(import_module(f"jobs.{COMMANDS[name][0]}"), name)
+        run_command(lambda: _parse_and_call(command, f"c2v {name}", rest))
+
+
+def _parse_and_call(command: Callable[..., object], program: str, arguments: list[str]) -> None:
+    import tyro
+
+    tyro.cli(command, prog=program, args=arguments, config=(tyro.conf.OmitArgPrefixes,))
