@@ -26,6 +26,8 @@ from annotate.planning import ClipPlan
 from annotate.settings import Settings
 from annotate.timing import stage
 from clipset import clip_video
+from clipset.curation.description import describe
+from clipset.curation.frames import FrameMeasures, measure_frames
 from clipset.schema import make_row
 
 
@@ -40,6 +42,7 @@ class Piece:
     confidence: bytes
     scores: dict[str, float]
     has_parallax: bool
+    measures: FrameMeasures
 
 
 def track(plan: ClipPlan, chunk: range, attempt: int) -> Tracks:
@@ -103,7 +106,8 @@ def depth(
     with stage("encode depth"):
         depth_blob, confidence_blob = (fdcomp.dumps(each, max_rel_error=error) for each in maps)
     size = frames.shape[1], frames.shape[2]
-    return Piece(len(owned), size, video, depth_blob, confidence_blob, scores, cameras.has_parallax)
+    blobs, measures = (video, depth_blob, confidence_blob), measure_frames(frames, maps[0])
+    return Piece(len(owned), size, *blobs, scores, cameras.has_parallax, measures)
 
 
 def assemble(
@@ -115,11 +119,13 @@ def assemble(
     origin: Origin,
     provenance: dict[str, Any],
 ) -> pa.Table:
-    """The clip's row, still without a caption. Raises GeometryError if its depth fails the check."""
+    """The clip's row, still without a caption. Raises GeometryError if its depth is bad."""
     pieces, reference = list(pieces), plan.reference
     scores = _mean_scores(pieces)
     if settings.self_check and solution.has_parallax:
         check_depth(_mean_scores([piece for piece in pieces if piece.has_parallax]))
+    measures = np.concatenate([piece.measures for piece in pieces])
+    look = describe(measures, solution.camera_from_world, solution.intrinsics, plan.timestamps_us)
     return make_row(
         id=plan.id,
         caption=None,
@@ -130,8 +136,10 @@ def assemble(
         width=pieces[0].size[1],
         scale_source=solution.scale_source,
         depth_cameras="reference" if settings.poses == "reference" else "estimated",
-        scores=solution.scores | scores,
+        scores=solution.scores | scores | look.scores,
         flags=[*solution.flags, *depth_flags(scores)],
+        motion=look.motion,
+        signature=look.signature,
         origin=asdict(origin),
         timestamps_us=plan.timestamps_us,
         source_frames=plan.source_frames,

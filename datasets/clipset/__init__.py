@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 __all__ = ["InputError", "open"]
 
 
-def open(path: str | Path) -> "ClipSet":
-    """The clips in an output folder of `c2v annotate`."""
+def open(path: str | Path, subset: str | None = None) -> "ClipSet":
+    """The clips in an output folder of `c2v annotate`, or in a subset from `c2v curate`."""
     from clipset.collection import open_clips  # Camera code must import without pyarrow.
 
-    return open_clips(path)
+    return open_clips(path, subset)

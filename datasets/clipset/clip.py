@@ -39,6 +39,8 @@ class Clip:
         """Whether `camera_from_world`, which depth agrees with, is "estimated" or "reference"."""
         self.scores: dict[str, float] = {each["name"]: each["value"] for each in summary["scores"]}
         self.flags: tuple[str, ...] = tuple(summary["flags"])
+        self.motion: tuple[str, ...] = tuple(summary["motion"])
+        """What the camera does: "dolly", "pan", "still" and so on."""
         self.digest: str = summary["origin"]["digest"]
         """Of the contents of its input files."""
         self._frame_count: int = summary["frame_count"]

@@ -12,13 +12,15 @@ from clipset.clip import Clip
 from clipset.errors import InputError
 from clipset.index import is_current, read_index
 from clipset.output import Output, read_records
+from clipset.subsets import read_subset
 
 
 class ClipSet:
     """Clips in the order of their ids. Index it with an id or a position."""
 
-    def __init__(self, output: Output, table: pa.Table) -> None:
+    def __init__(self, output: Output, table: pa.Table, subset: str | None = None) -> None:
         self.output = output
+        self.subset = subset
         self.table = table
         """The small columns of every clip, with the latest captions."""
         self.ids: list[str] = table["id"].to_pylist()
@@ -34,7 +36,8 @@ class ClipSet:
 
     def __getitem__(self, key: str | int) -> Clip:
         if isinstance(key, str) and key not in self:
-            why = f"was rejected: {self.rejected[key]}" if key in self.rejected else "is not there"
+            absent = f"is not in subset {self.subset}" if self.subset else "is not there"
+            why = f"was rejected: {self.rejected[key]}" if key in self.rejected else absent
             raise KeyError(f"{self.output.root}: clip {key} {why}")
         position = self._positions[key] if isinstance(key, str) else range(len(self))[key]
         (summary,) = self.table.slice(position, 1).to_pylist()
@@ -46,6 +49,8 @@ class ClipSet:
     @cached_property
     def rejections(self) -> list[dict[str, Any]]:
         """The `id`, `kind` and `reason` of every clip that could not be annotated."""
+        if self.subset:
+            return []
         latest = {record["id"]: record for record in read_records(self.output.rejections)}
         return [record for clip_id, record in sorted(latest.items()) if clip_id not in self]
 
@@ -59,14 +64,26 @@ class ClipSet:
         return {clip_id: position for position, clip_id in enumerate(self.ids)}
 
 
-def open_clips(path: str | Path) -> ClipSet:
+def open_clips(path: str | Path, subset: str | None = None) -> ClipSet:
     """Open the output folder of `c2v annotate`, finished or not. Nothing is written to it."""
     output = Output(Path(path).absolute())
     if not output.shards.is_dir():
         raise InputError(f"{path}: not an output of c2v annotate: it has no folder named shards")
     index = read_index(output)
     table = index.filter(pa.array(is_current(index))).sort_by("id")
-    return ClipSet(output, _with_later_captions(table, output))
+    if subset is not None:
+        table = _only_subset(table, output, subset)
+    return ClipSet(output, _with_later_captions(table, output), subset)
+
+
+def _only_subset(table: pa.Table, output: Output, subset: str) -> pa.Table:
+    wanted = pa.array(read_subset(output, subset), pa.string())
+    if missing := wanted.filter(pc.invert(pc.is_in(wanted, table["id"]))).to_pylist():
+        raise InputError(
+            f"{output.root}: lacks {len(missing)} clips of subset {subset}, such as {missing[0]}; "
+            "make it again with c2v curate"
+        )
+    return table.filter(pc.is_in(table["id"], wanted))
 
 
 def _with_later_captions(table: pa.Table, output: Output) -> pa.Table:

@@ -38,6 +38,10 @@ class Output:
         return self.meta / "captions.jsonl"
 
     @property
+    def subsets(self) -> Path:
+        return self.meta / "subsets"
+
+    @property
     def index(self) -> Path:
         return self.meta / "index.arrow"
 

@@ -10,6 +10,8 @@ from clipset.errors import InputError
 FORMAT_VERSION = 1
 VERSION_KEY = b"c2v.format_version"
 MAX_BLOB_BYTES = 2**31 - 2**20  # A Parquet page's size is a signed 32-bit number.
+SIGNATURE_HASHES = 32
+MOTIONS = ("dolly", "truck", "pedestal", "pan", "tilt", "roll", "orbit", "zoom", "still")
 
 _MATRICES = pa.list_(pa.list_(pa.float64()))
 # A list of pairs, because Hugging Face `datasets` cannot open Parquet's own map type.
@@ -38,6 +40,8 @@ SUMMARY = pa.schema(
         ("depth_cameras", pa.string()),
         ("scores", _SCORES),
         ("flags", pa.list_(pa.string())),
+        ("motion", pa.list_(pa.string())),
+        ("signature", pa.binary()),
         ("origin", _ORIGIN),
     ]
 )

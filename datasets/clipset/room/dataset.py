@@ -11,6 +11,8 @@ import pyarrow as pa
 
 import fdcomp
 from clipset import clip_video
+from clipset.curation.description import describe
+from clipset.curation.frames import measure_frames
 from clipset.index import tidy
 from clipset.output import Output
 from clipset.room.tour import Tour, render_tour
@@ -47,6 +49,8 @@ def tour_row(tour: Tour, clip_id: str, **columns: Any) -> pa.Table:
     frame_count, height, width = tour.depth.shape
     video = clip_video.join_pieces([clip_video.encode_piece(tour.frames)], tour.timestamps_us)
     digest = hashlib.sha256(video).hexdigest()[:24]
+    measures = measure_frames(tour.frames, tour.depth)
+    look = describe(measures, tour.camera_from_world, tour.intrinsics, tour.timestamps_us)
     own = {
         "id": clip_id,
         "caption": "A furnished room.",
@@ -58,8 +62,10 @@ def tour_row(tour: Tour, clip_id: str, **columns: Any) -> pa.Table:
         "width": width,
         "scale_source": "reference",
         "depth_cameras": "reference",
-        "scores": {},
+        "scores": look.scores,
         "flags": [],
+        "motion": look.motion,
+        "signature": look.signature,
         "origin": {"input_id": clip_id, "clip_count": 1}
         | dict.fromkeys(("location", "stamp", "digest"), digest),
         "timestamps_us": tour.timestamps_us,

@@ -1,0 +1,1 @@
+"""Describing clips as they are annotated, and choosing among them afterwards."""

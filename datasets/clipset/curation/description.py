@@ -1,0 +1,41 @@
+"""What a clip's row carries for curation. docs/curating.md describes each score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from clipset.curation.frames import FrameMeasures
+from clipset.curation.motion import motion_labels, motion_scores
+from clipset.schema import SIGNATURE_HASHES
+
+
+@dataclass(frozen=True)
+class Description:
+    scores: dict[str, float]
+    motion: list[str]
+    signature: bytes
+    """The hashes of evenly spaced frames, each a little-endian 64-bit number."""
+
+
+def describe(
+    measures: FrameMeasures,
+    camera_from_world: Float[np.ndarray, "frame 4 4"],
+    intrinsics: Float[np.ndarray, "frame 3 3"],
+    timestamps_us: Int[np.ndarray, "frame"],
+) -> Description:
+    """`measures` are those of `measure_frames`, for the whole clip."""
+    depths = measures["median_depth"][measures["median_depth"] > 0]
+    median_depth = float(np.median(depths)) if len(depths) else 0.0
+    means = ("blur", "brightness", "underexposed", "overexposed")
+    scores = {
+        **{name: float(measures[name].mean()) for name in means},
+        "worst_blur": float(measures["blur"].max()),
+        "seconds": float(timestamps_us[-1] - timestamps_us[0]) / 1e6,
+        "fov_degrees": float(np.degrees(2 * np.arctan(0.5 / np.median(intrinsics[:, 0, 0])))),
+        "median_depth": median_depth,
+        **motion_scores(camera_from_world, timestamps_us, median_depth),
+    }
+    signed = np.linspace(0, len(measures) - 1, SIGNATURE_HASHES).round().astype(int)
+    labels = motion_labels(camera_from_world, intrinsics, median_depth)
+    return Description(scores, labels, measures["hash"][signed].tobytes())
