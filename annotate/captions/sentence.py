@@ -28,30 +28,45 @@ _ABBREVIATIONS = ("St", "Mt", "Mr", "Mrs", "Ms", "Dr", "vs", "approx", "sq", "ft
 _NO_ABBREVIATION = "".join(rf"(?<!\b{abbreviation})" for abbreviation in _ABBREVIATIONS)
 _CLOSERS = "\"')\N{RIGHT DOUBLE QUOTATION MARK}"
 # Only the start of the next sentence tells a full stop from a decimal point.
-_SENTENCE_END = re.compile(rf"{_NO_ABBREVIATION}[.!?]+[{_CLOSERS}]*(?=\s*\n|\s+[^\sa-z])")
+_STOP = re.compile(rf"{_NO_ABBREVIATION}[.!?]+[{_CLOSERS}]*(?=\s*\n|\s+[^\sa-z])")
+_OPEN_QUOTATION = re.compile(r'\S\s+"[^"]*$')
+_LIST_MARK = re.compile(r"\s*(?:(?:\d\.|[-*])\s+)?")
 
 
 def has_whole_sentence(answer: str) -> bool:
     """Whether the rest of an answer can no longer change its caption."""
-    return _SENTENCE_END.search(answer) is not None
+    return _first_sentence(answer) is not None
 
 
 def to_caption(answer: str, *, cut_off: bool = False) -> str | CaptionError:
     """The answer's first sentence. One that the token limit `cut_off` ends at its last comma."""
-    if end := _SENTENCE_END.search(answer):
-        sentence = answer[: end.end()]
-    elif cut_off and not _has_final_stop(answer):
-        sentence = answer.rpartition(", ")[0]
-    else:
-        sentence = answer
-    sentence = " ".join(sentence.split())
+    sentence = _first_sentence(answer)
+    if sentence is None:
+        is_broken = cut_off and not _has_final_stop(answer)
+        sentence = answer.rpartition(", ")[0] if is_broken else answer
+    sentence = " ".join(_LIST_MARK.sub("", sentence, count=1).split())
+    if quoted := re.fullmatch('"([^"]*)"?', sentence):
+        sentence = quoted[1].strip()
     while opening := _OPENING.match(sentence):
         sentence = sentence[opening.end() :]
-    if not any(character.isalpha() for character in sentence):
+    if not _has_a_word(sentence):
         return CaptionError(f"the model's answer holds no whole sentence: {answer[:80]!r}")
     if not _has_final_stop(sentence):
         sentence = sentence.rstrip(",;: ") + "."
     return sentence[0].upper() + sentence[1:]
+
+
+def _first_sentence(answer: str) -> str | None:
+    """Up to the first stop that follows a word and is outside quotation marks, if more follows."""
+    for stop in _STOP.finditer(answer):
+        sentence = answer[: stop.end()]
+        if _has_a_word(sentence) and not _OPEN_QUOTATION.search(sentence):
+            return sentence
+    return None
+
+
+def _has_a_word(text: str) -> bool:
+    return any(character.isalpha() for character in text)
 
 
 def _has_final_stop(text: str) -> bool:

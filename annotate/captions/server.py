@@ -3,7 +3,6 @@
 import base64
 import io
 import os
-import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -35,9 +34,8 @@ def public_name(name: str) -> str:
         return name
     scheme, _, rest = name.partition("://")
     # Cut by hand, since a password may hold the very marks that a parser splits at.
-    if "@" in rest.partition("?")[2]:
-        return f"{scheme}://..."
-    return f"{scheme}://{re.sub(r'[?][^#]*', '', rest.rpartition('@')[2])}"
+    address, _, query = rest.partition("?")
+    return f"{scheme}://{'...' if '@' in query else address.rpartition('@')[2]}"
 
 
 class ServerCaptioner:

@@ -3,6 +3,7 @@
 Libraries are imported late: only a command that loads a model should wait for them.
 """
 
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,7 +29,7 @@ def fetch_weights(
     that match `beside`. The hub's cache locks each file, so processes share one download.
     """
     path = Path(id_or_path).expanduser()
-    if path.exists():
+    if id_or_path and path.exists():  # An empty name would be the working folder.
         return path
     from huggingface_hub import errors, snapshot_download
 
@@ -85,12 +86,16 @@ def read_checkpoint(path: Path) -> dict[str, "Tensor"]:
 
     try:
         if path.suffix == ".safetensors":
-            tensors = safetensors.torch.load_file(path)
+            tensors: object = safetensors.torch.load_file(path)
         else:
-            tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+            is_mappable = zipfile.is_zipfile(path)  # Files from before torch 1.6 are not.
+            tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=is_mappable)
     except Exception as error:  # A damaged pickle can fail in any way.
         cause = first_line(error).split(". ")[0]  # Torch goes on to suggest loading unsafely.
         raise InputError(f"{path}: damaged, or more than plain tensors: {cause}") from error
+    for wrapper in ("module", "state_dict"):  # As DeepSpeed and Lightning save a model.
+        if isinstance(tensors, dict) and isinstance(inner := tensors.get(wrapper), dict):
+            tensors = inner
     if not isinstance(tensors, dict) or not all(
         isinstance(name, str) and isinstance(tensor, torch.Tensor)
         for name, tensor in tensors.items()

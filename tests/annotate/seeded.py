@@ -1,4 +1,4 @@
-"""Seeded weights, in which every tensor has an effect on the output."""
+"""Seeded weights and frames, from which the fixtures of reference outputs were computed."""
 
 import math
 import zlib
@@ -14,3 +14,16 @@ def seeded_tensor(name, shape):
         is_norm = len(shape) == 1
         return 1 + 0.2 * noise if is_norm else noise / math.sqrt(math.prod(shape[1:]))
     return 0.3 + 0.1 * noise if name.endswith("gamma") else 0.1 * noise
+
+
+def seeded_frames(count, height, width, seed=0):
+    """Blocks of colour under fine noise, so that the resampling filter matters."""
+    random = np.random.RandomState(seed)
+    blocks = random.randint(0, 192, (count, height // 16 + 1, width // 16 + 1, 3))
+    frames = blocks.repeat(16, axis=1).repeat(16, axis=2)[:, :height, :width]
+    return (frames + random.randint(0, 64, frames.shape)).astype(np.uint8)
+
+
+def spread_sample(array, count=24):
+    """A few values from all over an array, its first and last included."""
+    return np.ravel(array)[np.linspace(0, np.size(array) - 1, count).astype(int)]

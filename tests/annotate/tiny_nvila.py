@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
+import safetensors.torch
+import torch
 from tokenizers.pre_tokenizers import ByteLevel
 
 from tests.annotate.seeded import seeded_tensor
@@ -15,6 +16,7 @@ _SPECIAL_TOKENS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<image>", "<v
 WORDS = _WORDS.split()
 _PIECES = [*sorted(ByteLevel.alphabet()), *(_SPACE + word for word in WORDS)]
 TOKEN_IDS = {token: index for index, token in enumerate(_PIECES + _SPECIAL_TOKENS)}
+WORD_IDS = [TOKEN_IDS[_SPACE + word] for word in WORDS]
 
 _VISION, _TEXT, _HIDDEN, _LAYERS, _PATCH = 16, 32, 48, 2, 14
 _IMAGE_SIDE = 5 * _PATCH  # An odd grid, which the projector has to pad.
@@ -53,14 +55,14 @@ def write_tiny_checkpoint(folder):
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     tensors = {name: seeded_tensor(name, shape) for name, shape in _shapes().items()}
-    sayable = [TOKEN_IDS[token] for token in (*_PIECES[-len(WORDS) :], "<|im_end|>")]
     head = tensors["llm.lm_head.weight"]
-    head[~np.isin(np.arange(len(head)), sayable)] = 0
+    head[~np.isin(np.arange(len(head)), WORD_IDS)] = 0
     _make_it_stop(tensors)
     names = sorted(tensors)
     shards = {f"model-0000{part + 1}-of-00002.safetensors": names[part::2] for part in range(2)}
     for shard, held in shards.items():
-        safetensors.numpy.save_file({name: tensors[name] for name in held}, folder / shard)
+        rounded = {name: torch.tensor(tensors[name], dtype=torch.bfloat16) for name in held}
+        safetensors.torch.save_file(rounded, folder / shard)
     documents = {
         "config.json": CONFIG,
         "model.safetensors.index.json": {
@@ -96,10 +98,9 @@ def _make_it_stop(tensors):
 
     A random model would run into the token limit, which is a failed caption.
     """
-    words = [TOKEN_IDS[_SPACE + word] for word in WORDS]
     embedding = tensors["llm.model.embed_tokens.weight"]
     embedding[:, 0] = 0
-    embedding[words, 0] = 1
+    embedding[WORD_IDS, 0] = 1
     first = "llm.model.layers.0.self_attn"
     tensors[f"{first}.q_proj.weight"][:] = tensors[f"{first}.q_proj.bias"][:] = 0  # Attends evenly.
     tensors[f"{first}.v_proj.weight"][0] = np.eye(_TEXT)[0]

@@ -11,7 +11,7 @@ from annotate.geometry.vggt.inputs import PATCH
 from annotate.geometry.vggt.positions import SPECIAL_TOKENS
 from annotate.geometry.vggt.sizes import Sizes
 
-# The depth head takes each frame alone, and needs up to 0.4 GB for it. A GPU is kept busy by a
+# The depth head takes each frame alone, and needs up to 0.3 GB for it. A GPU is kept busy by a
 # few at once; a CPU gains nothing from more than one.
 _GPU_HEAD_FRAMES = 4
 

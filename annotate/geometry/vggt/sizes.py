@@ -5,13 +5,14 @@ from typing import Self
 
 from clipset.weights import Shapes
 
-# Counted over every live tensor, in 16 bits and on square frames, which have the most tokens.
+# With a 16-bit backbone and square frames, which have the most tokens, live tensors come to 2.8 GB
+# of weights and 0.06 GB a frame. The rest is room for the allocator's waste.
 _FIXED_BYTES = 6.0e9  # Weights, the depth head's working space and the CUDA context.
 _BYTES_PER_FRAME = 0.075e9
 
 
 def gpu_bytes_needed(chunk_frames: int) -> int:
-    """An estimate for VGGT-1B, with room for the allocator's waste."""
+    """An estimate for VGGT-1B."""
     return int(_FIXED_BYTES + _BYTES_PER_FRAME * chunk_frames)
 
 
