@@ -21,6 +21,7 @@ def camera_scores(scene: Scene, views: Views) -> dict[str, float]:
     - `reprojection_error`: the median over frames of a frame's median error.
     - `worst_frame_error`: the greatest of those.
     - `fewest_tracks`: the inliers in the frame that has fewest.
+    - `weakest_link`: the fewest inliers that tie the frames before some keyframe to the rest.
     - `track_inliers`: the share of observations in keyframes that are on inliers.
     - `parallax_degrees`: the median angle under which a track was seen.
     """
@@ -31,20 +32,31 @@ def camera_scores(scene: Scene, views: Views) -> dict[str, float]:
             counts.append(len(squared))
             errors += [np.sqrt(np.median(squared))] if len(squared) else []
     if not errors:
-        return {"fewest_tracks": 0.0}
+        return {"fewest_tracks": 0.0, "weakest_link": 0.0}
     return {
         "reprojection_error": float(np.median(errors)),
         "worst_frame_error": float(np.max(errors)),
         "fewest_tracks": float(min(counts)),
+        "weakest_link": _weakest_link(scene),
         "track_inliers": float(scene.is_inlier[scene.fit.tracks.track].mean()),
         "parallax_degrees": float(np.degrees(median_by_track(scene.fit, scene.parallax))),
     }
+
+
+def _weakest_link(scene: Scene) -> float:
+    tracks = scene.fit.tracks
+    first, last = tracks.frame[tracks.first_rows], np.zeros(tracks.track_count, int)
+    np.maximum.at(last, tracks.track, tracks.frame)
+    begun, ended = (np.bincount(at, scene.is_inlier, tracks.frame_count) for at in (first, last))
+    return float(np.cumsum(begun - ended)[:-1].min())
 
 
 def check_cameras(scores: Mapping[str, float]) -> None:
     """Raise `GeometryError` if the cameras cannot be trusted."""
     if (count := scores["fewest_tracks"]) < MIN_TRACKS:
         raise GeometryError(f"a frame has only {count:.0f} features that agree with its camera")
+    if (count := scores["weakest_link"]) < MIN_TRACKS:
+        raise GeometryError(f"only {count:.0f} features join two parts of the clip, as at a cut")
     if (error := scores["reprojection_error"]) > MAX_REPROJECTION_ERROR:
         raise GeometryError(f"the cameras miss the tracked features by {error:.1f} pixels")
     if (error := scores["worst_frame_error"]) > MAX_FRAME_ERROR:

@@ -13,16 +13,16 @@ from annotate.geometry.tracking.table import Tracks
 
 # The share by which each further freedom must lower the held-out error.
 _READOUT_GAIN = 0.02
-_DISTORTION_GAIN = 0.05
-_FOCAL_GAIN = 0.1
-_ZOOM_GAIN = 0.15
+_DISTORTION_GAIN = 0.01
+_FOCAL_GAIN = 0.02
+_ZOOM_GAIN = 0.3
 _MAX_DISTORTION = 0.5
 _MIN_TRACKS_TO_JUDGE = 10
 
 # A turn that explains the tracks this well, in pixels, leaves no parallax to measure.
 _STILL_PIXELS = 0.4
 # Even without parallax, free depths absorb a part of the tracks' noise.
-_PARALLAX_GAIN = 1.7
+_PARALLAX_GAIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ def fit_optics(model: Model, tracks: Tracks, zoomed: Views | None = None) -> Mod
 
     model = freed(model, _READOUT_GAIN, replace(model.freedom, readout=True))
     model = freed(model, _DISTORTION_GAIN, replace(model.freedom, distortion=True))
+    model = freed(model, _FOCAL_GAIN, replace(model.freedom, focal="shared"))
     return freed(model, _ZOOM_GAIN, replace(model.freedom, focal="zooming"), zoomed)
 
 
@@ -74,4 +75,10 @@ def fit_motion(
     if turning.median_error < _STILL_PIXELS:
         return turning
     general = fit_optics(Model.fitted(moving(), freedom, tracks), tracks)
+    import os
+
+    os.environ.get("V") and print(
+        "   ratio %.2f / %.2f = %.2f"
+        % (turning.median_error, general.median_error, turning.median_error / general.median_error)
+    )
     return general if general.median_error * _PARALLAX_GAIN < turning.median_error else turning

@@ -9,20 +9,24 @@ from annotate.geometry.tracking.patches import Warps
 
 Gray = UInt8[np.ndarray, "height width"]
 Positions = Float32[np.ndarray, "point 2"]
+Guides = tuple[Positions, Positions]
+"""Known matches between two frames."""
 
 MIN_GUIDES = 8
 _NEAREST_GUIDES = 5
-_RATIO_TEST = 0.8
+_MAX_AREA_RATIO = 25
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.03)
 
 
-def follow(before: Gray, after: Gray, start: Positions, guess: Positions, levels: int) -> Positions:
-    """Pyramidal Lucas-Kanade flow from `start`, searched around `guess`."""
+def follow(
+    before: Gray, after: Gray, start: Positions, levels: int, shift: np.ndarray | float = 0.0
+) -> Positions:
+    """Pyramidal Lucas-Kanade flow from `start`, searched around `start + shift`."""
     end, _, _ = cv2.calcOpticalFlowPyrLK(
         before,
         after,
         np.ascontiguousarray(start),
-        guess.copy(),
+        start + shift,
         winSize=(16, 16),
         maxLevel=levels,
         criteria=_STOP,
@@ -33,56 +37,35 @@ def follow(before: Gray, after: Gray, start: Positions, guess: Positions, levels
 
 
 def follow_guided(
-    before: Gray, after: Gray, warps: Warps, guides: tuple[Positions, Positions]
+    before: Gray, after: Gray, start: Positions, guides: Guides
 ) -> tuple[Warps, Bool[np.ndarray, "patch"]]:
-    """Warps in `after`, and which of them lead back to where they came from.
+    """The warps in `after` of upright patches at `start`, and which of them lead back there.
 
-    `guides` are known matches. Their homography takes out rotation, zoom and most perspective,
+    The guides' homography takes out rotation, zoom and most perspective,
     which Lucas-Kanade cannot follow; the nearest of them give each patch its parallax.
     """
-    homography, _ = cv2.findHomography(*guides, cv2.RANSAC, 0.02 * max(before.shape))
-    if homography is None or np.linalg.det(homography) < 1e-3:
-        homography = np.eye(3)
+    homography = _homography(guides, tolerance=0.02 * max(before.shape))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     steadied = cv2.warpPerspective(
         after, homography, after.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
     steadied = _with_exposure_of(before, steadied)
-    start = warps[:, :, 2]
     parallax = _through(np.linalg.inv(homography), guides[1]) - guides[0]
     _, nearest = KDTree(guides[0]).query(start, _NEAREST_GUIDES)
     shift = np.median(parallax[nearest], axis=1)
-    end = follow(before, steadied, start, start + shift, levels=2)
-    back = follow(steadied, before, end, end - shift, levels=2)
+    end = follow(before, steadied, start, levels=2, shift=shift)
+    back = follow(steadied, before, end, levels=2, shift=-shift)
     position = _through(homography, end)
-    axes = [_through(homography, end + warps[:, :, axis]) - position for axis in range(2)]
+    axes = [_through(homography, end + axis) - position for axis in np.eye(2, dtype=np.float32)]
     return np.stack([*axes, position], axis=-1), np.linalg.norm(back - start, axis=1) < 0.7
 
 
-def match_descriptors(before: Gray, after: Gray) -> tuple[Positions, Positions]:
-    """SIFT matches that agree with one epipolar geometry."""
-    sift = cv2.SIFT.create(1500, contrastThreshold=0.01)
-    (points, descriptors), (others, other_descriptors) = (
-        sift.detectAndCompute(image, None) for image in (before, after)
-    )
-    nothing = np.zeros((0, 2), np.float32)
-    if min(len(points), len(others)) < MIN_GUIDES:
-        return nothing, nothing
-    # Compared as RootSIFT: the dot product of the square roots of the normalised histograms.
-    one, other = (
-        np.sqrt(d / (d.sum(1, keepdims=True) + 1)) for d in (descriptors, other_descriptors)
-    )
-    distance = np.sqrt(np.maximum(2 - 2 * one @ other.T, 0))
-    best, second = np.partition(distance, 1, axis=1)[:, :2].T
-    is_clear = best < _RATIO_TEST * second
-    start = cv2.KeyPoint.convert(points)[is_clear]
-    end = cv2.KeyPoint.convert(others)[distance.argmin(axis=1)[is_clear]]
-    if len(start) < 2 * MIN_GUIDES:
-        return nothing, nothing
-    fundamental, agrees = cv2.findFundamentalMat(start, end, cv2.FM_RANSAC, 2.0, 0.999)
-    if fundamental is None:
-        return nothing, nothing
-    return start[agrees[:, 0] > 0], end[agrees[:, 0] > 0]
+def _homography(guides: Guides, tolerance: float) -> np.ndarray:
+    homography, _ = cv2.findHomography(*guides, cv2.RANSAC, tolerance)
+    if homography is None:
+        return np.eye(3)
+    area_ratio = np.linalg.det(homography) / (homography[2] @ [*guides[0].mean(axis=0), 1]) ** 3
+    return homography if 1 / _MAX_AREA_RATIO < area_ratio < _MAX_AREA_RATIO else np.eye(3)
 
 
 def _through(homography: np.ndarray, points: Positions) -> Positions:

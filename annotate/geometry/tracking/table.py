@@ -32,8 +32,8 @@ class Tracks:
     def of(
         cls, frame: np.ndarray, track: np.ndarray, pixels: Pixels, count: int, size: tuple[int, int]
     ) -> "Tracks":
-        """From observations in any order, in `count` frames."""
-        by_track = np.lexsort((frame, track))
+        """From observations in any order, in `count` frames. Of repeated ones the first stays."""
+        _, by_track = np.unique(track * count + frame, return_index=True)
         frame, track, pixels = frame[by_track], track[by_track], pixels[by_track]
         is_step = np.pad((np.diff(track) == 0) & (np.diff(frame) == 1), 1)[:, None].astype(np.int8)
         steps = np.pad(np.diff(pixels, axis=0), ((1, 1), (0, 0))) * is_step
