@@ -26,6 +26,7 @@ def evaluate_cameras(
     videos: str | Path,
     reference: str | Path,
     *,
+    subset: str | None = None,
     stride: int | None = None,
     frames: str | Path | None = None,
     estimator: Estimator = "glomap",
@@ -37,7 +38,7 @@ def evaluate_cameras(
     """The figures of the command, whose options these are."""
     _check_settings(stride, frames, estimator, trials, seed)
     frame_lists = None if frames is None else Path(frames)
-    pairing = pair_with_references(Path(videos), Path(reference), stride, frame_lists)
+    pairing = pair_with_references(Path(videos), Path(reference), subset, stride, frame_lists)
     # After the checks, since Ray is slow to import.
     from eval.camera.cache import Cache
     from eval.camera.runner import estimate_all, load_estimator
@@ -65,6 +66,7 @@ def evaluate_cameras(
         "settings": {
             "videos": str(videos),
             "reference": str(reference),
+            "subset": subset,
             "stride": stride,
             "frames": frames and str(frames),
             **method,
@@ -90,6 +92,7 @@ def main(
     videos: Path,
     /,
     reference: Path,
+    subset: str | None = None,
     stride: int | None = None,
     frames: Path | None = None,
     estimator: Estimator = "glomap",
@@ -104,6 +107,7 @@ def main(
     Args:
         videos: A folder of videos, each a file or a folder of frames; or one video.
         reference: RealEstate10K pose files named like the videos, or an output of c2v annotate.
+        subset: Of such an output, only this subset of c2v curate.
         stride: The videos show the reference's frames 0, STRIDE, 2 STRIDE and so on.
         frames: Or: a folder of pose files whose timestamps name them, as c2v generate writes.
         estimator: glomap is the published protocol; sfm is a second opinion, in one trial.
@@ -116,6 +120,7 @@ def main(
     report = evaluate_cameras(
         videos,
         reference,
+        subset=subset,
         stride=stride,
         frames=frames,
         estimator=estimator,

@@ -22,7 +22,7 @@ OPTIONS: dict[str, Any] = {
     "camera_model": "SIMPLE_PINHOLE",
     "extraction": {"sift": {"estimate_affine_shape": True, "domain_size_pooling": True}},
     "matching": {"guided_matching": True, "max_num_matches": 65536},
-    # COLMAP has taken GLOMAP in, and its RelPoseEstimation.max_epipolar_error has become this.
+    # GLOMAP's RelPoseEstimation.max_epipolar_error: see `use_essential_matrices`.
     "ransac": {"max_error": 4.0},
     "bundle_adjustment": {"refine_focal_length": False, "refine_extra_params": False},
 }
@@ -82,9 +82,23 @@ def solve(matched: bytes, seed: int) -> Trial:
         manager = pycolmap.ReconstructionManager()
         with pycolmap.Database.open(database) as opened:
             frame_count = opened.num_images()
+            use_essential_matrices(opened)
             pycolmap.GlobalPipeline(options, opened, manager).run()
     models = [manager.get(index) for index in range(manager.size())]
     return read_trial(models, frame_count)
+
+
+def use_essential_matrices(database: pycolmap.Database) -> None:
+    """Take every pair's pose from its essential matrix, as the GLOMAP program does.
+
+    COLMAP's port of it decomposes a homography wherever one fits. Between neighbouring frames one
+    mostly does, and its wrong solution then turns the whole path.
+    """
+    kinds = pycolmap.TwoViewGeometryConfiguration
+    for pair_id, pair in zip(*database.read_two_view_geometries(), strict=True):
+        if pair.E is not None and pair.config in (kinds.PLANAR_OR_PANORAMIC, kinds.UNCALIBRATED):
+            pair.config, pair.cam2_from_cam1 = kinds.CALIBRATED, None
+            database.update_two_view_geometry(*pycolmap.pair_id_to_image_pair(pair_id), pair)
 
 
 def read_trial(models: Iterable[pycolmap.Reconstruction], frame_count: int) -> Trial:

@@ -45,9 +45,9 @@ class Pairing:
 
 
 def pair_with_references(
-    videos: Path, reference: Path, stride: int | None, frame_lists: Path | None
+    videos: Path, reference: Path, subset: str | None, stride: int | None, frame_lists: Path | None
 ) -> Pairing:
-    found, readers = find_videos(videos), _find_references(reference)
+    found, readers = find_videos(videos), _find_references(reference, subset)
     if reference.is_file() and is_one_video(videos):
         partners = dict(zip(found, readers, strict=True))
     else:
@@ -80,10 +80,12 @@ def centre_crop(intrinsics: Intrinsics, height: int, width: int) -> Intrinsics:
     return pinhole(*cropped_focal, *((centre - 0.5) * cropped_focal / focal + 0.5))
 
 
-def _find_references(root: Path) -> dict[str, Callable[[], tuple[str, Trajectory]]]:
+def _find_references(
+    root: Path, subset: str | None
+) -> dict[str, Callable[[], tuple[str, Trajectory]]]:
     """Readers by name, so that only the references that have a video are parsed."""
-    if (root / "shards").is_dir() or (root.name == "shards" and root.is_dir()):
-        clips = clipset.open(root.parent if root.name == "shards" else root)
+    if subset or root.name == "shards" or (root / "shards").is_dir():
+        clips = clipset.open(root.parent if root.name == "shards" else root, subset)
         return {clip_id: partial(_read_clip, clips, clip_id) for clip_id in clips.ids}
     return {name: partial(_read_file, path) for name, path in find_files(root, ".txt").items()}
 

@@ -1,0 +1,1 @@
+"""How good an annotated dataset is: the parts of `eval.annotations`."""
