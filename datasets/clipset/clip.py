@@ -2,22 +2,20 @@
 
 import json
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from jaxtyping import Float, Float32, Int64, UInt8
 
 import fdcomp
-from clipset.shards import naming_damage, open_shard
+from clipset.cells import read_cell
+from clipset.posefile import Trajectory
+from clipset.shards import naming_damage
 
 Indices = int | slice | Sequence[int] | np.ndarray | None
 Maps = Float32[np.ndarray, "*frame depth_height depth_width"]
-
-# Parsing a shard's footer costs more than reading a row of it.
-_open_shard = lru_cache(maxsize=64)(open_shard)
 
 
 class Clip:
@@ -44,7 +42,7 @@ class Clip:
         self.digest: str = summary["origin"]["digest"]
         """Of the contents of its input files."""
         self._frame_count: int = summary["frame_count"]
-        self._shard, self._row = shard, summary["row"]
+        self._shard, self._extents = shard, summary["extents"]
 
     def __len__(self) -> int:
         return self._frame_count
@@ -55,12 +53,12 @@ class Clip:
     @cached_property
     def timestamps_us(self) -> Int64[np.ndarray, "frame"]:
         """The pose file's, or else the time since the source video's first frame."""
-        return np.array(self._read("timestamps_us").values)
+        return np.frombuffer(self._read("timestamps_us"), "<i8").copy()
 
     @cached_property
     def source_frames(self) -> Int64[np.ndarray, "frame"]:
         """The numbers of the frames in the source video, from 0."""
-        return np.array(self._read("source_frames").values)
+        return np.frombuffer(self._read("source_frames"), "<i8").copy()
 
     @cached_property
     def camera_from_world(self) -> Float[np.ndarray, "frame 4 4"]:
@@ -74,24 +72,36 @@ class Clip:
     @cached_property
     def reference_camera_from_world(self) -> Float[np.ndarray, "frame 4 4"] | None:
         cell = self._read("reference_camera_from_world")
-        return _matrices(cell, 4) if cell.is_valid else None
+        return _matrices(cell, 4) if cell else None
 
     @cached_property
     def reference_intrinsics(self) -> Float[np.ndarray, "frame 3 3"] | None:
+        """As the pose file gives them, which is for the frames before any undistortion."""
         cell = self._read("reference_intrinsics")
-        return _matrices(cell, 3) if cell.is_valid else None
+        return _matrices(cell, 3) if cell else None
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
         """What made it: the version of c2v, the back end, its weights and the settings."""
-        return json.loads(self._read("provenance").as_py())
+        return json.loads(bytes(self._read("provenance")))
+
+    def trajectory(self, prefer_reference: bool = False) -> Trajectory:
+        """The cameras of `frames`: those that depth agrees with, or the reference if it has one."""
+        source = self.source_url or self.source
+        if not prefer_reference or self.reference_camera_from_world is None:
+            return Trajectory(source, self.timestamps_us, self.intrinsics, self.camera_from_world)
+        # Undistortion changed the field of view that the pose file's intrinsics describe.
+        intrinsics = self.intrinsics if "undistorted" in self.flags else self.reference_intrinsics
+        assert intrinsics is not None
+        return Trajectory(source, self.timestamps_us, intrinsics, self.reference_camera_from_world)
 
     def frames(self, indices: Indices = None) -> UInt8[np.ndarray, "*frame height width 3"]:
         """RGB."""
         from clipset.clip_video import decode_frames  # Cameras and depth need no PyAV.
 
         numbers = self._numbers(indices)
-        frames = decode_frames(self.blob("video"), numbers.ravel().tolist())
+        with naming_damage(self._shard):
+            frames = decode_frames(self.blob("video"), numbers.ravel().tolist())
         return frames.reshape(*numbers.shape, *frames.shape[1:])
 
     def depth(self, indices: Indices = None) -> Maps:
@@ -104,22 +114,24 @@ class Clip:
 
     def blob(self, name: str) -> memoryview:
         """The stored "video" (an MP4 file), "depth" or "confidence" (fdcomp files)."""
-        return memoryview(self._read(name).as_buffer()).cast("B")
+        return self._read(name)
 
     def _maps(self, name: str, indices: Indices) -> Maps:
         numbers = self._numbers(indices)
-        maps = fdcomp.loads(self.blob(name), frames=numbers.ravel().tolist())
+        blob = self._read(name, check=False)
+        with naming_damage(self._shard):
+            if fdcomp.info(blob).codec != "fdc":  # Only fdc checks each frame that it reads.
+                blob = self._read(name)
+            maps = fdcomp.loads(blob, frames=numbers.ravel().tolist())
         return maps.astype(np.float32, copy=False).reshape(*numbers.shape, *maps.shape[1:])
 
     def _numbers(self, indices: Indices) -> np.ndarray:
         key: Any = slice(None) if indices is None else indices
         return np.asarray(np.arange(len(self))[list(key) if isinstance(key, tuple) else key])
 
-    def _read(self, column: str) -> pa.Scalar:
-        shard = _open_shard(self._shard)
-        with naming_damage(self._shard):
-            return shard.read_row_group(self._row, [column], use_threads=False)[0][0]
+    def _read(self, column: str, check: bool = True) -> memoryview:
+        return read_cell(self._shard, self._extents, column, check=check)
 
 
-def _matrices(cell: pa.ListScalar, side: int) -> Float[np.ndarray, "frame side side"]:
-    return np.array(cell.values.flatten()).reshape(-1, side, side)
+def _matrices(cell: memoryview, side: int) -> Float[np.ndarray, "frame side side"]:
+    return np.frombuffer(cell, "<f8").reshape(-1, side, side).copy()

@@ -38,16 +38,24 @@ def resize_and_crop(
 ) -> tuple[Shaped[np.ndarray, "frame height width *channel"], Intrinsics]:
     """The largest central window of the new shape, resized to it, and its intrinsics."""
     old_height, old_width = images.shape[1:3]
+    rows, columns, window_from_image = central_window(old_height, old_width, height, width)
+    windows = images[:, rows, columns]
+    resized = np.stack([resize(window, height, width, nearest=nearest) for window in windows])
+    return resized, window_from_image @ intrinsics
+
+
+def central_window(
+    old_height: int, old_width: int, height: int, width: int
+) -> tuple[slice, slice, Float[np.ndarray, "3 3"]]:
+    """The rows and columns that `resize_and_crop` keeps, and what that does to image points."""
     scale = min(old_height / height, old_width / width)
     kept_height, kept_width = round(height * scale), round(width * scale)
     top, left = (old_height - kept_height) // 2, (old_width - kept_width) // 2
-    windows = images[:, top : top + kept_height, left : left + kept_width]
-    window_from_image: Float[np.ndarray, "3 3"] = np.array(
+    window_from_image = np.array(
         [
             [old_width / kept_width, 0.0, -left / kept_width],
             [0.0, old_height / kept_height, -top / kept_height],
             [0.0, 0.0, 1.0],
         ]
     )
-    resized = np.stack([resize(window, height, width, nearest=nearest) for window in windows])
-    return resized, window_from_image @ intrinsics
+    return slice(top, top + kept_height), slice(left, left + kept_width), window_from_image

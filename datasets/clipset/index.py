@@ -6,11 +6,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clipset.cells import find_extents
 from clipset.output import Output
 from clipset.schema import SUMMARY
 from clipset.shards import ShardWriter, naming_damage, open_shard
 
-INDEX = pa.schema([*SUMMARY, ("shard", pa.string()), ("row", pa.int32()), ("bytes", pa.int64())])
+INDEX = pa.schema(
+    [
+        *SUMMARY,
+        ("shard", pa.string()),
+        ("row", pa.int32()),
+        ("bytes", pa.int64()),
+        ("extents", pa.list_(pa.int64())),
+    ]
+)
 
 
 def read_index(output: Output) -> pa.Table:
@@ -64,7 +73,9 @@ def tidy(output: Output) -> pa.Table:
 def _index_shard(output: Output, name: str) -> pa.Table:
     path = output.shards / name
     with open_shard(path) as shard, naming_damage(path):
+        extents = find_extents(shard, path)
         summary = shard.read(SUMMARY.names, use_threads=False)
         rows = range(len(summary))
         sizes = [shard.metadata.row_group(row).total_byte_size for row in rows]
-    return pa.table([*summary.columns, [name] * len(rows), list(rows), sizes], schema=INDEX)
+    places = [[name] * len(rows), list(rows), sizes, extents]
+    return pa.table([*summary.columns, *places], schema=INDEX)

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from clipset.errors import InputError
 from clipset.output import Output, publish
-from clipset.schema import FORMAT_VERSION, SCHEMA, VERSION_KEY
+from clipset.schema import FORMAT_VERSION, MAX_BLOB_BYTES, SCHEMA, VERSION_KEY
 
 SHARD_BYTES = 512 << 20
 # With the runner's polling, a killed run loses under a minute of finished work.
@@ -45,6 +45,9 @@ class ShardWriter:
                 use_dictionary=False,
                 write_statistics=["id", "split"],
                 write_page_checksum=True,
+                # `clipset.cells` needs each cell in one page of this version.
+                data_page_version="2.0",
+                data_page_size=MAX_BLOB_BYTES,
             )
         try:
             self._writer.write_table(row, row_group_size=1)
@@ -77,6 +80,8 @@ def open_shard(path: Path) -> pq.ParquetFile:
         raise ShardError(f"{path}: not a c2v shard")
     if version != str(FORMAT_VERSION).encode():
         raise ShardError(f"{path}: has format version {version.decode()}; upgrade c2v to read it")
+    if missing := set(SCHEMA.names) - set(shard.schema_arrow.names):
+        raise ShardError(f"{path}: lacks the columns {', '.join(sorted(missing))}")
     return shard
 
 
@@ -84,5 +89,7 @@ def open_shard(path: Path) -> pq.ParquetFile:
 def naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
+    except ShardError:
+        raise
+    except (pa.ArrowException, OSError, ValueError) as error:
         raise ShardError(f"{path}: damaged or unreadable shard ({error})") from error

@@ -1,0 +1,83 @@
+"""Reading one large cell of a shard straight from its bytes.
+
+A Parquet library parses the footer, which describes every row, and then copies the whole cell.
+Training picks a few frames from any of thousands of shards, so the index keeps each cell's place.
+A shard's cell is one uncompressed page (version 2): a header, null and list levels, plain values.
+"""
+
+import mmap
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clipset.schema import SCHEMA, SUMMARY
+from clipset.shards import ShardError, naming_damage
+
+CELLS = tuple(name for name in SCHEMA.names if name not in (*SUMMARY.names, "format_version"))
+_LENGTH_BYTES = 4  # Before a blob or string.
+_PLAIN = 0
+# In Thrift's compact protocol a tag holds the step to a field's number, and the field's type.
+_INTEGER_TAG, _VERSION_2_TAG = 0x15, 0x4C
+
+
+def find_extents(shard: pq.ParquetFile, path: Path) -> list[list[int]]:
+    """For each row, the offset and size of each of its `CELLS` in turn."""
+    leaves = {column.path.partition(".")[0]: leaf for leaf, column in enumerate(shard.schema)}
+    extents = []
+    for group in map(shard.metadata.row_group, range(shard.num_row_groups)):
+        chunks = [group.column(leaves[name]) for name in CELLS]
+        is_packed = any(c.compression != "UNCOMPRESSED" or c.has_dictionary_page for c in chunks)
+        if is_packed or group.num_rows != 1:
+            raise ShardError(
+                f"{path}: another program has rewritten it; a shard has one row a row group, "
+                "without compression or dictionaries"
+            )
+        extents.append([n for c in chunks for n in (c.data_page_offset, c.total_compressed_size)])
+    return extents
+
+
+def read_cell(path: Path, extents: Sequence[int], name: str, *, check: bool = True) -> memoryview:
+    """The bytes of a blob or string, or a list's numbers end to end; empty for a null.
+
+    They are mapped, so without the `check` of the page's checksum only what is used is read.
+    """
+    offset, size = extents[2 * CELLS.index(name) :][:2]
+    start = offset - offset % mmap.ALLOCATIONGRANULARITY
+    with naming_damage(path), path.open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), offset + size - start, prot=mmap.PROT_READ, offset=start)
+        page = memoryview(mapped)[offset - start :]
+        body_size, checksum, level_size = _read_header(page)
+        body = page[size - body_size :]
+        if not 0 < body_size < size or (check and zlib.crc32(body) != checksum):
+            raise ValueError(f"the checksum of a clip's {name} does not match")
+    is_list = pa.types.is_list(SCHEMA.field(name).type)
+    return body[level_size + (0 if is_list else _LENGTH_BYTES) :]
+
+
+def _read_header(page: memoryview) -> tuple[int, int, int]:
+    """The size and checksum of a page's body, and the size of the levels that start it."""
+    stream = iter(page)
+    _kind, _unpacked_size, body_size, checksum = (_integer(stream) for _ in range(4))
+    _expect(stream, _VERSION_2_TAG)
+    _values, _nulls, _rows, encoding, *level_sizes = (_integer(stream) for _ in range(6))
+    if encoding != _PLAIN:
+        raise ValueError("a page's values are not plain")
+    return body_size, checksum % 2**32, sum(level_sizes)
+
+
+def _integer(stream: Iterator[int]) -> int:
+    _expect(stream, _INTEGER_TAG)
+    zigzag = 0
+    for shift, byte in zip(range(0, 32, 7), stream, strict=False):
+        zigzag |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            break
+    return (zigzag >> 1) ^ -(zigzag & 1)
+
+
+def _expect(stream: Iterator[int], tag: int) -> None:
+    if next(stream, None) != tag:
+        raise ValueError("a page's header is not of version 2 with a checksum")
