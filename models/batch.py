@@ -1,0 +1,85 @@
+"""What a model trains on and generates from."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int, UInt8
+from torch import Tensor
+
+from clipset.errors import InputError
+
+Frames = UInt8[Tensor, "batch view height width 3"]
+Latents = Float[Tensor, "batch view channel height width"]
+
+
+@dataclass(frozen=True)
+class Cameras:
+    """Cameras in `clipset`'s conventions. They stay in numpy, where no precision setting bites."""
+
+    camera_from_world: Float[np.ndarray, "batch view 4 4"]
+    intrinsics: Float[np.ndarray, "batch view 3 3"]
+
+    def __post_init__(self) -> None:
+        poses, intrinsics = self.camera_from_world, self.intrinsics
+        if poses.shape[2:] != (4, 4) or intrinsics.shape != (*poses.shape[:2], 3, 3):
+            raise InputError(
+                "cameras: expected (batch, view, 4, 4) poses and (batch, view, 3, 3) intrinsics, "
+                f"not {poses.shape} and {intrinsics.shape}"
+            )
+        if not (np.isfinite(poses).all() and np.isfinite(intrinsics).all()):
+            raise InputError("cameras: a value is not finite")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of videos and of views in each."""
+        return len(self.intrinsics), self.intrinsics.shape[1]
+
+    def first(self) -> "Cameras":
+        return Cameras(self.camera_from_world[:, :1], self.intrinsics[:, :1])
+
+    def followed_by(self, others: "Cameras") -> "Cameras":
+        return Cameras(
+            np.concatenate([self.camera_from_world, others.camera_from_world], axis=1),
+            np.concatenate([self.intrinsics, others.intrinsics], axis=1),
+        )
+
+
+@dataclass(frozen=True)
+class Views:
+    """Posed images. Latents spare the autoencoder; a model with CLIP needs frames in any case."""
+
+    cameras: Cameras
+    frames: Frames | None = None
+    latents: Latents | None = None
+
+    def first(self) -> "Views":
+        frames, latents = (x if x is None else x[:, :1] for x in (self.frames, self.latents))
+        return Views(self.cameras.first(), frames, latents)
+
+    def to(self, device: torch.device | str) -> Self:
+        frames, latents = (x if x is None else x.to(device) for x in (self.frames, self.latents))
+        return replace(self, frames=frames, latents=latents)
+
+
+@dataclass(frozen=True)
+class Batch:
+    video: Views
+    """Its first frame is the reference. Sampling needs that one image, and every camera."""
+    frame_stride: Int[Tensor, " batch"]
+    """How many source frames apart the video's frames are."""
+    context: Views | None = None
+    """Further views of the scene, in the video's world. Models without context ignore them."""
+    captions: tuple[str, ...] | None = None
+
+    def __len__(self) -> int:
+        return self.video.cameras.shape[0]
+
+    def to(self, device: torch.device | str) -> Self:
+        return replace(
+            self,
+            video=self.video.to(device),
+            frame_stride=self.frame_stride.to(device),
+            context=self.context and self.context.to(device),
+        )

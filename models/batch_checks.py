@@ -1,0 +1,38 @@
+"""Refusing a batch that does not fit a model, before it fails deep inside a network."""
+
+import torch
+
+from clipset.errors import InputError
+from models.batch import Batch, Views
+from models.settings import LATENT_CHANNELS, ModelSettings
+
+
+def check_batch(batch: Batch, settings: ModelSettings, *, reference_only: bool) -> None:
+    """With `reference_only`, the video may lack all its images but the first."""
+    videos = len(batch)
+    _expect("video cameras", batch.video.cameras.shape, (videos, settings.frame_count))
+    _expect("frame_stride", batch.frame_stride.shape, (videos,))
+    if batch.captions is not None:
+        _expect("captions", (len(batch.captions),), (videos,))
+    _check_images("video", batch.video.first() if reference_only else batch.video, settings)
+    if batch.context and settings.context:
+        _expect("context cameras", batch.context.cameras.shape[:1], (videos,))
+        _check_images("context", batch.context, settings)
+
+
+def _check_images(name: str, views: Views, settings: ModelSettings) -> None:
+    if views.frames is not None:
+        size = settings.frame_size
+        _expect(f"{name} frames", views.frames.shape, (*views.cameras.shape, size, size, 3))
+        if views.frames.dtype != torch.uint8:
+            raise InputError(f"{name} frames: expected uint8, not {views.frames.dtype}")
+    elif settings.clip or views.latents is None:
+        raise InputError(f"{name}: has no frames" + ("" if settings.clip else " and no latents"))
+    if views.latents is not None:
+        shape = (*views.cameras.shape, LATENT_CHANNELS, settings.latent_size, settings.latent_size)
+        _expect(f"{name} latents", views.latents.shape, shape)
+
+
+def _expect(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:
+    if tuple(shape) != expected:
+        raise InputError(f"{name}: expected the shape {expected}, not {tuple(shape)}")

@@ -1,0 +1,1 @@
+"""Attention along epipolar lines, without a dense mask."""

@@ -1,0 +1,59 @@
+"""What training and generation ask of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from clipset.errors import InputError
+from models.batch import Batch, Frames
+from models.networks.layers import Recomputing
+from models.noise import Generators
+from models.settings import SamplingSettings
+
+
+class GenerativeModel(nn.Module, ABC):
+    """A model whose child modules are its parts, which are trained or frozen by name."""
+
+    @abstractmethod
+    def loss(self, batch: Batch, generator: torch.Generator) -> Float[Tensor, ""]:
+        """The training loss. `generator`, on the CPU, draws the noise and hides conditions."""
+
+    @abstractmethod
+    def sample(
+        self, batch: Batch, generator: Generators, sampling: SamplingSettings | None = None
+    ) -> Frames:
+        """A frame for each of the video's cameras, by default with the model's own settings."""
+
+    def parts(self) -> dict[str, nn.Module]:
+        """A part's name is also the prefix of its tensors in `state_dict`."""
+        return dict(self.named_children())
+
+    def train_only(self, names: Collection[str]) -> None:
+        """Let these parts learn, and freeze the others."""
+        parts = self.parts()
+        for name in names:
+            if name not in parts:
+                raise InputError(f"{name}: the model has no such part, only {', '.join(parts)}")
+        for name, part in parts.items():
+            part.requires_grad_(name in names)
+
+    def checkpoint_gradients(self, enabled: bool = True) -> None:
+        """Save memory by computing each layer again in the backward pass."""
+        for module in self.modules():
+            if isinstance(module, Recomputing):
+                module.recompute = enabled
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Switch dropout off for a while, so that sampling is right in the midst of training."""
+        modes = {module: module.training for module in self.modules()}
+        self.eval()
+        try:
+            yield
+        finally:
+            for module, training in modes.items():
+                module.training = training

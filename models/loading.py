@@ -1,0 +1,104 @@
+"""Models with their weights: a published one, or a new one to train."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from clipset.errors import InputError
+from clipset.weights import check_tensors, fetch_weights, read_checkpoint
+from models.networks.autoencoder import Autoencoder
+from models.presets import model_settings
+from models.published_names import AUTOENCODER_ATTENTION, from_published, rename
+from models.settings import ModelSettings
+from models.video_diffusion import VideoDiffusion
+
+# Each model's Hugging Face id, and the file in it.
+PUBLISHED = {
+    "dynamicrafter": ("Doubiiu/DynamiCrafter", "model.ckpt"),
+    "motionctrl": ("MuteApo/CamI2V", "256_motionctrl.pt"),
+    "cameractrl": ("MuteApo/CamI2V", "256_cameractrl.pt"),
+    "cami2v": ("MuteApo/CamI2V", "256_cami2v.pt"),
+    "implicit": ("LDenninger/CamContextI2V", "*.pt"),
+}
+AUTOENCODER = ("stabilityai/sd-vae-ft-mse", "diffusion_pytorch_model.safetensors")
+
+
+def load_published(
+    name: str,
+    weights: str | Path | None = None,
+    *,
+    base_weights: str | Path | None = None,
+    settings: ModelSettings | None = None,
+    device: torch.device | str = "cpu",
+    dtype: torch.dtype = torch.float32,
+) -> VideoDiffusion:
+    """One of `PUBLISHED`, from its own hub id or from another id, folder or file.
+
+    A checkpoint that holds only what was trained is laid over DynamiCrafter's, `base_weights`.
+    """
+    if name not in PUBLISHED:
+        raise InputError(f"{name}: has no published checkpoint; {', '.join(PUBLISHED)} have")
+    settings = settings or model_settings(name)
+    path = _find(weights, *PUBLISHED[name])
+    tensors = from_published(read_checkpoint(path), settings)
+    if name != "dynamicrafter" and not any(key.startswith("autoencoder.") for key in tensors):
+        base = read_checkpoint(_find(base_weights, *PUBLISHED["dynamicrafter"]))
+        tensors = from_published(base, settings) | tensors
+    with torch.device("meta"):
+        model = VideoDiffusion(settings)
+    _assign(model, tensors, path)
+    model.train_only(settings.trained_parts)
+    return model.to(device, dtype).eval()
+
+
+def start_from(model: VideoDiffusion, base: VideoDiffusion) -> VideoDiffusion:
+    """Hand all of `base`'s tensors over to a new `model`. What the model adds stays as it is."""
+    tensors = base.state_dict()
+    kept = {name: tensor for name, tensor in model.state_dict().items() if name not in tensors}
+    _assign(model, kept | tensors, Path("the base model"))
+    model.train_only(model.settings.trained_parts)
+    return model
+
+
+def start_from_scratch(
+    model: VideoDiffusion, autoencoder: str | Path | None = None
+) -> VideoDiffusion:
+    """Give a new `model` the pretrained autoencoder, the one part that it cannot learn."""
+    if model.settings.clip:
+        raise InputError(
+            "a model with CLIP must start from a published checkpoint, such as "
+            f"https://huggingface.co/{PUBLISHED['dynamicrafter'][0]}"
+        )
+    load_autoencoder(model.autoencoder, autoencoder)
+    model.train_only(model.settings.trained_parts)
+    return model
+
+
+def load_autoencoder(autoencoder: Autoencoder, weights: str | Path | None = None) -> Autoencoder:
+    """Fill an autoencoder from a hub id, folder or file in diffusers' format."""
+    path = _find(weights, *AUTOENCODER)
+    tensors = {rename(name, AUTOENCODER_ATTENTION): x for name, x in read_checkpoint(path).items()}
+    _assign(autoencoder.network, tensors, path)
+    return autoencoder.float()
+
+
+def _find(weights: str | Path | None, hub_id: str, pattern: str) -> Path:
+    path = fetch_weights(weights or hub_id, [pattern])
+    files = sorted(path.glob(pattern)) if path.is_dir() else [path]
+    if len(files) != 1:
+        raise InputError(
+            f"{path}: expected one file named {pattern}, found {len(files)}. "
+            f"Get it from https://huggingface.co/{hub_id} and give its path"
+        )
+    return files[0]
+
+
+def _assign(module: nn.Module, tensors: Mapping[str, Tensor], source: Path) -> None:
+    found, expected = (
+        {name: tuple(tensor.shape) for name, tensor in each.items()}
+        for each in (tensors, module.state_dict())
+    )
+    check_tensors(found, expected, source)
+    module.load_state_dict(tensors, assign=True)

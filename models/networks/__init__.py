@@ -1,0 +1,1 @@
+"""The networks that the video models are made of."""

@@ -1,0 +1,144 @@
+"""What a model is made of and how it is sampled. The defaults are DynamiCrafter 256's."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from clipset.errors import InputError
+
+LATENT_CHANNELS = 4
+LATENT_STRIDE = 8  # Pixels along the side of a latent cell.
+NOISE_LEVELS = 1000
+
+
+class Settings:
+    """Gives a frozen dataclass a checked round trip through JSON."""
+
+    __pydantic_config__: ClassVar = ConfigDict(extra="forbid")
+
+    def to_json(self) -> str:
+        return TypeAdapter(type(self)).dump_json(self, indent=2).decode()
+
+    @classmethod
+    def from_json(cls, text: str, source: object = "settings") -> Self:
+        """`source` names the file in an error."""
+        try:
+            return TypeAdapter(cls).validate_json(text)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            field = ".".join(map(str, fault["loc"])) or cls.__name__
+            raise InputError(f"{source}: {field}: {fault['msg']}") from error
+
+
+@dataclass(frozen=True)
+class UNetSettings(Settings):
+    widths: tuple[int, ...] = (320, 640, 1280, 1280)
+    """Channels at each level. A level has half the resolution of the one before."""
+    blocks_per_level: int = 2
+    attention_levels: tuple[int, ...] = (0, 1, 2)
+    """The middle block has attention in any case."""
+    head_width: int = 64
+    stem_heads: int = 8
+    """Heads of the temporal transformer that follows the first convolution."""
+    prompt_width: int = 1024
+    norm_groups: int = 32
+    temporal_convolutions: int = 4
+    dropout: float = 0.1
+
+
+@dataclass(frozen=True)
+class AutoencoderSettings(Settings):
+    widths: tuple[int, int, int, int] = (128, 256, 512, 512)
+    blocks_per_level: int = 2
+
+
+@dataclass(frozen=True)
+class ClipSettings(Settings):
+    """OpenCLIP ViT-H/14. The text tower is as wide as the U-Net's prompt."""
+
+    text_layers: int = 24
+    text_heads: int = 16
+    image_size: int = 224
+    patch_size: int = 14
+    image_layers: int = 32
+    image_heads: int = 16
+
+
+@dataclass(frozen=True)
+class QueryTransformerSettings(Settings):
+    image_width: int = 1280
+    """The width of the image encoder's tokens."""
+    layers: int = 4
+    heads: int = 12
+    head_width: int = 64
+    tokens_per_frame: int = 16
+
+
+@dataclass(frozen=True)
+class CameraSettings(Settings):
+    method: Literal["motionctrl", "cameractrl", "cami2v"] = "cami2v"
+    encoder_blocks_per_level: int = 2
+    encoder_heads: int = 8
+
+
+@dataclass(frozen=True)
+class ContextSettings(Settings):
+    """The Implicit Model. The four switches are the columns of the thesis's Table 6.7."""
+
+    visual: bool = True
+    semantic: bool = True
+    epipolar: bool = True
+    frame_embedding: bool = True
+    visual_width: int = 512
+    visual_layers: int = 12
+    visual_heads: int = 8
+    visual_head_width: int = 64
+
+
+@dataclass(frozen=True)
+class SamplingSettings(Settings):
+    steps: int = 25
+    guidance: float = 7.5
+    """The scale of classifier-free guidance. At 1, only the conditional branch runs."""
+    guidance_rescale: float = 0.7
+    """How far the guided prediction is brought back to the conditional one's deviation."""
+    eta: float = 1.0
+    """The share of fresh noise in a step. At 0, the first noise decides the video."""
+    spacing: Literal["trailing", "leading"] = "trailing"
+    """Trailing steps start at the highest noise level; leading ones end at the lowest."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.steps < NOISE_LEVELS:
+            raise InputError(f"steps: expected 1 to {NOISE_LEVELS - 1}, not {self.steps}")
+        if not 0 <= self.eta <= 1:
+            raise InputError(f"eta: expected 0 to 1, not {self.eta}")
+
+
+@dataclass(frozen=True)
+class ModelSettings(Settings):
+    frame_count: int = 16
+    frame_size: int = 256
+    """Frames are square, with this many pixels along a side."""
+    unet: UNetSettings = UNetSettings()
+    autoencoder: AutoencoderSettings = AutoencoderSettings()
+    clip: ClipSettings | None = ClipSettings()
+    """Without CLIP, captions are ignored and a small learned encoder reads the images."""
+    query_transformer: QueryTransformerSettings = QueryTransformerSettings()
+    camera: CameraSettings | None = None
+    context: ContextSettings | None = None
+    prediction: Literal["noise", "velocity"] = "noise"
+    frame_weighting: Literal["uniform", "log"] = "uniform"
+    condition_dropout: float = 0.05
+    """The chance, each, that training hides the caption alone, the images alone, and both."""
+    trained_parts: tuple[str, ...] = ("unet", "query_transformer")
+    sampling: SamplingSettings = SamplingSettings()
+
+    def __post_init__(self) -> None:
+        coarsest = LATENT_STRIDE * 2 ** (len(self.unet.widths) - 1)
+        if self.frame_size <= 0 or self.frame_size % coarsest:
+            raise InputError(f"frame_size: expected a multiple of {coarsest}: {self.frame_size}")
+
+    @property
+    def latent_size(self) -> int:
+        return self.frame_size // LATENT_STRIDE
