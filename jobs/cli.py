@@ -10,8 +10,12 @@ from clipset.command import run_command
 # name: (module of `jobs`, what it does). The module has a function of the same name.
 COMMANDS = {
     "demo": ("annotating", "Annotate a rendered room and compare with the truth"),
+    "download": ("curating", "Fetch the videos that pose files link to"),
     "annotate": ("annotating", "Turn videos into shards with cameras, depth and captions"),
     "caption": ("annotating", "Caption an output anew, keeping its geometry"),
+    "inspect": ("curating", "Summarise an output, with an HTML report"),
+    "view": ("curating", "Show a clip's point cloud and cameras in a browser"),
+    "curate": ("curating", "Choose clips into a subset, with a train and a test part"),
 }
 
 

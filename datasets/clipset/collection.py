@@ -76,6 +76,14 @@ def open_clips(path: str | Path, subset: str | None = None) -> ClipSet:
     return ClipSet(output, _with_later_captions(table, output), subset)
 
 
+def open_some_clips(path: str | Path, subset: str | None = None) -> ClipSet:
+    """`open_clips`, for a command that has nothing to do without a clip."""
+    clips = open_clips(path, subset)
+    if not len(clips):
+        raise InputError(f"{path}: holds no clips" + (f" in subset {subset}" if subset else ""))
+    return clips
+
+
 def _only_subset(table: pa.Table, output: Output, subset: str) -> pa.Table:
     wanted = pa.array(read_subset(output, subset), pa.string())
     if missing := wanted.filter(pc.invert(pc.is_in(wanted, table["id"]))).to_pylist():

@@ -1,5 +1,6 @@
 """Finding the pose files and videos below a folder, and pairing them."""
 
+import hashlib
 import os
 import re
 import unicodedata
@@ -21,7 +22,9 @@ FRAME_FOLDERS = frozenset({"frames", "images", "rgb", "color", "colour"})
 SIDE_FOLDERS = frozenset({"depth", "depths", "confidence", "mask", "masks", "normals", "flow"})
 SPLITS = frozenset({"train", "test", "val", "validation"})
 
-_YOUTUBE_URL = re.compile(r"(?:[?&]v=|youtu\.be/|/shorts/|/embed/)([\w-]+)", re.ASCII)
+_YOUTUBE_URL = re.compile(
+    r"(?:/watch/?\?(?:\S*&)?v=|youtu\.be/|/shorts/|/embed/)([\w-]{1,64})", re.ASCII
+)
 _DOWNLOADED_NAME = re.compile(r".*\[([\w-]{11})\]", re.ASCII)  # yt-dlp's "Title [id]"
 _HEAD_BYTES = 2048
 
@@ -73,10 +76,28 @@ def find_sources(root: str | Path) -> list[Source]:
     return sources
 
 
-def youtube_id(source_line: str) -> str | None:
-    """The id of the video that a pose file's first line links to."""
+def video_name(source_line: str) -> str | None:
+    """The name of the uncut video that a pose file's first line links to: YouTube's id, if any."""
     found = _YOUTUBE_URL.search(source_line)
-    return found[1] if found else None
+    # Mirrors keep YouTube's ids, but on another site "/embed/video" names no one video.
+    if found and ("youtu" in source_line or len(found[1]) == 11):
+        return found[1]
+    if is_link(link := source_line.strip()):
+        return f"link-{hashlib.sha256(link.encode()).hexdigest()[:16]}"
+    return None
+
+
+def video_names(folder: Path) -> set[str]:
+    """The names under which pose files would find the videos below a folder."""
+    return set(_list(_walk(folder)).videos)
+
+
+def first_line(pose_file: Path) -> str:
+    return next(iter(_first_lines(pose_file)), "").strip()
+
+
+def is_link(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
 
 
 @dataclass
@@ -135,7 +156,7 @@ def _pair(listing: _Listing, root: Path) -> list[Source]:
         cut, folders = listing.videos.get(clip_id, []), listing.frame_folders.get(clip_id, [])
         if not _is_pose_file(head, has_pixels=bool(cut or folders)):
             continue
-        video_id = youtube_id(head[0]) if head else None
+        video_id = video_name(head[0]) if head else None
         whole = listing.videos.get(video_id or "", [])
         nearest = _nearest(cut or folders or whole, text)
         claimed.update(nearest, whole)
@@ -167,7 +188,7 @@ def _first_lines(text: Path) -> list[str]:
 def _is_pose_file(head: list[str], has_pixels: bool) -> bool:
     """Tells pose files, even broken ones, from notes, captions, lists and other trajectories."""
     numbers = [line for line in head if starts_with_numbers(line)]
-    has_link = bool(head) and head[0].lstrip().startswith(("http://", "https://"))
+    has_link = bool(head) and is_link(head[0].lstrip())
     if has_pixels:
         return bool(numbers) or has_link or not head
     is_wide = any(len(re.split(r"[\s,;]+", line.strip())) > 16 for line in numbers)

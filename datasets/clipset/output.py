@@ -67,15 +67,22 @@ class Output:
     def locked(self) -> Iterator[None]:
         """Create the folders and be their only writer. The lock ends with the process."""
         self.shards.mkdir(parents=True, exist_ok=True)
-        self.meta.mkdir(exist_ok=True)
-        with (self.meta / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"{self.root}: another run is writing to it") from None
+        with sole_writer(self.root, self.meta / "lock"):
             for abandoned in self.meta.glob("*.partial"):
                 abandoned.unlink()
             yield
+
+
+@contextmanager
+def sole_writer(folder: Path, lock_file: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`, or refuse if one is in it."""
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    with lock_file.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{folder}: another run is writing to it") from None
+        yield
 
 
 def publish(partial: Path, path: Path) -> None:

@@ -1,0 +1,41 @@
+"""An output as a flat table, in which every score and every motion is a column."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clipset.collection import ClipSet
+from clipset.schema import MOTIONS
+
+_PLAIN = (
+    *("id", "caption", "split", "source", "source_url", "frame_count", "height", "width"),
+    *("bytes", "scale_source", "depth_cameras", "flags", "motion"),
+)
+
+
+def flat_table(clips: ClipSet) -> pa.Table:
+    """What a condition of `c2v curate` sees. A score that a clip lacks is null."""
+    columns = {name: clips.table[name] for name in _PLAIN}
+    columns |= {label: _holds(clips.table["motion"], label) for label in MOTIONS}
+    for name, values in score_columns(clips).items():
+        columns[name] = pa.array(values, mask=np.isnan(values))
+    return pa.table(columns)
+
+
+def score_columns(clips: ClipSet) -> dict[str, np.ndarray]:
+    """Every score by name, with NaN for the clips that lack it."""
+    scores = clips.table["scores"].combine_chunks()
+    names, values = scores.flatten().flatten()
+    names = names.dictionary_encode()
+    matrix = np.full((len(names.dictionary), len(clips)), np.nan)
+    owners = pc.list_parent_indices(scores).to_numpy()
+    matrix[names.indices.to_numpy(), owners] = values.to_numpy(zero_copy_only=False)
+    by_name = dict(zip(names.dictionary.to_pylist(), matrix, strict=True))
+    return {name: by_name[name] for name in sorted(by_name)}
+
+
+def _holds(lists: pa.ChunkedArray, label: str) -> np.ndarray:
+    holds = np.zeros(len(lists), bool)
+    owners = pc.list_parent_indices(lists).filter(pc.equal(pc.list_flatten(lists), label))
+    holds[owners.to_numpy()] = True
+    return holds

@@ -1,0 +1,115 @@
+"""`c2v curate`: from a condition to a named subset, accounting for every clip left out."""
+
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clipset.collection import open_some_clips
+from clipset.curation.columns import flat_table
+from clipset.curation.condition import evaluate_terms
+from clipset.curation.duplicates import Footage, Rows
+from clipset.curation.splits import given_parts, split
+from clipset.errors import InputError
+from clipset.subsets import subset_path, write_subset
+from clipset.terminal import format_table, printable
+
+_DUPLICATES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    removed: int
+    """Of the clips that the steps before it left."""
+    alone: int | None = None
+    """For a term of the condition: how many of all clips fail it."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    total: int
+    steps: list[Step]
+    duplicates: dict[str, str]
+    """Each near-duplicate among the clips that meet the condition, with the clip that it repeats."""
+    train: list[str]
+    test: list[str]
+    name: str | None
+
+    def __str__(self) -> str:
+        left = self.total - np.cumsum([step.removed for step in self.steps])
+        rows = [
+            (" ".join(s.name.split()), s.removed, n, s.alone)
+            for s, n in zip(self.steps, left, strict=True)
+        ]
+        header = ("", "Removed", "Left", "Fail it")
+        lines = [format_table([header, ("All clips", None, self.total, None), *rows]), ""]
+        for copy, original in islice(self.duplicates.items(), _DUPLICATES_SHOWN):
+            lines.append(printable(f"{copy} repeats {original}"))
+        if (more := len(self.duplicates) - _DUPLICATES_SHOWN) > 0:
+            lines.append(f"and {more:,} more, which a saved subset lists")
+        train, test = len(self.train), len(self.test)
+        if self.name is None:
+            lines.append(
+                f"{train:,} to train on and {test:,} to test on. Give a NAME to save them."
+            )
+        else:
+            parts = f"{self.name}/train has {train:,} and {self.name}/test {test:,}"
+            lines.append(f"Saved subset {self.name}, of {train + test:,} clips: {parts}.")
+        return "\n".join(lines)
+
+
+def curate(
+    output: str | Path,
+    name: str | None = None,
+    *,
+    where: str | None = None,
+    keep_duplicates: bool = False,
+    test_share: float = 0.1,
+    seed: int = 0,
+    replace: bool = False,
+) -> Selection:
+    """Select clips and, given a `name`, save them as a subset. The options are the command's."""
+    if not 0 <= test_share <= 1:
+        raise InputError(f"--test-share must be between 0 and 1, not {test_share}")
+    clips = open_some_clips(output)
+    if name is not None and subset_path(clips.output, name).exists() and not replace:
+        raise InputError(f"{output}: has a subset named {name}; add --replace or take another name")
+    table, is_kept, steps = flat_table(clips), np.ones(len(clips), bool), []
+
+    def keep(step: str, passes: np.ndarray, alone: int | None = None) -> None:
+        steps.append(Step(step, int((is_kept & ~passes).sum()), alone))
+        is_kept[~passes] = False
+
+    for term, passes in [] if where is None else evaluate_terms(table, where):
+        keep(term, passes, int((~passes).sum()))
+        if name is not None and not is_kept.any():
+            raise InputError(f"no clip is left after {term}, so nothing was saved")
+    # Over the whole output, so that no subset trains on what another one tests on.
+    footage = Footage(clips.table)
+    is_train, is_test = split(table, footage.links, test_share, seed)
+    if not (is_train | is_test).all():
+        keep("Shares a video with the given test clips", is_train | is_test)
+    best_first = _best_first(table)
+    originals = footage.redundant(best_first[is_kept[best_first]])
+    if not keep_duplicates:
+        keep("Near-duplicates", ~np.isin(np.arange(len(clips)), list(originals)))
+
+    duplicates = {clips.ids[row]: clips.ids[originals[row]] for row in sorted(originals)}
+    train, test = (table["id"].filter(part & is_kept).to_pylist() for part in (is_train, is_test))
+    if name is not None:
+        made_by = {"where": where, "test_share": test_share, "seed": seed}
+        found = {"keep_duplicates": keep_duplicates, "duplicates": duplicates}
+        write_subset(clips.output, name, train, test, made_by | found)
+    return Selection(len(clips), steps, duplicates, train, test, name)
+
+
+def _best_first(table: pa.Table) -> Rows:
+    """Of near-duplicates, a given test clip stays; else the longest, largest and sharpest."""
+    keys = [(name, "descending") for name in ("is_given_test", "frame_count", "height")]
+    keys += [("blur", "ascending")] if "blur" in table.column_names else []
+    marked = table.append_column("is_given_test", pa.array(given_parts(table)[1]))
+    return pc.sort_indices(marked, keys).to_numpy().astype(int)

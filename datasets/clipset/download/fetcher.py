@@ -1,0 +1,122 @@
+"""One try at one video, through yt-dlp."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+from yt_dlp import YoutubeDL
+from yt_dlp.cookies import CookieLoadError
+from yt_dlp.networking.exceptions import UnsupportedRequest
+from yt_dlp.utils import YoutubeDLError, parse_bytes
+
+from clipset.download.failures import Failure, classify
+from clipset.download.settings import DownloadSettings
+from clipset.errors import InputError, VideoError
+from clipset.inputs import VIDEO_SUFFIXES, is_link
+from clipset.output import publish
+from clipset.terminal import printable
+from clipset.video import frame_times_us
+
+# Hidden, so that annotation never takes half a video for a whole one.
+PARTIAL_FOLDER = ".partial"
+_OVER_HTTP = "[protocol~='^(https?|m3u8_native|http_dash_segments)$']"
+_DISK_FAULTS = ("No space left", "Disk quota", "Read-only file", "unable to write data")
+
+
+class Fetcher:
+    def __init__(self, folder: Path, settings: DownloadSettings) -> None:
+        self._folder = folder
+        self._client = _WebOnly(_options(folder / PARTIAL_FOLDER, settings))
+        try:
+            self._client.cookiejar  # noqa: B018 (loads the file now, not at the first video)
+        except (CookieLoadError, YoutubeDLError):
+            raise InputError(f"{settings.cookies}: not cookies in Netscape's format") from None
+
+    def close(self) -> None:
+        self._client.close()
+
+    def fetch(self, name: str, link: str) -> Path | Failure:
+        """The video appears in the folder, under `name`, only when it is whole."""
+        try:
+            info = self._client.extract_info(link, download=False)
+            if info.get("_type", "video") != "video" or info.get("is_live"):
+                return Failure("not a video", "the link is to a playlist or a live stream")
+            info = self._client.process_ie_result(info | {"id": name}, download=True)
+        except YoutubeDLError as error:
+            if any(fault in str(error) for fault in _DISK_FAULTS):
+                raise InputError(f"{self._folder}: cannot be written ({error})") from None
+            return classify(str(error))
+        partial = Path(info["requested_downloads"][0]["filepath"])
+        try:
+            frame_times_us(partial)
+        except VideoError as error:
+            partial.unlink()
+            return Failure("not a video", str(error).removeprefix(f"{partial}: "))
+        # The decoder goes by the contents; the suffix only has to mark the file as a video.
+        suffix = partial.suffix if partial.suffix in VIDEO_SUFFIXES else ".mp4"
+        publish(partial, video := self._folder / f"{name}{suffix}")
+        return video
+
+
+class _WebOnly(YoutubeDL):
+    """A page can point anywhere, and yt-dlp also speaks FTP."""
+
+    def urlopen(self, req: Any) -> Any:
+        if not is_link(req if isinstance(req, str) else req.url):
+            raise UnsupportedRequest("only http and https links are followed")
+        return super().urlopen(req)
+
+
+class _Warnings:
+    """Shows each of yt-dlp's warnings once. Its errors reach us as exceptions."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def warning(self, message: str) -> None:
+        if (gist := message.rpartition(": ")[2]) not in self._seen:
+            self._seen.add(gist)
+            print(f"yt-dlp: {printable(message)}", file=sys.stderr)
+
+    def debug(self, message: str) -> None:
+        pass
+
+    error = debug
+
+
+def _options(partial_folder: Path, settings: DownloadSettings) -> dict[str, Any]:
+    rate = settings.limit_rate and parse_bytes(settings.limit_rate)
+    if settings.limit_rate is not None and not rate:
+        raise InputError(f"--limit-rate is bytes a second, such as 4M, not {settings.limit_rate!r}")
+    return {
+        # Without sound there is nothing to merge, so ffmpeg is not needed.
+        "format": f"bv*[height<=?{settings.max_height}]{_OVER_HTTP}",
+        "format_sort": ["res", "fps", "proto", "vcodec:h264"],
+        "fixup": "never",
+        "paths": {"home": str(partial_folder)},
+        # With the format in its name, a part is never continued with another version's bytes.
+        "outtmpl": "%(id)s.%(format_id)s.%(ext)s",
+        "noplaylist": True,
+        "extract_flat": "in_playlist",
+        "playlist_items": "1",
+        # By default a fragment that fails is left out, which would shift every later frame.
+        "skip_unavailable_fragments": False,
+        "retries": 0,
+        "extractor_retries": 0,
+        "fragment_retries": settings.retries,
+        "ratelimit": rate,
+        "proxy": settings.proxy,
+        "cookiefile": _read_cookies(settings.cookies) if settings.cookies else None,
+        "logger": _Warnings(),
+        "color": "never",
+        "noprogress": True,
+    }
+
+
+def _read_cookies(path: Path) -> io.StringIO:
+    """Given a path, yt-dlp would ignore a missing file and rewrite one that exists."""
+    try:
+        return io.StringIO(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None

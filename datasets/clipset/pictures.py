@@ -1,0 +1,93 @@
+"""Pictures of a clip: its frames, their depth in colour, and its path beside the reference's."""
+
+import cv2
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from clipset.cameras import invert, relative_to_first
+from clipset.clip import Clip
+from clipset.images import resize
+
+Picture = UInt8[np.ndarray, "height width 3"]
+Cameras = Float[np.ndarray, "frame 4 4"]
+
+ESTIMATE_BLUE, REFERENCE_GREEN = (31, 100, 235), (70, 190, 100)
+_PAPER, _NO_DEPTH, _WHITE = (244, 245, 247), (40, 40, 44), (255, 255, 255)
+_GAP = 2
+_SIGHT_LINES = 8
+# The map spans at least this share of the scene's depth, so that jitter does not pass for a walk.
+_LEAST_SPAN = 0.2
+_SUBPIXEL_BITS = 4
+
+
+def draw_clip(clip: Clip, columns: int = 3, height: int = 96) -> Picture:
+    """Evenly spaced frames, each `height` tall, above their depth, and the path on the right."""
+    shown = np.linspace(0, len(clip) - 1, columns).round().astype(int)
+    size = height, max(1, round(height * clip.width / clip.height))
+    frames = [resize(frame, *size) for frame in clip.frames(shown)]
+    depth = np.stack([resize(each, *size, nearest=True) for each in clip.depth(shown)])
+    sheet = _join([_join(frames, axis=1), _join(list(colour_depth(depth)), axis=1)], axis=0)
+    least_span = _LEAST_SPAN * clip.scores.get("median_depth", 0.0)
+    path = draw_paths(*estimate_and_reference(clip), len(sheet), least_span)
+    return _join([sheet, path], axis=1)
+
+
+def estimate_and_reference(clip: Clip) -> tuple[Cameras | None, Cameras | None]:
+    """The clip's two paths, each starting at the origin, so that they part as errors add up."""
+    estimate = clip.camera_from_world if clip.depth_cameras == "estimated" else None
+    reference = clip.reference_camera_from_world
+    return (
+        None if estimate is None else relative_to_first(estimate),
+        None if reference is None else relative_to_first(reference),
+    )
+
+
+def colour_depth(
+    depth: Float[np.ndarray, "*frame height width"],
+) -> UInt8[np.ndarray, "*frame height width 3"]:
+    """Red is near, blue is far and dark grey is unknown, on one scale for all the frames."""
+    is_known = depth > 0
+    colours = np.full((*depth.shape, 3), _NO_DEPTH, np.uint8)
+    if is_known.any():
+        nearness = -np.log(depth[is_known])
+        far, near = np.percentile(nearness, [1, 99])
+        # Turbo's two ends are too dark to tell from unknown depth.
+        levels = np.interp(nearness, [far, near + 1e-6], [16, 240]).astype(np.uint8)
+        colours[is_known] = cv2.applyColorMap(levels[:, None], cv2.COLORMAP_TURBO)[:, 0, ::-1]
+    return colours
+
+
+def draw_paths(
+    estimate: Cameras | None, reference: Cameras | None, side: int, least_span: float = 0.0
+) -> Picture:
+    """The x-z plane from above, with a dot at the start and ticks where the camera looks."""
+    styles = [(reference, REFERENCE_GREEN, 2.4), (estimate, ESTIMATE_BLUE, 1.0)]
+    paths = [(invert(cameras), *style) for cameras, *style in styles if cameras is not None]
+    ground = np.concatenate([world_from_camera[:, [0, 2], 3] for world_from_camera, *_ in paths])
+    middle = (ground.min(axis=0) + ground.max(axis=0)) / 2
+    # A path with no length at all is drawn as a point, whatever its rounding errors.
+    scale = 0.72 * side / max(np.ptp(ground, axis=0).max(), least_span, 1e-6)
+    picture = np.full((side, side, 3), _PAPER, np.uint8)
+    for world_from_camera, colour, weight in paths:
+        points = side / 2 + (world_from_camera[:, [0, 2], 3] - middle) * scale * (1, -1)
+        tips = points + 0.09 * side * world_from_camera[:, [0, 2], 2] * (1, -1)
+        ticks = np.linspace(0, len(points) - 1, _SIGHT_LINES).round().astype(int)
+        thickness = max(1, round(weight * side / 110))
+        _stroke(picture, np.stack([points, tips], axis=1)[ticks], colour, 1 + side // 400)
+        _stroke(picture, points[None], colour, thickness)
+        _stroke(picture, points[None, [0, 0]], colour, thickness + side // 28)
+    return picture
+
+
+def _stroke(
+    picture: Picture, lines: Float[np.ndarray, "line point 2"], colour: tuple, thickness: int
+) -> None:
+    fixed_point = list(np.round(lines * 2**_SUBPIXEL_BITS).astype(np.int32, order="C"))
+    cv2.polylines(picture, fixed_point, False, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def _join(pictures: list[Picture], axis: int) -> Picture:
+    shape = list(pictures[0].shape)
+    shape[axis] = _GAP
+    gap = np.full(shape, _WHITE, np.uint8)
+    return np.concatenate([part for picture in pictures for part in (gap, picture)][1:], axis)

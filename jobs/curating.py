@@ -1,0 +1,86 @@
+"""The subcommands that fetch videos, and look at and choose among annotated clips."""
+
+from contextlib import closing, suppress
+from pathlib import Path
+from threading import Event
+
+from clipset.download.settings import DownloadSettings
+
+
+def download(poses: Path, videos: Path, /, settings: DownloadSettings) -> None:
+    """Fetch the videos that RealEstate10K pose files link to. Run it again to resume.
+
+    Args:
+        poses: A pose file, or a folder with pose files below it.
+        videos: The folder for the videos. c2v annotate then takes a folder that holds both.
+    """
+    from clipset.download.batch import download_videos
+
+    download_videos(poses, videos, settings)
+
+
+def inspect(
+    output: Path, /, subset: str | None = None, html: Path | None = None, pictures: int = 200
+) -> None:
+    """Summarise an output, here and in a self-contained HTML report.
+
+    Args:
+        output: A folder that `c2v annotate` wrote.
+        subset: Only the clips of this subset from `c2v curate`: NAME, NAME/train or NAME/test.
+        html: Where the report goes; by default into OUTPUT/meta.
+        pictures: How many clips to draw: those at the ends of each score, and others at random.
+    """
+    from clipset.collection import open_clips
+    from clipset.report import summarise, write_report
+
+    clips = open_clips(output, subset)
+    overview = summarise(clips)
+    print(overview, flush=True)
+    print(f"\nReport: {write_report(clips, overview, html, pictures)}")
+
+
+def curate(
+    output: Path,
+    name: str | None = None,
+    /,
+    where: str | None = None,
+    keep_duplicates: bool = False,
+    test_share: float = 0.1,
+    seed: int = 0,
+    replace: bool = False,
+) -> None:
+    """Choose clips by a SQL condition, drop near-duplicates, and split into train and test.
+
+    Args:
+        output: A folder that `c2v annotate` wrote.
+        name: What to call the subset. Without it, clips are counted and nothing is saved.
+        where: Such as "blur < 0.5 AND travel > 0.1 AND NOT still". c2v inspect lists the scores.
+        keep_duplicates: Keep every near-duplicate, and not just the best of each group.
+        test_share: The chance that a video outside any train or test folder goes to NAME/test.
+        seed: Another seed gives another split.
+        replace: Overwrite a subset of this name.
+    """
+    from clipset.curation import selection
+
+    options = {"keep_duplicates": keep_duplicates, "replace": replace}
+    print(selection.curate(output, name, where=where, test_share=test_share, seed=seed, **options))
+
+
+def view(
+    output: Path, clip: str | None = None, /, subset: str | None = None, port: int = 8080
+) -> None:
+    """Show clips' point clouds and cameras in a browser on this machine.
+
+    Args:
+        output: A folder that `c2v annotate` wrote.
+        clip: The id of the clip to start with.
+        subset: Only the clips of this subset from `c2v curate`.
+        port: If it is taken, the next free one is used.
+    """
+    from clipset.collection import open_some_clips
+    from clipset.viewer import Viewer
+
+    viewer = Viewer(open_some_clips(output, subset), clip, port)
+    print(f"Open {viewer.url} in a browser. Ctrl-C stops the viewer.", flush=True)
+    with suppress(KeyboardInterrupt), closing(viewer):
+        Event().wait()
