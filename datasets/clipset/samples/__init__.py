@@ -1,0 +1,24 @@
+"""Training and evaluation samples from shards, for torch. docs/training-samples.md is the guide."""
+
+from clipset.samples.dataset import Draw, EvaluationSamples, TrainingSamples
+from clipset.samples.sample import Sample, Views, load_sample
+from clipset.samples.split import Split, make_split, read_ids
+from clipset.samples.stream import Stream
+from clipset.samples.windows import EVALUATION, TRAINING, Sampling, Window
+
+__all__ = [
+    "EVALUATION",
+    "TRAINING",
+    "Draw",
+    "EvaluationSamples",
+    "Sample",
+    "Sampling",
+    "Split",
+    "Stream",
+    "TrainingSamples",
+    "Views",
+    "Window",
+    "load_sample",
+    "make_split",
+    "read_ids",
+]

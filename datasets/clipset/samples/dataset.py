@@ -1,0 +1,111 @@
+"""The torch datasets."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch.utils.data import Dataset, get_worker_info
+
+from clipset.clip import Clip
+from clipset.errors import InputError
+from clipset.samples.sample import Sample, load_sample
+from clipset.samples.selection import Clips, as_clip_set, has_id, sides
+from clipset.samples.split import Split
+from clipset.samples.windows import EVALUATION, TRAINING, Sampling, draw_view_count, draw_window
+
+
+class Draw(NamedTuple):
+    """A key of `TrainingSamples` that gives the same sample in any process."""
+
+    position: int
+    seed: int
+
+
+class TrainingSamples(Dataset[Sample]):
+    """A random window of each clip in one output or several.
+
+    A plain position takes its randomness from torch's generator. `Stream` gives seeded keys.
+    """
+
+    def __init__(
+        self,
+        outputs: Clips | Sequence[Clips],
+        sampling: Sampling = TRAINING,
+        exclude: Iterable[str] = (),
+    ) -> None:
+        """`exclude` names clips to leave out, such as an evaluation split's."""
+        self.sampling = sampling
+        self.outputs = list(map(as_clip_set, [outputs] if isinstance(outputs, Clips) else outputs))
+        self.left_out: Counter[str] = Counter()
+        """How many clips give no samples, by reason."""
+        excluded, usable = list(exclude), []
+        for clips in self.outputs:
+            is_short = clips.table["frame_count"].to_numpy() < sampling.min_frames
+            is_usable, reasons = np.ones(len(clips), bool), Counter[str]()
+            for reason, applies in {
+                "held out": ~sides(clips)[0] | has_id(clips, excluded),
+                f"shorter than {sampling.min_frames} frames": is_short,
+            }.items():
+                reasons[reason] = int((is_usable & applies).sum())
+                is_usable &= ~applies
+            if not is_usable.any():
+                causes = ", ".join(f"{count} {reason}" for reason, count in (+reasons).items())
+                raise InputError(f"{clips.output.root}: no clip to train on ({causes or 'empty'})")
+            self.left_out += reasons
+            usable.append(np.flatnonzero(is_usable))
+        self.sizes = [len(rows) for rows in usable]
+        """How many clips each output gives. Positions run through the outputs in turn."""
+        # Arrays, since a forked worker would come to copy a list's objects one by one.
+        self._output = np.repeat(np.arange(len(usable)), self.sizes)
+        self._row = np.concatenate(usable)
+
+    def __len__(self) -> int:
+        return len(self._row)
+
+    def clip(self, position: int) -> Clip:
+        return self.outputs[self._output[position]][int(self._row[position])]
+
+    def __getitem__(self, key: int | Draw) -> Sample:
+        return self.__getitems__([key])[0]
+
+    def __getitems__(self, keys: Sequence[int | Draw]) -> list[Sample]:
+        """A DataLoader's batch. Its samples share a number of context views, so they stack."""
+        _use_one_thread_in_workers()
+        draws = [key if isinstance(key, Draw) else Draw(key, _torch_seed()) for key in keys]
+        views = draw_view_count(self.sampling, np.random.default_rng([draws[0].seed, 1]))
+        samples = []
+        for position, seed in draws:
+            clip = self.clip(position)
+            window = draw_window(len(clip), self.sampling, np.random.default_rng(seed), views)
+            samples.append(load_sample(clip, window, self.sampling))
+        return samples
+
+
+class EvaluationSamples(Dataset[Sample]):
+    """The fixed windows of a split, in its order."""
+
+    def __init__(self, clips: Clips, split: Split, sampling: Sampling = EVALUATION) -> None:
+        self.clips, self.split, self.sampling = as_clip_set(clips), split, sampling
+        self._ids = list(split.windows)
+        split.check(self.clips)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, position: int) -> Sample:
+        _use_one_thread_in_workers()
+        clip_id = self._ids[position]
+        return load_sample(self.clips[clip_id], self.split.windows[clip_id], self.sampling)
+
+
+def _torch_seed() -> int:
+    return int(torch.randint(2**62, ()))
+
+
+def _use_one_thread_in_workers() -> None:
+    # Torch does this for itself. OpenCV would start a thread a core in every worker.
+    if get_worker_info() is not None:
+        cv2.setNumThreads(0)

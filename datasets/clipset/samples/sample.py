@@ -1,0 +1,107 @@
+"""From a clip and a window to tensors."""
+
+from typing import NotRequired, TypedDict, cast
+
+import numpy as np
+import torch
+from jaxtyping import Float, Float32, Int64, UInt8
+from torch import Tensor
+
+from clipset.cameras import relative_to_first, scale_world
+from clipset.clip import Clip
+from clipset.images import central_window
+from clipset.samples.windows import TRAINING, Sampling, Window
+
+# In RealEstate10K's unit. docs/training-samples.md says how it was measured.
+TYPICAL_MEDIAN_DEPTH = 3.0
+
+
+class Views(TypedDict):
+    """Frames of one clip. The world is the camera of the first target frame."""
+
+    indices: Int64[Tensor, "view"]
+    """Their numbers in the clip."""
+    timestamps_us: Int64[Tensor, "view"]
+    camera_from_world: Float32[Tensor, "view 4 4"]
+    intrinsics: Float32[Tensor, "view 3 3"]
+    """Of the crop, divided by its width and height."""
+    frames: NotRequired[UInt8[Tensor, "view 3 height width"]]
+    depth: NotRequired[Float32[Tensor, "view height width"]]
+    confidence: NotRequired[Float32[Tensor, "view height width"]]
+
+
+class Sample(TypedDict):
+    id: str
+    digest: str
+    """Tells clips of one id in different outputs apart, so a cache can use it as a key."""
+    caption: str
+    """Empty where the clip has none."""
+    stride: int
+    cameras: str
+    """Either "reference" or "estimated"."""
+    scale: float
+    """The factor by which the clip's stored lengths were multiplied."""
+    target: Views
+    context: Views
+
+
+def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sample:
+    """Read the frames of `window`. Of `sampling`, the rules for choosing frames play no part."""
+    numbers = np.array([*window.target, *window.context])
+    wants_reference = sampling.reference_cameras and not sampling.depth
+    is_reference = wants_reference and clip.reference_camera_from_world is not None
+    trajectory = clip.trajectory(is_reference)
+    scale = 1.0 if is_reference else _scale(clip)
+    rows, columns, window_from_image = central_window(clip.height, clip.width, *sampling.size)
+
+    relative = relative_to_first(trajectory.camera_from_world[numbers])
+    views = {
+        "indices": torch.from_numpy(numbers),
+        "timestamps_us": torch.from_numpy(trajectory.timestamps_us[numbers]),
+        "camera_from_world": torch.from_numpy(scale_world(relative, scale)).float(),
+        "intrinsics": torch.from_numpy(window_from_image @ trajectory.intrinsics[numbers]).float(),
+    }
+    if sampling.pixels:
+        views["frames"] = _resize(clip.frames(numbers)[:, rows, columns], sampling.size)
+    if sampling.depth:
+        views["depth"] = _nearest(clip.depth(numbers), window_from_image, sampling.size).mul_(scale)
+        views["confidence"] = _nearest(clip.confidence(numbers), window_from_image, sampling.size)
+    count = len(window.target)
+    return Sample(
+        id=clip.id,
+        digest=clip.digest,
+        caption=clip.caption or "",
+        stride=window.target.step,
+        cameras="reference" if is_reference else clip.depth_cameras,
+        scale=scale,
+        target=cast(Views, {name: value[:count] for name, value in views.items()}),
+        context=cast(Views, {name: value[count:] for name, value in views.items()}),
+    )
+
+
+def _scale(clip: Clip) -> float:
+    median_depth = clip.scores.get("median_depth", 0.0)
+    is_arbitrary = clip.scale_source == "none" and median_depth > 0
+    return TYPICAL_MEDIAN_DEPTH / median_depth if is_arbitrary else 1.0
+
+
+def _resize(
+    frames: UInt8[np.ndarray, "view old_height old_width 3"], size: tuple[int, int]
+) -> UInt8[Tensor, "view 3 height width"]:
+    # With the channels last in memory, torch has a kernel five times as fast as OpenCV's area.
+    images = torch.from_numpy(np.ascontiguousarray(frames)).permute(0, 3, 1, 2)
+    resized = torch.nn.functional.interpolate(images, size, mode="bilinear", antialias=True)
+    return resized.contiguous()
+
+
+def _nearest(
+    maps: Float32[np.ndarray, "view map_height map_width"],
+    window_from_image: Float[np.ndarray, "3 3"],
+    size: tuple[int, int],
+) -> Float32[Tensor, "view height width"]:
+    """The values under the crop's pixel centres. The maps have a grid of their own."""
+    for axis, count, line in ((2, size[1], 0), (1, size[0], 1)):
+        zoom, shift = window_from_image[line, [line, 2]]
+        in_image = ((np.arange(count) + 0.5) / count - shift) / zoom
+        maps = maps.take((in_image * maps.shape[axis]).astype(np.intp), axis, mode="clip")
+    return torch.from_numpy(maps)

@@ -1,0 +1,140 @@
+"""Evaluation splits: which clips, and which frames of each."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clipset.collection import ClipSet
+from clipset.errors import InputError
+from clipset.samples.selection import Clips, as_clip_set, sides
+from clipset.samples.windows import EVALUATION, Sampling, Window, draw_window
+
+THESIS_SPLIT_CLIPS = 2000
+
+
+@dataclass(frozen=True)
+class Split:
+    windows: dict[str, Window]
+    """By clip id."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """The ids that were asked for and could not be used, each with the reason."""
+
+    def save(self, path: str | Path) -> None:
+        """Write it as JSON. Results may rest on an existing split, so a different one is kept."""
+        path = Path(path)
+        if path.exists():
+            if Split.load(path) != self:
+                raise InputError(f"{path}: holds another split; remove it or choose another name")
+            return
+        clips = {
+            clip_id: {"target": list(window.target), "context": window.context}
+            for clip_id, window in self.windows.items()
+        }
+        path.write_text(json.dumps({"clips": clips, "missing": self.missing}) + "\n")
+
+    @staticmethod
+    def load(path: str | Path) -> "Split":
+        try:
+            saved = json.loads(Path(path).read_bytes())
+            windows = {key: _window(key, **frames) for key, frames in saved["clips"].items()}
+            return Split(windows, dict(saved.get("missing", {})))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"{path}: not a saved evaluation split ({error!r})") from None
+
+    def check(self, clips: ClipSet) -> None:
+        """Refuse clips that lack any of its frames: scores on part of a split would mislead."""
+        needs = {
+            key: max(each.target[-1], *each.context, 0) + 1 for key, each in self.windows.items()
+        }
+        _refuse(clips, _unusable(clips, needs), "make the split anew")
+
+
+def make_split(
+    clips: Clips,
+    sampling: Sampling = EVALUATION,
+    *,
+    count: int = THESIS_SPLIT_CLIPS,
+    seed: int = 0,
+    ids: Iterable[str] | None = None,
+    allow_missing: bool = False,
+) -> Split:
+    """One window in each of up to `count` held-out clips, or else in each of `ids`.
+
+    Clips that fit the whole stride come first. A window depends on the seed, its clip's id and
+    length, and `sampling`; the strategies "after", "next" and "furthest" get the same targets.
+    """
+    clips = as_clip_set(clips)
+    lengths = _lengths(clips)
+    if ids is None:
+        if count < 1:
+            raise InputError(f"a split needs at least one clip, not {count}")
+        held_out = (clips.ids[row] for row in np.flatnonzero(sides(clips)[1]))
+        chosen, missing = [key for key in held_out if lengths[key] >= sampling.min_frames], {}
+        chosen.sort(key=lambda key: (-sampling.longest_stride(lengths[key]), _hash(seed, key)))
+        chosen = chosen[:count]
+    else:
+        needs = dict.fromkeys(ids, sampling.min_frames)
+        missing = _unusable(clips, needs)
+        if not allow_missing:
+            _refuse(clips, missing, "allow_missing leaves them out")
+        chosen = [key for key in needs if key not in missing]
+    if not chosen:
+        raise InputError(
+            f"{clips.output.root}: no clip to evaluate on has the {sampling.min_frames} frames "
+            f"that a target of {sampling.frames} and its context need"
+        )
+    windows = {
+        key: draw_window(lengths[key], sampling, np.random.default_rng([_hash(seed, key), 1]))
+        for key in chosen
+    }
+    return Split(windows, missing)
+
+
+def read_ids(path: str | Path) -> list[str]:
+    """The clip ids in a text file that has one a line, as the thesis's split is published."""
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    ids = [line.strip() for line in lines if line.strip()]
+    if not ids:
+        raise InputError(f"{path}: lists no clip ids")
+    return ids
+
+
+def _window(clip_id: str, target: list[Any], context: list[Any]) -> Window:
+    if not all(type(number) is int and number >= 0 for number in [*target, *context]):
+        raise ValueError(f"{clip_id}: frames are whole numbers from 0")
+    frames = range(target[0], target[-1] + 1, target[1] - target[0] if target[1:] else 1)
+    if len(frames) != len(target) or list(frames) != target:
+        raise ValueError(f"{clip_id}: target frames rise in even steps")
+    return Window(frames, tuple(context))
+
+
+def _lengths(clips: ClipSet) -> dict[str, int]:
+    return dict(zip(clips.ids, clips.table["frame_count"].to_pylist(), strict=True))
+
+
+def _unusable(clips: ClipSet, needed_frames: dict[str, int]) -> dict[str, str]:
+    lengths, reasons = _lengths(clips), {}
+    for clip_id, needed in needed_frames.items():
+        if clip_id not in lengths:
+            reasons[clip_id] = "rejected" if clip_id in clips.rejected else "absent"
+        elif lengths[clip_id] < needed:
+            reasons[clip_id] = f"{lengths[clip_id]} frames of {needed}"
+    return reasons
+
+
+def _refuse(clips: ClipSet, reasons: dict[str, str], remedy: str) -> None:
+    if reasons:
+        names = ", ".join(f"{clip_id} ({reason})" for clip_id, reason in reasons.items())
+        raise InputError(f"{clips.output.root}: lacks {len(reasons)} clips; {remedy}: {names}")
+
+
+def _hash(seed: int, clip_id: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed} {clip_id}".encode()).digest()[:8])

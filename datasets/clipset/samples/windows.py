@@ -1,0 +1,104 @@
+"""Which frames of a clip a sample shows (thesis sections 6.1 and 6.4)."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from clipset.errors import InputError
+
+ContextStrategy = Literal["anywhere", "after", "next", "furthest"]
+
+# Frames this close to the target all but show it, so evaluation takes no context from them.
+LEAK_FRAMES = 4
+USUAL_CONTEXT_VIEWS = 4
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What a sample holds. The defaults are the thesis's for training; ranges are inclusive."""
+
+    frames: int = 16
+    """The length of the target video."""
+    size: tuple[int, int] = (256, 256)
+    """Height and width, after the largest central crop of that shape."""
+    stride: tuple[int, int] = (1, 10)
+    """The step between target frames. A short clip gets the steps that fit it."""
+    context: tuple[int, int] = (1, USUAL_CONTEXT_VIEWS)
+    """The number of context views."""
+    context_from: ContextStrategy = "anywhere"
+    """The thesis's (end,-1] is "after" and end+1 "next". "next" and "furthest" give one view."""
+    depth: bool = False
+    """Add depth and confidence, and use the cameras that they agree with."""
+    pixels: bool = True
+    """Turn off to skip decoding frames, as when their latents are cached."""
+    reference_cameras: bool = True
+    """Without `depth`, use a clip's reference cameras where it has them."""
+
+    def __post_init__(self) -> None:
+        faults = {
+            "frames must be at least 1": self.frames < 1,
+            "size must be positive": min(self.size) < 1,
+            "stride must be (least, most), from 1": not 1 <= self.stride[0] <= self.stride[1],
+            "context must be (least, most), from 0": not 0 <= self.context[0] <= self.context[1],
+            f"context_from must be one of {', '.join(get_args(ContextStrategy))}": (
+                self.context_from not in get_args(ContextStrategy)
+            ),
+        }
+        for fault, is_found in faults.items():
+            if is_found:
+                raise InputError(f"{fault}: {self}")
+
+    @property
+    def tail_frames(self) -> int:
+        """Kept free after the target. Strategies that avoid the target agree, and so share it."""
+        if self.context_from == "anywhere":
+            return 0
+        return LEAK_FRAMES + max(USUAL_CONTEXT_VIEWS, self.context[1])
+
+    @property
+    def min_frames(self) -> int:
+        """The length of the shortest clip that gives a sample."""
+        return max(self.frames + self.tail_frames, self.context[1])
+
+    def longest_stride(self, frame_count: int) -> int:
+        """For a clip of at least `min_frames`."""
+        if self.frames == 1:
+            return self.stride[1]
+        return min(self.stride[1], (frame_count - self.tail_frames - 1) // (self.frames - 1))
+
+
+TRAINING = Sampling()
+EVALUATION = Sampling(stride=(8, 8), context_from="after")
+
+
+@dataclass(frozen=True)
+class Window:
+    """Frame numbers in a clip."""
+
+    target: range
+    context: tuple[int, ...] = ()
+
+
+def draw_window(
+    frame_count: int, sampling: Sampling, rng: np.random.Generator, views: int | None = None
+) -> Window:
+    """A random window. `views` fixes the number of context views, which a batch must share."""
+    longest = sampling.longest_stride(frame_count)
+    stride = int(rng.integers(min(sampling.stride[0], longest), longest + 1))
+    span = stride * (sampling.frames - 1)
+    start = int(rng.integers(frame_count - sampling.tail_frames - span))
+    end, last = start + span, frame_count - 1
+    candidates = {
+        "anywhere": range(frame_count),
+        "after": range(end + LEAK_FRAMES + 1, frame_count),
+        "next": [end + 1],
+        "furthest": [0 if start > last - end else last],
+    }[sampling.context_from]
+    order = rng.permutation(len(candidates))
+    views = draw_view_count(sampling, rng) if views is None else views
+    return Window(range(start, end + 1, stride), tuple(candidates[i] for i in order[:views]))
+
+
+def draw_view_count(sampling: Sampling, rng: np.random.Generator) -> int:
+    return int(rng.integers(sampling.context[0], sampling.context[1] + 1))
