@@ -22,7 +22,7 @@ from clipset.collection import ClipSet
 from clipset.errors import InputError
 from clipset.index import tidy
 from clipset.inputs import Source, find_sources
-from clipset.output import Output
+from clipset.output import Output, read_records
 
 
 def run_job(input: Path, output: Path, settings: Settings) -> Summary:
@@ -57,7 +57,7 @@ def _annotate(
     settings = choice.resume(settings, saved, output)
     stamps = {source.id: planning.stamp(source) for source in sources}
     ledger.reopen(stamps, retry=stamps if settings.retry_rejected or not saved else ())
-    pending = [(s, stamps[s.id]) for s in sources if not ledger.is_finished(s.id, stamps[s.id])]
+    pending = [(s, stamps[s.id]) for s in sources if not ledger.is_finished(s, stamps[s.id])]
     captions_added = apply_known(before, known)
     lacking = before.table.filter(pc.is_null(before.table["caption"]))["id"].to_pylist()
     uncaptioned = [key for key in lacking if key not in known and settings.captioner != "none"]
@@ -107,7 +107,10 @@ def _cost(summary: Summary, inputs: int, slots: choice.Slots) -> Projection:
 
 def _count_outcomes(summary: Summary, clips: ClipSet, sources: list[Source]) -> None:
     asked = {source.id for source in sources}
-    rejections = [each for each in clips.rejections if each["origin"]["input_id"] in asked]
+    # Unlike `clips.rejections`, the log shows a bad input whose id an earlier row has.
+    log = read_records(clips.output.rejections)
+    rejections = [each for each in log if each["origin"]["input_id"] in asked]
+    asked -= {each["origin"]["input_id"] for each in rejections if each["id"] in clips}
     summary.rejected = Counter(each["kind"] for each in rejections)
     summary.earlier_clips = len(clips) - summary.clips
     summary.without_caption = clips.table["caption"].null_count

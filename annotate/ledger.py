@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
+from clipset.errors import MissingVideoError
+from clipset.inputs import Source
 from clipset.output import Output, append_record, read_records, write_records
 
 
@@ -44,9 +46,11 @@ class Ledger:
                 self._rejected[origin.input_id][record["id"]] = origin
         write_records(self._output, self._output.rejections, standing)
 
-    def is_finished(self, input_id: str, stamp: str) -> bool:
+    def is_finished(self, source: Source, stamp: str) -> bool:
         """Whether every clip of this input, as it is now, is annotated or rejected."""
-        known = self._done[input_id] | self._rejected[input_id]
+        if isinstance(source.fault, MissingVideoError) and self._done[source.id]:
+            return True  # Videos get deleted, to save disk, once they are annotated.
+        known = self._done[source.id] | self._rejected[source.id]
         settled = [origin for origin in known.values() if origin.stamp == stamp]
         return bool(settled) and len(settled) >= settled[0].clip_count
 

@@ -16,6 +16,7 @@ from annotate.settings import Settings
 from clipset.errors import InputError
 from clipset.inputs import Source
 from clipset.media import Media, Times
+from clipset.pixelsplat import PackedClip
 from clipset.posefile import Trajectory
 from clipset.video import frame_times_us, iter_frames
 
@@ -129,6 +130,8 @@ def stamp(source: Source) -> str:
 
 def digest(source: Source) -> str:
     """Changes only when the contents of the input's files do."""
+    if isinstance(source.media, PackedClip):
+        return _hash([source.media.digest()])
     return _hash(_file_digest(path, path.stat().st_ctime_ns) for path in source.files())
 
 

@@ -1,8 +1,6 @@
 """The `c2v` command. A subcommand imports its libraries only when it runs."""
 
-import signal
 import sys
-from collections.abc import Callable
 from importlib import import_module
 
 from clipset.command import run_command
@@ -27,13 +25,5 @@ def main(arguments: list[str] | None = None) -> None:
     elif name not in COMMANDS:
         sys.exit(f"error: no command is named {name!r}; there are {', '.join(COMMANDS)}")
     else:
-        # Slurm and `ray job stop` send this; like Ctrl-C, it lets finished work be saved.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         command = getattr(import_module(f"jobs.{COMMANDS[name][0]}"), name)
-        run_command(lambda: _parse_and_call(command, f"c2v {name}", rest))
-
-
-def _parse_and_call(command: Callable[..., object], program: str, arguments: list[str]) -> None:
-    import tyro
-
-    tyro.cli(command, prog=program, args=arguments, config=(tyro.conf.OmitArgPrefixes,))
+        run_command(command, f"c2v {name}", rest)

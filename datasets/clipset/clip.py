@@ -87,7 +87,7 @@ class Clip:
 
     def trajectory(self, prefer_reference: bool = False) -> Trajectory:
         """The cameras of `frames`: those that depth agrees with, or the reference if it has one."""
-        source = self.source_url or self.source
+        source = self.source_url or ""
         if not prefer_reference or self.reference_camera_from_world is None:
             return Trajectory(source, self.timestamps_us, self.intrinsics, self.camera_from_world)
         # Undistortion changed the field of view that the pose file's intrinsics describe.

@@ -1,19 +1,68 @@
-"""How every command ends: with status 0, or with one line naming the cause."""
+"""How every command runs, and how it ends: with status 0, or with one line naming the cause."""
 
+import io
+import re
+import signal
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stderr
+from functools import partial, wraps
+from typing import Any
+
+import tyro
 
 from clipset.errors import InputError
 
 INTERRUPTED = 130
+Command = Callable[..., object]
 
 
-def run_command(command: Callable[[], object]) -> None:
-    """Call `command`. Faults that the user can mend get a line; others keep their traceback."""
+def run_command(
+    command: Command | dict[str, Command],
+    program: str | None = None,
+    arguments: list[str] | None = None,
+) -> None:
+    """Call `command`, or one of several by name, with the command line's arguments.
+
+    Faults that the user can mend get a line; others keep their traceback.
+    """
+    # Slurm and `ray job stop` send this; like Ctrl-C, it lets finished work be saved.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        command()
+        _parse(command, program, arguments)()
     except (InputError, OSError) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines())}")
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(INTERRUPTED)
+
+
+def _deferred(command: Command) -> Callable[..., Command]:
+    """Takes the command's arguments, and returns the call without making it."""
+
+    @wraps(command)
+    def bind(*positional: Any, **named: Any) -> Command:
+        return partial(command, *positional, **named)
+
+    return bind
+
+
+def _parse(
+    command: Command | dict[str, Command], program: str | None, arguments: list[str] | None
+) -> Command:
+    config = (tyro.conf.OmitArgPrefixes, tyro.conf.PositionalMetavarFromFieldName)
+    options: dict[str, Any] = {"prog": program, "args": arguments, "config": config}
+    try:
+        with redirect_stderr(io.StringIO()) as box:
+            if isinstance(command, dict):
+                choices = {name: _deferred(each) for name, each in command.items()}
+                return tyro.extras.subcommand_cli_from_dict(choices, **options)
+            return tyro.cli(_deferred(command), **options)
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        # tyro draws a titled box round its complaint, with a rule above the advice.
+        lines = re.sub(r"\x1b\[[\d;]*m|[│|]", "", box.getvalue()).strip().splitlines()[1:-1]
+        raise InputError(
+            re.sub(r"\.?\s*[─-]{8,}", ";", " ".join(" ".join(lines).split()))
+        ) from None

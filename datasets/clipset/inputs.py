@@ -11,6 +11,7 @@ from pathlib import Path
 
 from clipset.errors import InputError, MissingVideoError
 from clipset.media import FrameFolder, Media, Video, is_frame_name
+from clipset.pixelsplat import CHUNK_SUFFIX, PackedClip, indexed_keys, read_keys
 from clipset.posefile import Trajectory, read_pose_file, starts_with_numbers
 
 VIDEO_SUFFIXES = frozenset(
@@ -31,7 +32,7 @@ _HEAD_BYTES = 2048
 
 @dataclass(frozen=True)
 class Source:
-    """A pose file with its pixels, or a video without poses."""
+    """A pose file with its pixels, a clip in a pixelSplat chunk, or a video without poses."""
 
     id: str
     media: Media | None
@@ -51,6 +52,8 @@ class Source:
         return pose_files + (self.media.files() if self.media else [])
 
     def reference(self) -> Trajectory | None:
+        if isinstance(self.media, PackedClip):
+            return self.media.reference()
         return read_pose_file(self.pose_file) if self.pose_file else None
 
     def split(self, root: Path) -> str | None:
@@ -64,12 +67,15 @@ def find_sources(root: str | Path) -> list[Source]:
     """Every source in a file or below a folder, sorted by id."""
     root = Path(os.path.abspath(root))  # noqa: PTH100 (resolving a link would change its id)
     if root.is_dir():
-        return _pair(_list(_walk(root)), root)
+        return _pair(_list(walk_folders(root)), root)
     if not root.exists():
         raise InputError(f"{root}: no such file or folder")
+    if _suffix(root.name) == CHUNK_SUFFIX:
+        return _one_per_id(_unpack([root], root.parent))
     # A single file is paired within its folder only.
     near = FRAME_FOLDERS | {root.stem}
-    listing = _list(_walk(root.parent, only=near))
+    listing = _list(walk_folders(root.parent, only=near))
+    listing.chunks.clear()
     sources = [source for source in _pair(listing, root.parent) if root in source.files()[:2]]
     if not sources:
         raise InputError(f"{root}: neither a video nor a RealEstate10K pose file")
@@ -89,7 +95,7 @@ def video_name(source_line: str) -> str | None:
 
 def video_names(folder: Path) -> set[str]:
     """The names under which pose files would find the videos below a folder."""
-    return set(_list(_walk(folder)).videos)
+    return set(_list(walk_folders(folder)).videos)
 
 
 def first_line(pose_file: Path) -> str:
@@ -103,11 +109,14 @@ def is_link(text: str) -> bool:
 @dataclass
 class _Listing:
     texts: list[Path] = field(default_factory=list)
+    chunks: list[Path] = field(default_factory=list)
     videos: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
     frame_folders: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
 
 
-def _walk(root: Path, only: frozenset[str] | None = None) -> Iterator[tuple[Path, list[str]]]:
+def walk_folders(
+    root: Path, only: frozenset[str] | None = None
+) -> Iterator[tuple[Path, list[str]]]:
     """Each folder with the names of its files. Links are followed, but not round a loop."""
 
     def fail(error: OSError) -> None:
@@ -137,14 +146,16 @@ def _list(folders: Iterable[tuple[Path, list[str]]]) -> _Listing:
     for folder, names in folders:
         if any(map(is_frame_name, names)):
             owner = folder.parent if folder.name.lower() in FRAME_FOLDERS else folder
-            listing.frame_folders[_id(owner.name)].append(folder)
+            listing.frame_folders[as_id(owner.name)].append(folder)
         for name in names:
             if _suffix(name) == ".txt":
                 listing.texts.append(folder / name)
+            elif _suffix(name) == CHUNK_SUFFIX:
+                listing.chunks.append(folder / name)
             elif _suffix(name) in VIDEO_SUFFIXES:
                 video = folder / name
                 downloaded = _DOWNLOADED_NAME.fullmatch(video.stem)
-                for key in {_id(video.stem), *(downloaded.groups() if downloaded else ())}:
+                for key in {as_id(video.stem), *(downloaded.groups() if downloaded else ())}:
                     listing.videos[key].append(video)
     return listing
 
@@ -152,7 +163,7 @@ def _list(folders: Iterable[tuple[Path, list[str]]]) -> _Listing:
 def _pair(listing: _Listing, root: Path) -> list[Source]:
     sources, claimed = [], set()
     for text in listing.texts:
-        clip_id, head = _id(text.stem), _first_lines(text)
+        clip_id, head = as_id(text.stem), _first_lines(text)
         cut, folders = listing.videos.get(clip_id, []), listing.frame_folders.get(clip_id, [])
         if not _is_pose_file(head, has_pixels=bool(cut or folders)):
             continue
@@ -173,9 +184,26 @@ def _pair(listing: _Listing, root: Path) -> list[Source]:
             sources.append(Source(clip_id, None, text, fault))
     for video in sorted({path for paths in listing.videos.values() for path in paths} - claimed):
         sources.append(
-            Source(_id(video.relative_to(root).with_suffix("").as_posix()), Video(video))
+            Source(as_id(video.relative_to(root).with_suffix("").as_posix()), Video(video))
         )
-    return _one_per_id(sources)
+    packed = _unpack(listing.chunks, root)
+    # People keep the published pose files beside the chunks that were made from them.
+    packed_ids = {source.id for source in packed}
+    sources = [source for source in sources if source.media or source.id not in packed_ids]
+    return _one_per_id(sources + packed)
+
+
+def _unpack(chunks: list[Path], root: Path) -> list[Source]:
+    indices = {folder: indexed_keys(folder) for folder in {chunk.parent for chunk in chunks}}
+    sources = []
+    for chunk in chunks:
+        try:
+            keys = indices[chunk.parent].get(chunk.name) or read_keys(chunk)
+            sources += [Source(_id(key), PackedClip(chunk, key)) for key in keys]
+        except InputError as fault:
+            name = _id(chunk.relative_to(root).as_posix())
+            sources.append(Source(name, PackedClip(chunk, name), fault=fault))
+    return sources
 
 
 def _first_lines(text: Path) -> list[str]:
@@ -229,7 +257,7 @@ def _suffix(name: str) -> str:
     return name[name.rfind(".") :].lower()
 
 
-def _id(name: str) -> str:
+def as_id(name: str) -> str:
     return storable(unicodedata.normalize("NFC", name))  # macOS decomposes accents.
 
 

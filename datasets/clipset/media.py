@@ -70,13 +70,11 @@ class FrameFolder:
 
     def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
         files = self._by_timestamp()
-        first = files[min(files)]
-        shape = decode_image(first.read_bytes(), str(first)).shape
-        for key in keys:
-            image = decode_image(files[key].read_bytes(), str(files[key]))
-            if image.shape != shape:
-                raise VideoError(f"{files[key]}: not the size of {first.name}")
-            yield resize(image, *fit_size(shape[0], shape[1], max_size))
+
+        def encoded(key: int) -> tuple[bytes, str]:
+            return files[key].read_bytes(), str(files[key])
+
+        return decode_images(encoded(min(files)), map(encoded, keys), max_size)
 
     def _by_timestamp(self) -> dict[int, Path]:
         return {int(file.stem): file for file in self.files()}
@@ -85,6 +83,18 @@ class FrameFolder:
 def is_frame_name(name: str) -> bool:
     stem, _, suffix = name.rpartition(".")
     return stem.isdecimal() and len(stem) < 19 and f".{suffix.lower()}" in IMAGE_SUFFIXES
+
+
+def decode_images(
+    first: tuple[bytes, str], wanted: Iterable[tuple[bytes, str]], max_size: int | None
+) -> Iterator[Image]:
+    """Encoded images with their names, as frames. The clip's `first` sets the size of all."""
+    shape = decode_image(*first).shape
+    for encoded, name in wanted:
+        image = decode_image(encoded, name)
+        if image.shape != shape:
+            raise VideoError(f"{name}: not the size of {first[1].rpartition('/')[2]}")
+        yield resize(image, *fit_size(shape[0], shape[1], max_size))
 
 
 def decode_image(encoded: bytes, name: str) -> Image:

@@ -24,6 +24,7 @@ TRUNCATION_SLACK_US = 250_000
 SEEK_GAP_US = 4_000_000
 # Playlists are left out: a file must not send the decoder to other files or hosts.
 DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif"
+_HOLE = bytes(256)
 
 
 def frame_times_us(path: str | Path) -> Int64[np.ndarray, "frame"]:
@@ -50,6 +51,7 @@ def frame_times_us(path: str | Path) -> Int64[np.ndarray, "frame"]:
             )
         if _has_presentation_times(container):
             return times
+    with _open(path) as (container, stream):
         return np.array([time for time, _ in _decode_from(container, stream, None, path)])
 
 
@@ -172,17 +174,28 @@ def _decode_from(
         container.seek(max(0, round(start_us * MICROSECOND / stream.time_base)), stream=stream)
     is_stamped, previous_us = _has_presentation_times(container), None
     interval_us = round(1e6 / (stream.guessed_rate or 30))
-    for frame in container.decode(stream):
+    packets = (_whole(packet, path) for packet in container.demux(stream))
+    for frame in chain.from_iterable(map(stream.decode, packets)):
         stamp = frame.pts if is_stamped else frame.best_effort_timestamp
-        if stamp is not None:
-            time_us = _microseconds(stamp, stream.time_base)
-        else:  # The frames that an AVI's decoder still holds at the end carry no time.
-            time_us = 0 if previous_us is None else previous_us + interval_us
+        time_us = _microseconds(stamp or 0, stream.time_base)
+        if not is_stamped and previous_us is not None and time_us <= previous_us:
+            time_us = previous_us + interval_us  # The frames flushed at the end have no time.
         if frame.is_corrupt:
             raise VideoError(f"{path}: damaged at {time_us / 1e6:.3f} s")
         if previous_us is None or time_us > previous_us:
             previous_us = time_us
             yield time_us, frame
+
+
+def _whole(packet: av.Packet, path: str | Path) -> av.Packet:
+    """Refuse a hole of zeros, as a broken download leaves: it can decode to garbage unflagged."""
+    if packet.stream.codec_context.name in ("h264", "hevc", "vp9"):
+        _, hole, rest = bytes(packet).partition(_HOLE)
+        # Zeros are legal as padding: at the end, or before a start code.
+        if hole and rest.lstrip(b"\0")[:1] > b"\x01":
+            seconds = _microseconds(packet.pts or 0, packet.time_base) / 1e6
+            raise VideoError(f"{path}: damaged at {seconds:.3f} s")
+    return packet
 
 
 def _microseconds(stamp: int, time_base: Fraction | None) -> int:

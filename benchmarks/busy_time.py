@@ -1,0 +1,71 @@
+"""How much of its time the model actor works, with a timed stand-in for VGGT on a logical GPU.
+
+python -m benchmarks.busy_time
+"""
+
+import tempfile
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+import annotate
+from annotate.cluster import ray_session
+from annotate.geometry import vggt
+from annotate.geometry.interface import Geometry
+from annotate.tasks import cluster_cpus
+from clipset.command import run_command
+from clipset.images import resize
+from clipset.room import render_tour
+
+FRAMES = 100
+
+
+class StandIn:
+    """Answers with the truth after a fixed time, and logs when it worked."""
+
+    def __init__(self, truth: Geometry, seconds: float, log: Path, _weights: str) -> None:
+        self._truth, self._seconds, self._log = truth, seconds, log
+
+    def predict(self, _prepared: vggt.Prepared) -> Geometry:
+        started = time.monotonic()
+        time.sleep(self._seconds)
+        with self._log.open("a") as log:
+            print(started, time.monotonic(), file=log)
+        return self._truth
+
+
+def main(clips: int = 12, chunk_seconds: float = 4.5) -> None:
+    """The default time for 100 frames is half of what the thesis reports on an A100."""
+    tour = render_tour(0, FRAMES, 360, 640)
+    depth = np.stack([resize(each, 294, 518, nearest=True) for each in tour.depth])
+    truth = Geometry(tour.camera_from_world, tour.intrinsics, depth, 1 + 10 / depth)
+    default = annotate.Settings(geometry="vggt", captioner="none", gpu_gib=80)
+    print("| Settings | Actor busy | CPU seconds a chunk | Cores that keep one GPU busy |")
+    print("|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as name, ray_session(num_gpus=1):
+        folder = Path(name)
+        tour.save(folder / "input", "0")
+        for number in range(1, clips):
+            for suffix in (".txt", ".mp4"):
+                (folder / f"input/{number}{suffix}").symlink_to(f"0{suffix}")
+        for label, settings in {
+            "`--preset thesis`": replace(default, preset="thesis"),
+            "default": default,
+        }.items():
+            log = folder / f"{settings.preset}.log"
+            with patch.object(vggt, "load", partial(StandIn, truth, chunk_seconds, log)):
+                summary = annotate.run(folder / "input", folder / str(settings.preset), settings)
+            starts, ends = np.loadtxt(log).T
+            busy = (ends - starts).sum() / (ends[-1] - starts[0])
+            seconds = summary.stage_seconds
+            cpu = (sum(seconds.values()) - seconds["network"] - seconds["load models"]) / clips
+            print(f"| {label} | {busy:.1%} | {cpu:.1f} | {cpu / chunk_seconds:.1f} |")
+        print(f"\n{cluster_cpus()} cores, {clips} clips, {chunk_seconds} s a chunk")
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,36 @@
+import ipaddress
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+import ray
+
+import annotate
+from clipset import InputError
+
+
+@pytest.mark.usefixtures("ray_cluster")
+def test_a_private_ray_listens_on_loopback_wants_a_token_and_asks_no_cloud():
+    children = psutil.Process().children(recursive=True)
+    processes = {p: " ".join(p.cmdline()) for p in children if p.status() != psutil.STATUS_ZOMBIE}
+    addresses = {
+        ipaddress.ip_address(connection.laddr.ip.removeprefix("::ffff:"))
+        for connection in psutil.net_connections()
+        if connection.status == psutil.CONN_LISTEN and connection.pid in {p.pid for p in processes}
+    }
+    assert addresses
+    assert all(address.is_loopback for address in addresses)
+    (server,) = (p.environ() for p, command in processes.items() if "/gcs_server " in command)
+    assert server["RAY_AUTH_MODE"] == "token"
+    assert Path(server["HOME"], "ray_bootstrap_config.yaml").exists()
+    assert ray.get(ray.remote(lambda: os.environ["HOME"]).remote()) == str(Path.home())
+
+
+def test_an_output_that_ray_would_delete_is_refused(tmp_path, monkeypatch):
+    working_dir = tmp_path / "session_1/runtime_resources/working_dir_files/_ray_pkg_1"
+    working_dir.mkdir(parents=True)
+    monkeypatch.chdir(working_dir)
+    with pytest.raises(InputError, match="would be lost"):
+        annotate.run(tmp_path, "OUT")
+    assert not list(working_dir.iterdir())

@@ -1,0 +1,99 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from annotate import Settings
+from annotate.chunking import owned_frames, split_into_chunks
+from annotate.planning import plan, thin
+from clipset.errors import InputError
+from clipset.inputs import find_sources
+from clipset.video import read_video
+from tests.clipset import videos
+
+
+def plans_of(path, **options):
+    (source,) = find_sources(path)
+    return plan(source, Settings(**options))
+
+
+@settings(max_examples=300)
+@given(count=st.integers(1, 3000), most=st.integers(8, 120), data=st.data())
+def test_chunks_are_equal_overlap_enough_and_give_each_frame_once(count, most, data):
+    overlap = data.draw(st.integers(4, most // 2))
+    chunks = split_into_chunks(count, most, overlap)
+    assert len({len(chunk) for chunk in chunks}) == 1
+    assert min(count, most // 2) <= len(chunks[0]) <= most
+    assert all(earlier.stop - later.start >= overlap for earlier, later in pairwise(chunks))
+    owned = owned_frames(chunks)
+    assert [frame for frames in owned for frame in frames] == list(range(count))
+    assert all(
+        len(own) and set(own) <= set(chunk) for own, chunk in zip(owned, chunks, strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("fps", "limit", "step"),
+    [
+        (24, 30, 1),
+        (29.97, 30, 1),
+        (30, 30, 1),
+        (59.94, 30, 2),
+        (60, 30, 2),
+        (240, 30, 8),
+        (30, 10, 3),
+    ],
+)
+def test_thinning_is_even(fps, limit, step):
+    times_us = (np.arange(1200) / fps).round(3) * 1e6  # As Matroska rounds them.
+    assert thin(times_us, limit).tolist() == list(range(0, 1200, step))
+
+
+@given(fps=st.floats(5, 240), limit=st.floats(1, 60))
+def test_thinning_keeps_close_to_the_limit_and_under_it(fps, limit):
+    seconds = 20
+    kept = thin(np.arange(round(seconds * fps)) * 1e6 / fps, limit)
+    assert 0.6 * min(fps, limit) * seconds <= len(kept) <= limit * seconds + 2
+
+
+def test_a_video_is_split_at_its_cuts(shared_data):
+    plans = plans_of(shared_data / "videos/scene_cuts_bikes.mp4")
+    assert [each.id for each in plans] == [
+        f"scene_cuts_bikes_{n}" for n in (0, 30, 76, 137, 187, 242)
+    ]
+    assert np.concatenate([each.source_frames for each in plans]).tolist() == list(range(250))
+
+
+@pytest.mark.parametrize("name", ["tum_fr1_rpy", "0f68374b76390082"])
+def test_fast_motion_is_no_cut(shared_data, tmp_path, name):
+    (tmp_path / "a.mp4").symlink_to(shared_data / f"clips/{name}/{name}.mp4")
+    assert [each.id for each in plans_of(tmp_path)] == ["a"]
+
+
+def test_a_flash_is_no_cut_and_a_logo_hides_none(shared_data, tmp_path):
+    first = read_video(shared_data / "videos/handheld_golf.mov", 512)[:12]
+    second = read_video(shared_data / "clips/0bf152ef84195293/0bf152ef84195293.mp4")[:4]
+    frames = np.concatenate([first, second])
+    frames[5] = np.minimum(frames[5] * 1.3 + 40, 255)
+    frames[:, 10:70, 10:130] = (
+        np.random.default_rng(0).integers(0, 256, (15, 30, 1)).repeat(4, 0).repeat(4, 1)
+    )
+    assert [each.id for each in plans_of(videos.write(tmp_path / "a.mp4", frames))] == [
+        "a_0",
+        "a_12",
+    ]
+
+
+def test_a_long_shot_is_thinned_and_split_evenly(tmp_path):
+    ramp = [np.full((32, 32, 3), level, np.uint8) for level in range(0, 250, 2)]
+    plans = plans_of(videos.write(tmp_path / "a.mp4", ramp, fps=60), max_clip_frames=30)
+    assert [(each.id, len(each)) for each in plans] == [("a_0", 21), ("a_42", 21), ("a_84", 21)]
+    assert plans[1].timestamps_us[:2].tolist() == [700_000, 733_333]
+    np.testing.assert_allclose(plans[1].decode([0, 0, 20]).mean((1, 2, 3)), [84, 84, 164], atol=3)
+
+
+def test_reference_poses_need_a_pose_file(tmp_path):
+    with pytest.raises(InputError, match=r"a\.mp4: has no pose file"):
+        plans_of(videos.write_numbered(tmp_path / "a.mp4", 2), poses="reference")

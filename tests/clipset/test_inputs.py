@@ -1,0 +1,127 @@
+from fractions import Fraction
+
+import cv2
+import numpy as np
+import pytest
+
+from clipset.errors import InputError, MissingVideoError, TimestampError, VideoError
+from clipset.inputs import find_sources
+from tests.clipset.videos import number_of, numbered, write_numbered, write_poses
+
+URL = "https://www.youtube.com/watch?v=AbCdEfGhI_1"
+NTSC = Fraction(30_000, 1001)
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(b"x")
+
+
+def pairs(root, path=None):
+    return {
+        source.id: source.media and source.media.path.relative_to(root).as_posix()
+        for source in find_sources(path or root)
+    }
+
+
+def frames_of(source):
+    numbers, keys = source.media.locate(source.reference().timestamps_us)
+    return numbers.tolist(), [number_of(image) for image in source.media.read(keys, 640)]
+
+
+def test_every_layout_is_paired_and_nothing_else_is_a_clip(tmp_path):
+    for name in ("cut/cut", "poses/train/one", "poses/test/two", "poses/stills", "rgbd/rgbd"):
+        write_poses(tmp_path / f"{name}.txt", [0], URL if name.endswith(("one", "two")) else "note")
+    touch(tmp_path, "cut/cut.MP4", "cut/depth/0.png", "cut/depth/preview.mp4", "cut/._cut.MP4")
+    touch(tmp_path, "videos/AbCdEfGhI_1.webm", "frames/stills/0.jpg", "rgbd/rgb/0.png")
+    touch(tmp_path, "card 1/DJI_0001.MP4", "card 2/DJI_0001.MP4", "cafe\u0301 v1.2.mov")
+    (tmp_path / "README.txt").write_text(f"{URL}\n{URL}\n")
+    (tmp_path / "card 1/DJI_0001.txt").write_text("A flight over 2 lakes.")
+    (tmp_path / "groundtruth.txt").write_text("1.5 0 0 0 0 0 0 1\n")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    assert pairs(tmp_path) == {
+        "cut": "cut/cut.MP4",
+        "one": "videos/AbCdEfGhI_1.webm",
+        "two": "videos/AbCdEfGhI_1.webm",
+        "stills": "frames/stills",
+        "rgbd": "rgbd/rgb",
+        "card 1/DJI_0001": "card 1/DJI_0001.MP4",
+        "card 2/DJI_0001": "card 2/DJI_0001.MP4",
+        "caf\u00e9 v1.2": "cafe\u0301 v1.2.mov",
+    }
+    splits = {source.id: source.split(tmp_path) for source in find_sources(tmp_path)}
+    assert (splits["one"], splits["two"], splits["cut"]) == ("train", "test", None)
+
+
+def test_a_single_file_is_paired_within_its_folder(tmp_path):
+    write_poses(tmp_path / "a.txt", [0])
+    touch(tmp_path, "a.mp4", "b.mp4", "notes.md")
+    assert pairs(tmp_path, tmp_path / "b.mp4") == {"b": "b.mp4"}
+    for name in ("a.txt", "a.mp4"):
+        (source,) = find_sources(tmp_path / name)
+        assert source.files() == [tmp_path / "a.txt", tmp_path / "a.mp4"]
+    for name in ("notes.md", "absent"):
+        with pytest.raises(InputError, match=name):
+            find_sources(tmp_path / name)
+
+
+def test_what_cannot_be_paired_or_told_apart_says_why(tmp_path):
+    write_poses(tmp_path / "lonely.txt", [0], URL)
+    write_poses(tmp_path / "train/twice.txt", [0])
+    write_poses(tmp_path / "test/twice.txt", [1])
+    write_poses(tmp_path / "train/copied.txt", [0])
+    write_poses(tmp_path / "backup/copied.txt", [0])
+    touch(tmp_path, "twice.mp4", "copied.mp4", "bare.mp4", "bare.mov")
+    faults = {source.id: source.fault for source in find_sources(tmp_path)}
+    assert isinstance(faults["lonely"], MissingVideoError)
+    assert "lonely or AbCdEfGhI_1" in str(faults["lonely"])
+    assert all(name in str(faults["twice"]) for name in ("train/twice.txt", "test/twice.txt"))
+    assert all(name in str(faults["bare"]) for name in ("bare.mp4", "bare.mov"))
+    assert faults["copied"] is None
+
+
+def test_frames_are_matched_by_time(tmp_path):
+    wanted = [150, 151, 153, 170]
+    jitter = np.array([900, -700, 0, 300])
+    timestamps = np.rint(np.array(wanted) * (1e6 / NTSC)).astype(int) + jitter
+    write_numbered(tmp_path / "Title [AbCdEfGhI_1].mp4", 180, fps=NTSC, options={"g": "50"})
+    write_numbered(tmp_path / "cut.mp4", 30, fps=NTSC)
+    (tmp_path / "stills").mkdir()
+    for number, timestamp in enumerate(timestamps):
+        cv2.imwrite(str(tmp_path / f"stills/{timestamp}.jpg"), numbered(number))
+    for name in ("whole", "cut", "stills"):
+        write_poses(tmp_path / f"{name}.txt", timestamps, URL)
+    cut, stills, whole = find_sources(tmp_path)
+    assert frames_of(whole) == (wanted, wanted)
+    assert frames_of(cut) == ([0, 1, 3, 20], [0, 1, 3, 20])
+    assert frames_of(stills) == ([0, 1, 2, 3], [0, 1, 2, 3])
+
+    still = tmp_path / f"stills/{timestamps[2]}.jpg"
+    still.write_bytes(still.read_bytes()[:-200])
+    with pytest.raises(VideoError, match=still.name):
+        frames_of(stills)
+    still.unlink()
+    with pytest.raises(TimestampError, match=str(timestamps[2])):
+        frames_of(stills)
+
+
+@pytest.mark.parametrize(
+    ("timestamps", "cause"),
+    [([0, 400_000], "no frame at timestamp 400000"), ([0, 10_000, 33_333], "frame rate is lower")],
+)
+def test_poses_without_frames_are_refused(tmp_path, timestamps, cause):
+    write_numbered(tmp_path / "a.mp4", 10)
+    write_poses(tmp_path / "a.txt", timestamps)
+    with pytest.raises(TimestampError, match=cause):
+        frames_of(find_sources(tmp_path)[0])
+
+
+def test_each_shared_clip_has_a_frame_for_every_pose(shared_data):
+    sources = find_sources(shared_data / "clips")
+    assert [source.id for source in sources] == sorted(
+        p.name for p in (shared_data / "clips").iterdir()
+    )
+    for source in sources:
+        timestamps = source.reference().timestamps_us
+        assert source.media.locate(timestamps)[0].tolist() == list(range(len(timestamps)))
