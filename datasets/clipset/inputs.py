@@ -199,9 +199,9 @@ def _unpack(chunks: list[Path], root: Path) -> list[Source]:
     for chunk in chunks:
         try:
             keys = indices[chunk.parent].get(chunk.name) or read_keys(chunk)
-            sources += [Source(_id(key), PackedClip(chunk, key)) for key in keys]
+            sources += [Source(as_id(key), PackedClip(chunk, key)) for key in keys]
         except InputError as fault:
-            name = _id(chunk.relative_to(root).as_posix())
+            name = as_id(chunk.relative_to(root).as_posix())
             sources.append(Source(name, PackedClip(chunk, name), fault=fault))
     return sources
 
