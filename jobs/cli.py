@@ -14,6 +14,7 @@ COMMANDS = {
     "inspect": ("curating", "Summarise an output, with an HTML report"),
     "view": ("curating", "Show a clip's point cloud and cameras in a browser"),
     "curate": ("curating", "Choose clips into a subset, with a train and a test part"),
+    "export": ("exporting", "Write clips for COLMAP, nerfstudio, pixelSplat and other tools"),
 }
 
 

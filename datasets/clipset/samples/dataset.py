@@ -11,8 +11,9 @@ from torch.utils.data import Dataset, get_worker_info
 
 from clipset.clip import Clip
 from clipset.errors import InputError
+from clipset.held_out import has_id
 from clipset.samples.sample import Sample, load_sample
-from clipset.samples.selection import Clips, as_clip_set, has_id, sides
+from clipset.samples.selection import Clips, as_clip_set, sides
 from clipset.samples.split import Split
 from clipset.samples.windows import EVALUATION, TRAINING, Sampling, draw_view_count, draw_window
 

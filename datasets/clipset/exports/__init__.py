@@ -1,0 +1,1 @@
+"""Annotated clips in other tools' formats. docs/export.md describes each."""

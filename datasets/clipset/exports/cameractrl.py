@@ -1,0 +1,50 @@
+"""The folders and lists that the loaders of CameraCtrl and CamI2V read."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from clipset.exports.scene import Scene, write_json, write_lines
+from clipset.posefile import write_pose_file
+
+MIN_FRAMES = 16  # Their loaders fail on a shorter clip, so the lists leave it out.
+
+Entry = dict[str, str]
+
+
+def export_cameractrl(scene: Scene, folder: Path) -> tuple[str, Entry] | None:
+    """Write a clip's files. Returns its part and its entry in that part's list."""
+    video, poses, metadata = (
+        folder / kind / scene.part / f"{scene.name}.{suffix}"
+        for kind, suffix in [
+            ("video_clips", "mp4"),
+            ("pose_files", "txt"),
+            ("valid_metadata", "txt"),
+        ]
+    )
+    for path in (video, poses, metadata):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    video.write_bytes(scene.clip.blob("video"))
+    write_pose_file(poses, scene.trajectory)
+    caption = " ".join((scene.clip.caption or "").split())
+    source, *rows = poses.read_text(encoding="utf-8").splitlines()
+    write_lines(metadata, [source, scene.name, caption, *rows])
+    entry = {
+        "clip_name": scene.name,
+        "clip_path": video.relative_to(folder).as_posix(),
+        "pose_file": poses.relative_to(folder).as_posix(),
+        "caption": caption,
+    }
+    return (scene.part, entry) if len(scene.clip) >= MIN_FRAMES else None
+
+
+def write_lists(results: Iterator[tuple[str, Entry] | None], folder: Path) -> None:
+    parts = defaultdict(list)
+    for part, entry in filter(None, results):
+        parts[part].append(entry)
+    (folder / "annotations").mkdir()
+    for part, entries in parts.items():
+        write_json(folder / "annotations" / f"{part}.json", entries)
+        write_lines(folder / f"{part}_valid_list.txt", [each["clip_name"] for each in entries])
+        captions = {f"{each['clip_name']}.mp4": [each["caption"]] for each in entries}
+        write_json(folder / f"{part}_captions.json", captions)

@@ -1,0 +1,37 @@
+"""nerfstudio's transforms.json, with depth maps and starting points."""
+
+from pathlib import Path
+
+import numpy as np
+
+from clipset.cameras import in_pixels, invert
+from clipset.exports.points import lift_points, write_ply
+from clipset.exports.scene import Scene, write_json
+
+# nerfstudio multiplies depth by 0.001. The maps are floats, as 16 bits would end at 65 units.
+DEPTH_STEPS_PER_UNIT = 1000
+_OPENCV_FROM_OPENGL = np.diag([1.0, -1, -1, 1])
+
+
+def export_nerfstudio(scene: Scene, folder: Path) -> None:
+    clip, folder = scene.clip, folder / scene.name
+    names = scene.write_images(folder / "images")
+    (folder / "depth").mkdir()
+    lenses = in_pixels(scene.trajectory.intrinsics, clip.height, clip.width)
+    world_from_opengl = invert(scene.trajectory.camera_from_world) @ _OPENCV_FROM_OPENGL
+    frames = []
+    for view, depth in enumerate(scene.each(clip.depth)):
+        depth_path = f"depth/{Path(names[view]).stem}.npy"
+        np.save(folder / depth_path, depth * np.float32(DEPTH_STEPS_PER_UNIT))
+        (fl_x, _, cx), (_, fl_y, cy), _ = lenses[view].tolist()
+        frames.append(
+            {"file_path": f"images/{names[view]}", "depth_file_path": depth_path}
+            | {"fl_x": fl_x, "fl_y": fl_y, "cx": cx, "cy": cy}
+            | {"transform_matrix": world_from_opengl[view].tolist()}
+        )
+    transforms = {"camera_model": "OPENCV", "w": clip.width, "h": clip.height, "frames": frames}
+    points = lift_points(scene)
+    if len(points.world):
+        write_ply(folder / "points.ply", points)
+        transforms["ply_file_path"] = "points.ply"
+    write_json(folder / "transforms.json", transforms)

@@ -1,0 +1,127 @@
+"""Exporting the clips of an output."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import track
+
+from clipset.collection import ClipSet, open_some_clips
+from clipset.errors import InputError
+from clipset.exports import cameractrl, chunks
+from clipset.exports.colmap import export_colmap
+from clipset.exports.destination import file_names, filling
+from clipset.exports.nerfstudio import export_nerfstudio
+from clipset.exports.points import export_ply
+from clipset.exports.scene import Scene, write_json
+from clipset.exports.settings import ExportSettings, FormatName
+from clipset.exports.trajectories import export_realestate10k, export_tum
+from clipset.held_out import is_held_out
+
+MANIFEST = "clips.json"
+# The codecs release the interpreter's lock. More threads would only queue for it.
+MAX_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Format:
+    export_clip: Callable[[Scene, Path], Any]
+    collect: Callable[[Iterator[Any], Path], object] = lambda results, _: list(results)
+    """Takes what `export_clip` returns for each clip, and writes the files that they share."""
+    has_depth: bool = False
+    has_video: bool = False
+    is_for_training: bool = False
+    needs_ascii: bool = False
+
+
+_CAMERACTRL = Format(
+    cameractrl.export_cameractrl,
+    cameractrl.write_lists,
+    has_video=True,
+    is_for_training=True,
+    needs_ascii=True,
+)
+FORMATS: dict[FormatName, Format] = {
+    "colmap": Format(export_colmap, has_depth=True),
+    "nerfstudio": Format(export_nerfstudio, has_depth=True),
+    "ply": Format(export_ply, has_depth=True),
+    "tum": Format(export_tum),
+    "realestate10k": Format(export_realestate10k, has_video=True),
+    "pixelsplat": Format(chunks.pack_example, chunks.write_chunks, is_for_training=True),
+    "cameractrl": _CAMERACTRL,
+    "cami2v": _CAMERACTRL,
+}
+
+
+def export_clips(output: Path, folder: Path, settings: ExportSettings) -> str:
+    """Write the clips into a new or empty folder, whole or not at all. Returns a summary."""
+    form, clips = FORMATS[settings.format], open_some_clips(output, settings.subset)
+    _check(form, clips, folder, settings)
+    names = file_names(settings.clips or clips.ids, form.needs_ascii)
+    held_out = dict(zip(clips.ids, is_held_out(clips).tolist(), strict=True))
+    manifest = {}
+
+    def scenes() -> Iterator[Scene]:
+        for clip_id, name in names.items():
+            clip, part = clips[clip_id], "test" if held_out[clip_id] else "train"
+            has_reference = clip.reference_camera_from_world is not None
+            if settings.cameras == "reference" and not has_reference:
+                raise InputError(f"{output}: clip {clip_id} has no reference cameras")
+            wants_reference = {"auto": form.is_for_training, "reference": True}.get(
+                settings.cameras
+            )
+            uses_reference = has_reference and bool(wants_reference)
+            manifest[name] = {
+                "id": clip_id,
+                "caption": clip.caption,
+                "cameras": "reference" if uses_reference else clip.depth_cameras,
+                "scale_source": "reference" if uses_reference else clip.scale_source,
+                "flags": clip.flags,
+            }
+            yield Scene(clip, name, part, uses_reference, settings)
+
+    with (
+        filling(folder) as staging,
+        closing(_in_threads(lambda scene: form.export_clip(scene, staging), scenes())) as results,
+    ):
+        console = Console(stderr=True)
+        shown = track(results, "Exporting", len(names), console=console, transient=True)
+        form.collect(iter(shown), staging)
+        write_json(staging / MANIFEST, manifest)
+    return f"Exported {len(names)} clips to {folder} as {settings.format}"
+
+
+def _check(form: Format, clips: ClipSet, folder: Path, settings: ExportSettings) -> None:
+    if form.has_depth and settings.cameras == "reference":
+        raise InputError(
+            f"{settings.format} holds depth, which agrees with the annotated cameras only; "
+            "for the reference's, annotate with --poses reference"
+        )
+    if form.has_video and settings.every != 1:
+        raise InputError(f"{settings.format} holds whole videos, so --every does not apply")
+    if missing := [clip_id for clip_id in settings.clips if clip_id not in clips]:
+        within = f" in subset {clips.subset}" if clips.subset else ""
+        raise InputError(f"{clips.output.root}: has no clip {', '.join(missing)}{within}")
+    if folder.resolve().is_relative_to(clips.output.shards.resolve()):
+        raise InputError(f"{folder}: other files among the shards would mislead their readers")
+
+
+def _in_threads(
+    work: Callable[[Scene], Any], scenes: Iterable[Scene]
+) -> Generator[Any, None, None]:
+    """`map`, with few clips under way at once. Closing it waits for those."""
+    threads = min(MAX_THREADS, os.cpu_count() or 1)
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future] = deque()
+        for scene in scenes:
+            running.append(pool.submit(work, scene))
+            if len(running) > threads:
+                yield running.popleft().result()
+        for future in running:
+            yield future.result()

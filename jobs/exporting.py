@@ -1,0 +1,17 @@
+"""The subcommand that exports."""
+
+from pathlib import Path
+
+from clipset.exports.settings import ExportSettings
+
+
+def export(output: Path, folder: Path, /, settings: ExportSettings) -> None:
+    """Write annotated clips in another tool's format.
+
+    Args:
+        output: A folder that `c2v annotate` wrote.
+        folder: A new or empty folder for the export.
+    """
+    from clipset.exports.run import export_clips
+
+    print(export_clips(output, folder, settings))
