@@ -18,6 +18,7 @@ from clipset.shards import ShardError, naming_damage
 
 CELLS = tuple(name for name in SCHEMA.names if name not in (*SUMMARY.names, "format_version"))
 _LENGTH_BYTES = 4  # Before a blob or string.
+_NUMBER_BYTES = 8
 _PLAIN = 0
 # In Thrift's compact protocol a tag holds the step to a field's number, and the field's type.
 _INTEGER_TAG, _VERSION_2_TAG = 0x15, 0x4C
@@ -49,23 +50,29 @@ def read_cell(path: Path, extents: Sequence[int], name: str, *, check: bool = Tr
     with naming_damage(path), path.open("rb") as file:
         mapped = mmap.mmap(file.fileno(), offset + size - start, prot=mmap.PROT_READ, offset=start)
         page = memoryview(mapped)[offset - start :]
-        body_size, checksum, level_size = _read_header(page)
+        body_size, checksum, level_size, count = _read_header(page)
         body = page[size - body_size :]
-        if not 0 < body_size < size or (check and zlib.crc32(body) != checksum):
-            raise ValueError(f"the checksum of a clip's {name} does not match")
-    is_list = pa.types.is_list(SCHEMA.field(name).type)
-    return body[level_size + (0 if is_list else _LENGTH_BYTES) :]
+        values = body[level_size:]
+        if pa.types.is_list(SCHEMA.field(name).type):
+            expected = count * _NUMBER_BYTES
+        else:
+            expected = int.from_bytes(values[:_LENGTH_BYTES], "little")
+            values = values[_LENGTH_BYTES:]
+        # The checksum leaves out the header, so the size that follows from it is checked too.
+        if len(values) != expected or (check and zlib.crc32(body) != checksum):
+            raise ValueError(f"the size or checksum of a clip's {name} does not match")
+    return values
 
 
-def _read_header(page: memoryview) -> tuple[int, int, int]:
-    """The size and checksum of a page's body, and the size of the levels that start it."""
+def _read_header(page: memoryview) -> tuple[int, int, int, int]:
+    """The size and checksum of a page's body, the size of its levels, and its count of values."""
     stream = iter(page)
     _kind, _unpacked_size, body_size, checksum = (_integer(stream) for _ in range(4))
     _expect(stream, _VERSION_2_TAG)
-    _values, _nulls, _rows, encoding, *level_sizes = (_integer(stream) for _ in range(6))
+    slots, nulls, _rows, encoding, *level_sizes = (_integer(stream) for _ in range(6))
     if encoding != _PLAIN:
         raise ValueError("a page's values are not plain")
-    return body_size, checksum % 2**32, sum(level_sizes)
+    return body_size, checksum % 2**32, sum(level_sizes), slots - nulls
 
 
 def _integer(stream: Iterator[int]) -> int:

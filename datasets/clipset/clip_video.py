@@ -5,6 +5,7 @@ Each group of eight frames is IBBBBBBP. No frame refers to a B-frame, so any tak
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 import av
 import cv2
@@ -25,6 +26,8 @@ _X264_PARAMETERS = (
 _X264 = {"preset": "veryfast", "x264-params": ":".join(_X264_PARAMETERS)}
 # Pieces are coded at a nominal rate, so that quality and headers do not depend on real times.
 _NOMINAL_INTERVAL_US = 33_333
+# MP4 counts a group's microseconds in 31 bits, so a time-lapse's longer pauses play shorter.
+_MAX_INTERVAL_US = 240_000_000
 
 _BT709 = np.array([[1, 0, 1.5748], [1, -0.1873, -0.4681], [1, 1.8556, 0]])
 _RGB_FROM_CENTRED_YUV = _BT709 * 255 / np.array([219, 224, 224])
@@ -40,8 +43,9 @@ def encode_piece(frames: Sequence[Image] | np.ndarray) -> bytes:
 
 def join_pieces(pieces: Iterable[bytes], timestamps_us: Int64[np.ndarray, "frame"]) -> bytes:
     """One video from its pieces, without recoding, timed like the clip."""
-    times = (timestamps_us - timestamps_us[0]).tolist()
-    durations = [*np.diff(times).tolist(), times[-1] - times[-2] if times[1:] else 1000]
+    intervals = np.diff(timestamps_us).clip(max=_MAX_INTERVAL_US).tolist()
+    times = [0, *accumulate(intervals)]
+    durations = [*intervals, intervals[-1] if intervals else _NOMINAL_INTERVAL_US]
     decoding_times = [-durations[0], *times]  # A P-frame is decoded ahead of its B-frames.
     file, stream, first = io.BytesIO(), None, 0
     with av.open(file, "w", format="mp4") as joined:

@@ -63,3 +63,10 @@ def test_damage_is_an_error(video):
     middle = len(video) // 2
     with pytest.raises(VideoError, match="damaged"):
         decode_frames(video[:middle] + bytes(4000) + video[middle + 4000 :], range(sum(PIECES)))
+
+
+@pytest.mark.parametrize("step_us", [1, 1001, 600_000_000])
+def test_no_frame_is_lost_at_any_rate(source, step_us):
+    piece = encode_piece(source[:10, :16, :16])
+    video = join_pieces([piece], np.arange(10) * step_us)
+    assert np.array_equal(decode_frames(video, range(10)), decode_frames(piece, range(10)))
