@@ -4,8 +4,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import tyro
-
 import clipset
 from clipset.command import run_command
 from clipset.errors import InputError
@@ -167,4 +165,4 @@ def main(
 
 
 if __name__ == "__main__":
-    run_command(lambda: tyro.cli(main))
+    run_command(main, "python -m eval.annotations")

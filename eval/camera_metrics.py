@@ -5,8 +5,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-import tyro
-
 from clipset.command import run_command
 from clipset.errors import InputError
 from eval.camera.references import pair_with_references
@@ -44,13 +42,14 @@ def evaluate_cameras(
     from eval.camera.runner import estimate_all, load_estimator
 
     seeds = list(range(seed, seed + trials)) if estimator == "glomap" else [0]
+    module = load_estimator(estimator)
     method = {
         "estimator": estimator,
-        "options": load_estimator(estimator).OPTIONS,
+        "options": module.OPTIONS,
         "seeds": seeds,
         "versions": versions("pycolmap", "av", "numpy"),
     }
-    store = None if cache is None else Cache(Path(cache).expanduser(), method)
+    store = None if cache is None else Cache(Path(cache).expanduser(), method, module.SOURCES)
     estimates, from_cache = estimate_all(pairing.cases, estimator, seeds, store)
     rows = {name: score_video(case, estimates[name]) for name, case in pairing.cases.items()}
     rows |= {name: unreadable_video(reason) for name, reason in pairing.unreadable.items()}
@@ -137,4 +136,4 @@ def main(
 
 
 if __name__ == "__main__":
-    run_command(lambda: tyro.cli(main))
+    run_command(main, "python -m eval.camera_metrics")

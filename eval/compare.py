@@ -4,7 +4,6 @@ import json as json_module
 from pathlib import Path
 
 import numpy as np
-import tyro
 
 from clipset.command import run_command
 from clipset.errors import InputError
@@ -86,4 +85,4 @@ def main(first: Path, second: Path, /, plot: Path | None = None, json: Path | No
 
 
 if __name__ == "__main__":
-    run_command(lambda: tyro.cli(main))
+    run_command(main, "python -m eval.compare")

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import tyro
 
 from clipset.command import run_command
 from clipset.errors import InputError
@@ -93,4 +92,4 @@ def main(
 
 
 if __name__ == "__main__":
-    run_command(lambda: tyro.cli(main))
+    run_command(main, "python -m eval.trajectory")

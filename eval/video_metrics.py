@@ -4,7 +4,6 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import tyro
 
 from clipset.command import run_command
 from clipset.errors import InputError
@@ -120,4 +119,4 @@ def main(
 
 
 if __name__ == "__main__":
-    run_command(lambda: tyro.cli(main))
+    run_command(main, "python -m eval.video_metrics")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from clipset.display import Image
 from clipset.errors import InputError, VideoError
-from clipset.inputs import FRAME_FOLDERS, VIDEO_SUFFIXES, _id, _walk
+from clipset.inputs import FRAME_FOLDERS, VIDEO_SUFFIXES, as_id, walk_folders
 from clipset.media import IMAGE_SUFFIXES, decode_image
-from clipset.video import frame_times_us, iter_frames
+from clipset.video import frame_times_us, frames_at
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Video:
     def frames(self) -> Iterator[Image]:
         """One RGB frame at a time, all of one size."""
         if not self.path.is_dir():
-            yield from (image for _, image in iter_frames(self.path))
+            yield from frames_at(self.path, frame_times_us(self.path))
             return
         shape = None
         for path in self.files():
@@ -47,7 +47,7 @@ def find_videos(root: Path) -> dict[str, Video]:
     if not root.exists():
         raise InputError(f"{root}: no such file or folder")
     paths = [] if root.is_dir() else [root]
-    for folder, files in _walk(root) if root.is_dir() else ():
+    for folder, files in walk_folders(root) if root.is_dir() else ():
         videos = [folder / file for file in files if _has_suffix(file, VIDEO_SUFFIXES)]
         image_count = sum(_has_suffix(file, IMAGE_SUFFIXES) for file in files)
         # Images beside a video are its previews, and one image is a plot.
@@ -67,7 +67,7 @@ def find_files(root: Path, suffix: str) -> dict[str, Path]:
     """The files of one kind below `root` by name, or `root` itself if it is a file."""
     if root.is_file():
         return _by_name(root, [root])
-    paths = (folder / file for folder, files in _walk(root) for file in files)
+    paths = (folder / file for folder, files in walk_folders(root) for file in files)
     return _by_name(root, (path for path in paths if path.suffix.lower() == suffix))
 
 
@@ -116,7 +116,7 @@ def _name_below(root: Path, path: Path) -> str:
         parts.pop()
     if parts[-2:] == [parts[-1]] * 2:
         parts.pop()
-    return _id("/".join(parts))
+    return as_id("/".join(parts))
 
 
 def _has_suffix(name: str, suffixes: frozenset[str]) -> bool:

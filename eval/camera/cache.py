@@ -1,30 +1,34 @@
 """Finished estimates, kept by the content of their inputs: a run resumes, and none goes stale."""
 
 import hashlib
+import inspect
 import json
 import secrets
+from collections.abc import Iterable
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
-import annotate.geometry
-import clipset
-import eval
 from clipset.output import publish
 from eval.camera.references import Case
 from eval.camera.trial import Estimate, Trial
 
+# The code that an estimate passes through, whichever the estimator.
+COMMON_SOURCES = ("eval.camera", "eval.videos", "clipset.video", "clipset.display")
+
 
 class Cache:
-    def __init__(self, folder: Path, settings: dict[str, object]) -> None:
-        """`settings` is all that an estimate depends on, beside its case and the source code."""
+    def __init__(self, folder: Path, settings: dict[str, object], sources: Iterable[str]) -> None:
+        """An estimate depends on its case, on `settings`, and on the modules named in `sources`."""
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         self._digest = hashlib.sha256(json.dumps(settings).encode())
-        for package in (clipset, annotate.geometry, eval):
-            for source in sorted(Path(package.__path__[0]).rglob("*.py")):
-                self._digest.update(source.read_bytes())
+        for name in (*COMMON_SOURCES, *sources):
+            path = Path(inspect.getfile(import_module(name)))
+            for file in sorted(path.parent.rglob("*.py")) if path.stem == "__init__" else [path]:
+                self._digest.update(file.read_bytes())
 
     def key(self, case: Case) -> str:
         digest = self._digest.copy()

@@ -26,6 +26,7 @@ OPTIONS: dict[str, Any] = {
     "ransac": {"max_error": 4.0},
     "bundle_adjustment": {"refine_focal_length": False, "refine_extra_params": False},
 }
+SOURCES = ()
 # What GLOMAP asks of a pair of images before it trusts their relative pose.
 MIN_POINTS = 30
 # The path's extent over the scene's distance. Below this a turn and a step look alike, and the
@@ -52,15 +53,14 @@ def prepare(frames: Iterable[Image], intrinsics: Intrinsics, threads: int = 1) -
             images,
             camera_mode=pycolmap.CameraMode.SINGLE,
             reader_options=reader,
-            extraction_options={**OPTIONS["extraction"], "num_threads": threads},
+            extraction_options=pycolmap.FeatureExtractionOptions(
+                **OPTIONS["extraction"], num_threads=threads
+            ),
             device=pycolmap.Device.cpu,
         )
-        unverified = {"guided_matching": False, "skip_geometric_verification": True}
-        pycolmap.match_sequential(
-            database,
-            matching_options={**OPTIONS["matching"], **unverified, "num_threads": threads},
-            device=pycolmap.Device.cpu,
-        )
+        unverified = pycolmap.FeatureMatchingOptions(**OPTIONS["matching"], num_threads=threads)
+        unverified.guided_matching, unverified.skip_geometric_verification = False, True
+        pycolmap.match_sequential(database, unverified, device=pycolmap.Device.cpu)
         with pycolmap.Database.open(database) as opened:
             opened.clear_two_view_geometries()
         return database.read_bytes()
@@ -71,10 +71,12 @@ def solve(matched: bytes, seed: int) -> Trial:
     with _scratch_database() as database:
         database.write_bytes(matched)
         pycolmap.set_random_seed(seed)
+        verification = pycolmap.TwoViewGeometryOptions()
+        verification.ransac.mergedict(OPTIONS["ransac"] | {"random_seed": seed})
         pycolmap.match_sequential(
             database,
-            matching_options={**OPTIONS["matching"], "num_threads": 1},
-            verification_options={"ransac": {**OPTIONS["ransac"], "random_seed": seed}},
+            matching_options=pycolmap.FeatureMatchingOptions(**OPTIONS["matching"], num_threads=1),
+            verification_options=verification,
             device=pycolmap.Device.cpu,
         )
         options = pycolmap.GlobalPipelineOptions(num_threads=1, random_seed=seed)
@@ -129,6 +131,6 @@ def _doubt(model: pycolmap.Reconstruction, positions: Points) -> str:
 @contextmanager
 def _scratch_database() -> Iterator[Path]:
     # A failed reconstruction is a result here, and no cause for a page of log lines.
-    pycolmap.logging.minloglevel = pycolmap.logging.FATAL
+    pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
     with TemporaryDirectory(prefix="c2v-glomap-") as folder:
         yield Path(folder, "database.db")

@@ -96,15 +96,9 @@ def _read_file(path: Path) -> tuple[str, Trajectory]:
 
 def _read_clip(clips: "ClipSet", clip_id: str) -> tuple[str, Trajectory]:
     clip = clips[clip_id]
-    kind, intrinsics, cameras = (
-        "reference",
-        clip.reference_intrinsics,
-        clip.reference_camera_from_world,
-    )
-    if cameras is None or intrinsics is None:
-        kind, intrinsics, cameras = "estimated", clip.intrinsics, clip.camera_from_world
+    kind = "estimated" if clip.reference_camera_from_world is None else "reference"
     source = f"the {kind} cameras of {clip_id} in {clips.output.root}"
-    return source, Trajectory(source, clip.timestamps_us, intrinsics, cameras)
+    return source, clip.trajectory(prefer_reference=True)
 
 
 def _find_frame_lists(videos: Path, given: Path | None, names: list[str]) -> dict[str, Path]:

@@ -62,7 +62,7 @@ def estimate_all(
 
 
 def load_estimator(name: str) -> ModuleType:
-    """A module with `OPTIONS`, `prepare` and `solve`. Each imports libraries of its own."""
+    """A module with `prepare`, `solve`, its `OPTIONS` and the further `SOURCES` that it runs."""
     return import_module(f"eval.camera.{name}")
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from eval.camera.path_errors import LABELS, frame_errors, motionless, path_errors
 from eval.camera.references import Case
-from eval.camera.trial import Estimate
-from eval.pose_errors import stands_still
+from eval.camera.trial import Estimate, Trial
+from eval.pose_errors import Cameras, stands_still
 from eval.statistics import summarise
 
 Row = dict[str, Any]
@@ -21,18 +21,7 @@ MAX_DISAGREEMENT = 0.05
 def score_video(case: Case, estimate: Estimate) -> Row:
     """The mean over the trials that registered every frame; None where none did."""
     reference = case.camera_from_world
-    trials = [
-        {
-            **(
-                {}
-                if trial.camera_from_world is None
-                else path_errors(trial.camera_from_world, reference)
-            ),
-            "registered": trial.registered,
-            "problem": trial.problem,
-        }
-        for trial in estimate.trials
-    ]
+    trials = [_score_trial(trial, reference) for trial in estimate.trials]
     solved = [trial for trial in trials if "rot_err" in trial]
     scores = {key: [trial[key] for trial in solved] for key in LABELS}
     doubts = _doubts(estimate) if solved else []
@@ -77,6 +66,12 @@ def summarise_videos(rows: list[Row]) -> Row:
         ),
         "no_motion": _means([row["no_motion"] for row in paired]),
     }
+
+
+def _score_trial(trial: Trial, reference: Cameras) -> Row:
+    cameras = trial.camera_from_world
+    errors = {} if cameras is None else path_errors(cameras, reference)
+    return {**errors, "registered": trial.registered, "problem": trial.problem}
 
 
 def _means(rows: list[Row]) -> dict[str, float | None]:

@@ -15,12 +15,15 @@ from clipset.images import fit_size, resize
 from eval.camera.trial import Trial
 
 OPTIONS: dict[str, Any] = {"attempts": ATTEMPTS, "tracking_size": TRACKING_SIZE}
+SOURCES = ("annotate.geometry", "clipset.images")
 
 
 def prepare(
     frames: Iterable[Image], intrinsics: Intrinsics, threads: int = 1
 ) -> tuple[Frames, Intrinsics]:
-    small = [resize(frame, *fit_size(*frame.shape[:2], TRACKING_SIZE)) for frame in frames]
+    small = [
+        resize(frame, *fit_size(frame.shape[0], frame.shape[1], TRACKING_SIZE)) for frame in frames
+    ]
     return np.stack(small), np.tile(intrinsics, (len(small), 1, 1))
 
 

@@ -33,7 +33,7 @@ _CLIP_COLUMNS = ("rra_5", "rta_5", "auc_30", "ate_rmse", "focal_error")
 
 def print_report(report: Report) -> None:
     print_line(
-        f"{report['clips']} clips, and {report['rejected']} rejected that no figure includes. "
+        f"Clips: {report['clips']}; rejected, and in no figure: {report['rejected']}. "
         f"Scored: cameras of {report['camera_clips']}, depth of {report['depth_clips']}, "
         f"captions of {report['caption_clips']}."
     )

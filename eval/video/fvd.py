@@ -29,8 +29,7 @@ class VideoEmbedder:
 
     @torch.inference_mode()
     def __call__(self, prepared: Float[Tensor, "frame 3 224 224"]) -> Float[np.ndarray, "400"]:
-        # With channels last, the CPU pools and convolves about twice as fast.
-        video = prepared.transpose(0, 1)[None].contiguous(memory_format=torch.channels_last_3d)
+        video = prepared.transpose(0, 1)[None].contiguous()
         return self._network(video)[0].flatten(1).mean(dim=1).double().cpu().numpy()
 
 
