@@ -149,10 +149,11 @@ def speed(
             f"| {name} | {seconds:.2f} | {frames / seconds:.3g} "
             f"| {results['official'][0] / seconds:.2f}x | {peak_bytes / 1e9:.1f} GB |"
         )
-    operations, limit = count_operations(ours.prepare(clip).frames.shape), _matrix_product_rate()
+    operations, limit = _count_operations(ours.prepare(clip).frames.shape), _matrix_product_rate()
+    share = operations / results["ours"][0] / limit
     print(
-        f"\nOurs does {operations / 1e12:.1f} TFLOP, at {operations / results['ours'][0] / limit:.0%}"
-        f" of the {limit / 1e12:.3g} TFLOP/s that one large matrix product reaches."
+        f"\nOurs does {operations / 1e12:.1f} TFLOP, at {share:.0%} of the "
+        f"{limit / 1e12:.3g} TFLOP/s that one large matrix product reaches."
     )
 
 
@@ -174,7 +175,7 @@ def _measure(name: str, checkpoint: Path, clip: Frames) -> tuple[float, int]:
     return seconds, peak if sys.platform == "darwin" else peak * 1024
 
 
-def count_operations(shape: tuple[int, ...]) -> int:
+def _count_operations(shape: tuple[int, ...]) -> int:
     """Multiplications and additions in VGGT-1B's matrix products, attention and convolutions."""
     with FlopCounterMode(display=False) as counter:
         empty_network(Sizes())(torch.empty(shape, dtype=torch.uint8, device="meta"))
@@ -224,4 +225,4 @@ def _name(dtype: torch.dtype) -> str:
 
 
 if __name__ == "__main__":
-    run_command(lambda: tyro.extras.subcommand_cli_from_dict({"parity": parity, "speed": speed}))
+    run_command({"parity": parity, "speed": speed})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,9 +20,10 @@ class VideoTextCaptioner(LocalCaptioner):
         self.processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
         if getattr(self.processor, "video_processor", None) is None:
             raise InputError(f"{folder}: this model does not take videos")
-        model, report = AutoModelForImageTextToText.from_pretrained(
+        loaded: Any = AutoModelForImageTextToText.from_pretrained(
             folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
         )
+        model, report = loaded
         # transformers would go on, with random values in their place.
         if missing := sorted(report["missing_keys"]):
             raise InputError(f"{folder}: {len(missing)} tensors are missing ({missing[0]})")

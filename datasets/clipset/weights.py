@@ -108,7 +108,7 @@ def read_shapes(folder: Path) -> Shapes:
     """The shape of every tensor in a folder's safetensors files, from their headers alone."""
     from safetensors import SafetensorError, safe_open
 
-    shapes = {}
+    shapes: dict[str, tuple[int, ...]] = {}
     for path in sorted(folder.glob("*.safetensors")):
         try:
             with safe_open(path, "numpy") as file:
