@@ -61,8 +61,8 @@ def draw_paths(
     estimate: Cameras | None, reference: Cameras | None, side: int, least_span: float = 0.0
 ) -> Picture:
     """The x-z plane from above, with a dot at the start and ticks where the camera looks."""
-    styles = [(reference, REFERENCE_GREEN, 2.4), (estimate, ESTIMATE_BLUE, 1.0)]
-    paths = [(invert(cameras), *style) for cameras, *style in styles if cameras is not None]
+    styles = [(reference, REFERENCE_GREEN, 3.0), (estimate, ESTIMATE_BLUE, 1.0)]
+    paths = [(invert(path), colour, weight) for path, colour, weight in styles if path is not None]
     ground = np.concatenate([world_from_camera[:, [0, 2], 3] for world_from_camera, *_ in paths])
     middle = (ground.min(axis=0) + ground.max(axis=0)) / 2
     # A path with no length at all is drawn as a point, whatever its rounding errors.
@@ -72,8 +72,8 @@ def draw_paths(
         points = side / 2 + (world_from_camera[:, [0, 2], 3] - middle) * scale * (1, -1)
         tips = points + 0.09 * side * world_from_camera[:, [0, 2], 2] * (1, -1)
         ticks = np.linspace(0, len(points) - 1, _SIGHT_LINES).round().astype(int)
-        thickness = max(1, round(weight * side / 110))
-        _stroke(picture, np.stack([points, tips], axis=1)[ticks], colour, 1 + side // 400)
+        thickness = max(1, round(weight * side / 150))
+        _stroke(picture, np.stack([points, tips], axis=1)[ticks], colour, 1 + side // 600)
         _stroke(picture, points[None], colour, thickness)
         _stroke(picture, points[None, [0, 0]], colour, thickness + side // 28)
     return picture

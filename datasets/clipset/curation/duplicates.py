@@ -36,7 +36,7 @@ class Footage:
         members: dict[int, list[int]] = {}
         for row in preferred[np.bincount(groups)[groups[preferred]] > 1].tolist():
             members.setdefault(groups[row], []).append(row)
-        originals = {}
+        originals: dict[int, int] = {}
         for rows in map(np.array, members.values()):
             # In a chain of overlapping clips the two ends share nothing, and both stay.
             while len(rows) > 1:

@@ -34,7 +34,7 @@ class Selection:
     total: int
     steps: list[Step]
     duplicates: dict[str, str]
-    """Each near-duplicate among the clips that meet the condition, with the clip that it repeats."""
+    """Each near-duplicate that meets the condition, with the clip that it repeats."""
     train: list[str]
     test: list[str]
     name: str | None

@@ -8,6 +8,7 @@ from jaxtyping import Bool
 
 from clipset.curation.duplicates import Pairs, connect
 from clipset.inputs import video_name
+from clipset.pixelsplat import CHUNK_SUFFIX
 
 Mask = Bool[np.ndarray, "clip"]
 
@@ -17,7 +18,9 @@ def split(table: pa.Table, duplicates: Pairs, test_share: float, seed: int) -> t
 
     A clip from a train folder that shares a video with one from a test folder is in neither.
     """
-    files, links = table["source"].to_pylist(), table["source_url"].to_pylist()
+    ids, files, links = (table[name].to_pylist() for name in ("id", "source", "source_url"))
+    # A pixelSplat chunk is one file of many unrelated clips.
+    files = [i if file.endswith(CHUNK_SUFFIX) else file for i, file in zip(ids, files, strict=True)]
     names = {link: video_name(link or "") for link in set(links)}
     videos = [names[link] or file for link, file in zip(links, files, strict=True)]
     groups = connect(np.vstack([duplicates, _equal(files), _equal(videos)]), len(table))

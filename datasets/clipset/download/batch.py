@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rich.filesize import decimal
@@ -18,6 +18,8 @@ from clipset.terminal import printable
 
 FAILURES = "failures.json"
 _FIRST_BACKOFF_S = 2
+# After so many faults in a row that might have passed, the cause is at our end.
+_MAX_STREAK = 10
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Tally:
         rows = {
             "Had before": len(self.earlier),
             "Failed": ", ".join(f"{kind} {count:,}" for kind, count in kinds),
+            "Reasons": self.failures and f"in {FAILURES}, beside the videos",
             "Not tried": len(self.clip_counts.keys() - have - self.failures.keys()),
         }
         headline = (
@@ -61,18 +64,14 @@ def download_videos(
         gone = {name for name, failure in known.items() if failure.kind in LASTING}
         pending = [name for name in missing if settings.retry_failed or name not in gone]
         pending = pending[: settings.limit]
-        others = {name: failure for name, failure in known.items() if name not in links}
+        of_other_poses = {name: f for name, f in known.items() if f.link and name not in links}
         try:
             for number, name in enumerate(pending, 1):
                 outcome = _fetch_patiently(fetcher, name, links[name], settings)
                 _record(tally, name, outcome, f"{number}/{len(pending)}")
-                write_failures(folder / FAILURES, others | tally.failures)
-                if isinstance(outcome, Failure) and outcome.kind == "bot check":
-                    raise InputError(
-                        "stopped at a bot check that did not lift; "
-                        "run this again later, or with --cookies or --proxy"
-                    )
+                _stop_if_futile([tally.failures.get(n) for n in pending[:number][-_MAX_STREAK:]])
         finally:
+            write_failures(folder / FAILURES, of_other_poses | tally.failures)
             print(tally)
     _require_progress(tally, pending)
     return tally
@@ -108,7 +107,7 @@ def _fetch_patiently(
         else:
             time.sleep(min(settings.pause, _FIRST_BACKOFF_S * 2**retry))
         outcome = fetcher.fetch(name, link)
-    return outcome
+    return replace(outcome, link=link) if isinstance(outcome, Failure) else outcome
 
 
 def _record(tally: Tally, name: str, outcome: Path | Failure, position: str) -> None:
@@ -120,6 +119,17 @@ def _record(tally: Tally, name: str, outcome: Path | Failure, position: str) -> 
         tally.failures.pop(name, None)
         result = decimal(outcome.stat().st_size)
     print(printable(f"{position} {name}: {result}"), flush=True)
+
+
+def _stop_if_futile(latest: list[Failure | None]) -> None:
+    kinds = [failure and failure.kind for failure in latest]
+    if kinds[-1] == "bot check":
+        cause = "a bot check did not lift"
+    elif len(kinds) == _MAX_STREAK and MAY_PASS.issuperset(kinds):
+        cause = f"{_MAX_STREAK} videos in a row were throttled or out of reach"
+    else:
+        return
+    raise InputError(f"stopped, as {cause}; run this again later, or try --cookies or --proxy")
 
 
 def _require_progress(tally: Tally, tried: list[str]) -> None:

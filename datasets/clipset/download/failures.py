@@ -29,6 +29,7 @@ LASTING = frozenset({"removed", "private"})
 class Failure:
     kind: str
     reason: str
+    link: str | None = None
 
 
 def classify(message: str) -> Failure:

@@ -43,7 +43,7 @@ class Fetcher:
             if info.get("_type", "video") != "video" or info.get("is_live"):
                 return Failure("not a video", "the link is to a playlist or a live stream")
             info = self._client.process_ie_result(info | {"id": name}, download=True)
-        except YoutubeDLError as error:
+        except Exception as error:  # An odd link or page can raise anything in an extractor.
             if any(fault in str(error) for fault in _DISK_FAULTS):
                 raise InputError(f"{self._folder}: cannot be written ({error})") from None
             return classify(str(error))

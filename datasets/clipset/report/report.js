@@ -55,7 +55,7 @@ function showRejections() {
     );
     const more = count - items.length;
     if (more) items.push(element("li", {}, `${format(more)} more are in meta/rejected.jsonl`));
-    const share = element("meter", { value: count / total });
+    const share = element("span", { className: "share", style: `--share: ${count / total}` });
     const summary = element("summary", {}, share, `${kind}: ${format(count)}`);
     byId("rejected").append(element("details", {}, summary, element("ul", {}, ...items)));
   }
@@ -69,7 +69,7 @@ function histogram(name, { counts, edges, percentiles }) {
       style: `height: ${count && Math.max(3, (100 * count) / tallest)}%`,
     }),
   );
-  const labels = [format(edges[0]), `median ${format(percentiles[2])}`, format(edges.at(-1))];
+  const labels = [format(edges[0]), format(edges.at(-1))];
   const onclick = () => {
     byId("sort").value = name;
     select();
@@ -79,6 +79,7 @@ function histogram(name, { counts, edges, percentiles }) {
     "button",
     { className: "histogram", onclick },
     element("b", {}, name),
+    element("div", { className: "axis quiet" }, `median ${format(percentiles[2])}`),
     element("div", { className: "bars" }, ...bars),
     element("div", { className: "axis quiet" }, ...labels.map((text) => element("span", {}, text))),
   );

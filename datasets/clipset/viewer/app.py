@@ -30,22 +30,24 @@ class Viewer:
         first = self._checked(clips.ids[0] if clip_id is None else clip_id)
         self._server = PrivateServer(port)
         self.url = f"http://{HOST}:{self._server.get_port()}"
+        self._server.scene.configure_environment_map(None)  # Points and lines take no light.
         self._shown = ClipScene(self._server.scene, clips[first])
         self._add_controls()
         self._draw()
         camera = self._server.initial_camera
-        camera.position, camera.look_at, camera.up = (0.25, -0.45, -0.9), (0, 0, 0.7), (0, -1, 0)
+        camera.position, camera.look_at, camera.up = (0.2, -0.35, -0.7), (0, 0, 0.9), (0, -1, 0)
 
     def close(self) -> None:
         self._server.stop()
 
     def _add_controls(self) -> None:
         gui, clip = self._server.gui, self._shown.clip
+        gui.main_panel.dock_right()
         self._id = gui.add_text("Clip", clip.id)
         steps = gui.add_button_group("", ["Previous", "Next"])
         self._time = gui.add_slider("Frame", 0, max(1, len(clip) - 1), 1, 0)
         self._percent = gui.add_slider(
-            "Confidence", 0, 99, 1, 0, hint="Hides this percentage of points, least confident first"
+            "Confidence (%)", 0, 99, 1, 0, hint="Hides this share of points, least confident first"
         )
         self._span = gui.add_dropdown("Points", get_args(Span))
         self._status = gui.add_html("")
@@ -57,7 +59,8 @@ class Viewer:
 
     def _step(self, count: int) -> None:
         ids = self._clips.ids
-        self._id.value = ids[(ids.index(self._shown.clip.id) + count) % len(ids)]
+        position = (ids.index(self._shown.clip.id) + count) % len(ids)
+        self._id.value = ids[position]  # type: ignore[misc]
 
     def _open(self, clip_id: str) -> None:
         with self._lock:
@@ -66,7 +69,7 @@ class Viewer:
             except (InputError, fdcomp.FormatError) as error:
                 self._say(str(error))
                 return
-            self._time.value = 0
+            self._time.value = 0  # type: ignore[misc]
             self._time.max = max(1, len(self._shown.clip) - 1)
             self._draw()
 
@@ -82,7 +85,7 @@ class Viewer:
             self._preview.image = np.vstack([image, depth])
             seconds = (clip.timestamps_us[frame] - clip.timestamps_us[0]) / 1e6
             self._say(
-                f"At {seconds:.2f} s: {count:,} points of confidence {threshold:.3g} or more",
+                f"{seconds:.2f} s, {count:,} points, confidence ≥ {threshold:.3g}",
                 ", ".join(clip.motion + clip.flags),
                 clip.caption or "",
             )

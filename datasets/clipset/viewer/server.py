@@ -1,6 +1,8 @@
 """A viser server that only this machine's own pages can use, and that contacts nobody."""
 
+import io
 import re
+from contextlib import redirect_stdout
 from functools import partial
 from typing import Any, NoReturn
 from unittest.mock import patch
@@ -21,9 +23,12 @@ class PrivateServer(viser.ViserServer):
             raise InputError(f"--port must be between 0 and 65535, not {port}")
         # Any site open in the browser can reach loopback, and viser has no option to check origins.
         serve = partial(websockets.asyncio.server.serve, origins=_OWN_PAGES)
-        with patch.object(websockets.asyncio.server, "serve", serve):
+        with (
+            patch.object(websockets.asyncio.server, "serve", serve),
+            redirect_stdout(io.StringIO()),
+        ):
             super().__init__(host=HOST, port=port, label="c2v", verbose=False)
-        self.gui.configure_theme(control_layout="fixed", show_share_button=False, show_logo=False)
+        self.gui.configure_theme(show_share_button=False, show_logo=False)
 
     def request_share_url(self, *_: Any, **__: Any) -> NoReturn:
         """viser would publish the scene through a relay on the internet, at a client's request."""

@@ -1,0 +1,127 @@
+"""How long `c2v curate` and `c2v inspect` take, and how well near-duplicates are found.
+
+python -m benchmarks.curating speed [--clips 100 80000]
+python -m benchmarks.curating duplicates FOLDER
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from itertools import combinations, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pyarrow as pa
+
+from benchmarks.large_output import COPY_EVERY, write_large_output
+from clipset.cameras import pinhole
+from clipset.command import run_command
+from clipset.curation.description import describe
+from clipset.curation.duplicates import Footage
+from clipset.curation.frames import measure_frames
+from clipset.curation.selection import curate
+from clipset.inputs import find_sources
+from clipset.video import iter_frames, read_video, write_video
+
+CONDITION = "blur < 0.6 AND travel > 0.05 AND NOT still AND caption ILIKE '%sofa%'"
+MAX_FRAMES = 300  # The longest clip that annotation cuts from a video.
+
+CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "Half the size": lambda frames: frames[:, ::2, ::2],
+    "Gamma 0.7": lambda frames: cv2.LUT(frames, np.uint8(255 * np.linspace(0, 1, 256) ** 0.7)),
+    "Half the frame rate": lambda frames: frames[::2],
+    "First third cut": lambda frames: frames[len(frames) // 3 :],
+    "A logo in a corner": lambda frames: _with_logo(frames),
+    "2% cropped from each side": lambda frames: _cropped(frames, 0.02),
+    "10% cropped from each side": lambda frames: _cropped(frames, 0.1),
+    "Mirrored": lambda frames: frames[:, :, ::-1],
+}
+
+
+def speed(clips: tuple[int, ...] = (100, 80_000)) -> None:
+    """Time each command in a process of its own, from its start."""
+    print("| Clips | Command | Seconds | Peak memory | Result |\n|---|---|---|---|---|")
+    for count in clips:
+        with tempfile.TemporaryDirectory() as name:
+            folder, page = Path(name), Path(name) / "report.html"
+            write_large_output(folder, count, frames=48, height=360, width=640)
+            cost = _run("curate", name, "good", "--where", CONDITION)
+            found = f"{len(curate(folder).duplicates):,} of {count // COPY_EVERY:,} copies found"
+            print(f"| {count:,} | `curate` | {cost} | {found} |", flush=True)
+            for options in ([], ["--pictures", "0"]):
+                cost = _run("inspect", name, "--html", str(page), *options)
+                command, size = " ".join(["inspect", *options]), page.stat().st_size / 1e6
+                print(f"| {count:,} | `{command}` | {cost} | a page of {size:.1f} MB |", flush=True)
+
+
+def duplicates(folder: Path, /) -> None:
+    """Change and recode the start of each video below FOLDER, which must all differ."""
+    originals, found = [], dict.fromkeys(CHANGES, 0)
+    seconds = frame_count = 0.0
+    for video in [source.media.path for source in find_sources(folder) if source.media]:
+        frames = np.stack([frame for _, frame in islice(iter_frames(video, 640), MAX_FRAMES)])
+        started = time.process_time()
+        originals.append(_row(frames))
+        seconds, frame_count = seconds + time.process_time() - started, frame_count + len(frames)
+        for name, change in CHANGES.items():
+            found[name] += _are_duplicates(originals[-1], _row(_recoded(change(frames))))
+    print("| Copy | Found |\n|---|---|")
+    for name, count in found.items():
+        print(f"| {name} | {count} of {len(originals)} |")
+    wrong = [_are_duplicates(*pair) for pair in combinations(originals, 2)]
+    print(f"| Another clip, not a copy | {sum(wrong)} of {len(wrong)} |")
+    print(f"\nMeasuring takes {1e3 * seconds / frame_count:.1f} ms of CPU time a frame.")
+
+
+def _run(*arguments: str) -> str:
+    """Two cells: seconds and peak memory."""
+    command = [sys.executable, "-c", "from jobs.cli import main; main()", *arguments]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"c2v {arguments[0]} failed")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return f"{time.perf_counter() - started:.1f} | {peak / 1e9:.1f} GB"
+
+
+def _row(frames: np.ndarray) -> dict[str, object]:
+    count = len(frames)
+    measures = measure_frames(frames, np.zeros((count, 1, 1)))
+    cameras = np.tile(np.eye(4), (count, 1, 1)), pinhole(np.ones(count), 1.0)
+    return {
+        "frame_count": count,
+        "signature": describe(measures, *cameras, np.arange(count)).signature,
+    }
+
+
+def _are_duplicates(*rows: dict[str, object]) -> bool:
+    return len(Footage(pa.Table.from_pylist(list(rows))).links) > 0
+
+
+def _recoded(frames: np.ndarray) -> np.ndarray:
+    even = np.ascontiguousarray(frames[:, : frames.shape[1] // 2 * 2, : frames.shape[2] // 2 * 2])
+    with tempfile.NamedTemporaryFile(suffix=".mp4") as file:
+        options = {"crf": "32", "preset": "ultrafast"}
+        write_video(file.name, even, np.arange(len(even)) * 33_333, options)
+        return read_video(file.name)
+
+
+def _cropped(frames: np.ndarray, share: float) -> np.ndarray:
+    top, left = (round(share * side) for side in frames.shape[1:3])
+    return frames[:, top:-top, left:-left]
+
+
+def _with_logo(frames: np.ndarray) -> np.ndarray:
+    marked = frames.copy()
+    marked[:, -frames.shape[1] // 10 :, -frames.shape[2] // 6 :] = 255
+    return marked
+
+
+if __name__ == "__main__":
+    cv2.setNumThreads(1)
+    run_command({"speed": speed, "duplicates": duplicates})

@@ -1,0 +1,263 @@
+import io
+import json
+import socket
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from clipset.cameras import pinhole
+from clipset.download.batch import download_videos
+from clipset.download.failures import classify
+from clipset.download.settings import DownloadSettings
+from clipset.errors import InputError
+from clipset.inputs import find_sources, video_name
+from clipset.posefile import Trajectory, write_pose_file
+from clipset.video import read_video, write_video
+from jobs.cli import main
+from tests.clipset.video_site import refuse, serve, video_site
+
+A, B, C = "aaaaaaaaaaa", "-bbbbbbbbb_", "ccccccccccc"
+TIMES = np.arange(12) * 40_000
+BOT_CHECK = refuse(403, "Sign in to confirm you're not a bot")
+
+
+def make_video(height=48):
+    file, rng = io.BytesIO(), np.random.default_rng(0)
+    write_video(file, rng.integers(256, size=(len(TIMES), height, 64, 3), dtype=np.uint8), TIMES)
+    return file.getvalue()
+
+
+VIDEO = make_video()
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def checked(host, *rest, **options):
+        assert host == "127.0.0.1"
+        return resolve(host, *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", checked)
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch, tmp_path):
+    """The seconds of each pause, none of which is sat out."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr(time, "sleep", (seconds := []).append)
+    return seconds
+
+
+@pytest.fixture
+def site():
+    with video_site() as running:
+        yield running
+
+
+def write_poses(clip_id, link):
+    Path("poses").mkdir(exist_ok=True)
+    cameras = pinhole(np.ones(3), 1.0), np.tile(np.eye(4), (3, 1, 1))
+    write_pose_file(f"poses/{clip_id}.txt", Trajectory(link, TIMES[5:8], *cameras))
+
+
+def offer(site, **answers):
+    for name, each in answers.items():
+        site.answers[name] = each if isinstance(each, list) else [each]
+        write_poses(f"of{name}", f"{site.url}/watch?v={name}")
+
+
+def download(**settings):
+    return download_videos("poses", "videos", DownloadSettings(**settings))
+
+
+def kinds():
+    return {k: v["kind"] for k, v in json.loads(Path("videos/failures.json").read_text()).items()}
+
+
+def test_each_video_is_fetched_once_and_pairs_with_the_right_frames(site, capsys):
+    offer(site, **{B: serve(VIDEO)})
+    write_poses("second", f"{site.url}/watch?v={B}")
+    site.answers["walk"] = [serve(VIDEO)]
+    write_poses("elsewhere", f"{site.url}/walk?v=2")
+    main(["download", "poses", "videos"])
+    assert "Downloaded 2 videos; 3 of 3 clips now have theirs" in capsys.readouterr().out
+    assert Path(f"videos/{B}.mp4").read_bytes() == VIDEO
+    sources = find_sources(".")
+    assert [source.id for source in sources] == ["elsewhere", f"of{B}", "second"]
+    for source in sources:
+        assert source.media.locate(source.reference().timestamps_us)[0].tolist() == [5, 6, 7]
+    site.requests.clear()
+    assert len(download().earlier) == 2
+    assert not site.requests
+
+
+def test_failures_are_named_and_only_those_that_may_pass_are_retried(site, waits):
+    answers = {"removed": refuse(404), "private": refuse(403, "Private video")}
+    answers |= {"blocked": refuse(451), "throttled": refuse(429), "network": refuse(503)}
+    answers |= {"not a video": serve(b"junk" * 500)}
+    names = {kind: kind.replace(" ", "_").ljust(11, "0") for kind in answers}
+    offer(site, **{names[kind]: answer for kind, answer in answers.items()})
+    offer(site, **{A: [refuse(429), serve(VIDEO)]})
+    assert download(retries=2).arrived == {A}
+    assert kinds() == {name: kind for kind, name in names.items()}
+    assert sorted(waits) == [2, 2, 2, 4, 4]
+    assert [source.id for source in find_sources("videos")] == [A]
+
+    site.answers = {name: [serve(VIDEO)] for name in names.values()}
+    download()
+    assert sorted(kinds().values()) == ["private", "removed"]
+    download(retry_failed=True)
+    assert kinds() == {}
+
+
+def test_nothing_arriving_is_an_error_but_a_finished_rerun_is_not(site):
+    offer(site, **{A: refuse(410)})
+    for _ in range(2):
+        with pytest.raises(SystemExit, match=f"no video arrived; {A}: removed: .*410"):
+            main(["download", "poses", "videos"])
+    offer(site, **{B: serve(VIDEO), C: refuse(451)})
+    download()
+    assert not download().arrived
+    offer(site, **{C: refuse(503)})
+    with pytest.raises(InputError, match="network"):
+        download(retries=0)
+
+
+def test_a_broken_download_stays_hidden_and_is_continued(site):
+    offer(site, **{A: serve(VIDEO, cut_at=len(VIDEO) // 2)})
+    with pytest.raises(InputError, match="network"):
+        download(retries=0)
+    assert find_sources("videos") == []
+    site.answers[A] = [serve(VIDEO)]
+    download()
+    assert site.requests[-1][1]["Range"] != "bytes=0-"
+    assert Path(f"videos/{A}.mp4").read_bytes() == VIDEO
+
+
+def test_a_bot_check_pauses_and_then_goes_on(site, waits):
+    offer(site, **{A: [BOT_CHECK, BOT_CHECK, serve(VIDEO)], C: serve(VIDEO)})
+    assert download(pause=77).arrived == {A, C}
+    assert waits == [77, 77]
+
+
+def test_a_lasting_bot_check_stops_the_run_without_failing_the_rest(site):
+    offer(site, **{A: BOT_CHECK, C: serve(VIDEO)})
+    with pytest.raises(InputError, match="bot check"):
+        download(retries=1)
+    assert kinds() == {A: "bot check"}
+    assert {path for path, _ in site.requests} == {f"/watch?v={A}"}
+    assert download(limit=1).arrived == {C}
+
+
+def test_an_outage_stops_the_run(site):
+    offer(site, **{f"{number:011d}": refuse(503) for number in range(12)})
+    with pytest.raises(InputError, match="10 videos in a row"):
+        download(retries=0)
+    assert len(kinds()) == 10
+
+
+def test_a_malformed_link_fails_alone(site):
+    offer(site, **{A: serve(VIDEO)})
+    for number, link in enumerate(["http://[bad", "http://127.0.0.1:port/a.mp4"]):
+        write_poses(f"bad{number}", link)
+    tally = download(retries=0)
+    assert (tally.arrived, len(tally.failures)) == ({A}, 2)
+
+
+def test_only_http_is_followed(site, tmp_path):
+    (tmp_path / "own.mp4").write_bytes(VIDEO)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        ftp = f"ftp://127.0.0.1:{listener.getsockname()[1]}/a.mp4"
+        for number, link in enumerate([(tmp_path / "own.mp4").as_uri(), ftp]):
+            write_poses(f"direct{number}", link)
+            offer(site, **{f"redirected{number}": refuse(302, Location=link)})
+            page = f'<video src="{link}"></video>'.encode()
+            offer(site, **{f"embedded__{number}": serve(page, "text/html")})
+        with pytest.raises(InputError, match="no video arrived"):
+            download(retries=0)
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert len(kinds()) == 6
+    assert list(kinds().values()).count("no link") == 2
+    assert find_sources("videos") == []
+
+
+def test_the_tallest_version_within_the_cap_is_taken(site):
+    heights = (16, 32, 48)
+    site.answers |= {f"{height}.mp4": [serve(make_video(height))] for height in heights}
+    sources = "".join(f'<source src="/{height}.mp4" height="{height}">' for height in heights)
+    offer(site, **{A: serve(f"<video>{sources}</video>".encode(), "text/html")})
+    with pytest.raises(InputError, match="no format"):
+        download(max_height=8)
+    download(max_height=40)
+    assert read_video(f"videos/{A}.mp4").shape[1] == 32
+
+
+def test_a_missing_fragment_fails_the_video(site):
+    playlist = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n/0.ts\n#EXTINF:1,\n/1.ts\n"
+    site.answers |= {"0.ts": [serve(VIDEO)], "1.ts": [refuse(503)]}
+    offer(site, **{A: serve(f"{playlist}#EXT-X-ENDLIST\n".encode(), "application/x-mpegurl")})
+    with pytest.raises(InputError, match="network"):
+        download(retries=0)
+    assert find_sources("videos") == []
+
+
+def test_cookies_proxy_and_rate_limit_are_passed_on(site, waits):
+    cookies = Path("cookies.txt")
+    saved = "\ufeff# Netscape HTTP Cookie File\r\n127.0.0.1\tFALSE\t/\tFALSE\t0\tkey\tsecret\r\n"
+    cookies.write_bytes(saved.encode())
+    offer(site, **{A: refuse(500)})
+    with video_site() as proxy:
+        proxy.answers[A] = [serve(VIDEO)]
+        download(cookies=cookies, proxy=proxy.url, limit_rate="1K")
+    assert not site.requests
+    assert {headers["Cookie"] for _, headers in proxy.requests} == {"key=secret"}
+    assert max(waits) == pytest.approx(len(VIDEO) / 1024, rel=0.2)
+    assert cookies.read_bytes() == saved.encode()
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        (["--cookies", "absent.txt"], "absent.txt"),
+        (["--cookies", f"poses/of{A}.txt"], "Netscape"),
+        (["--limit-rate", "fast"], "bytes a second"),
+        (["--retries", "-1"], "at least 0"),
+    ],
+)
+def test_bad_options_are_refused_before_any_request(site, option, message):
+    offer(site, **{A: serve(VIDEO)})
+    with pytest.raises(SystemExit, match=message):
+        main(["download", "poses", "videos", *option])
+    assert not site.requests
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        ("Video unavailable", "removed"),
+        ("Video unavailable. This video is private", "private"),
+        ("Private video. Sign in if you were given access", "private"),
+        ("Video unavailable. The owner has blocked it in your country", "blocked"),
+        ("Sign in to confirm your age", "blocked"),
+        ("Sign in to confirm you\u2019re not a bot. See https://example.org/removed", "bot check"),
+        ("Video unavailable. This content isn't available, try again later.", "bot check"),
+        ("HTTP Error 503: Service Unavailable", "network"),
+        ("Something new, see https://example.org/blocked", "other"),
+    ],
+)
+def test_a_sites_words_give_the_reason(words, kind):
+    assert classify(f"ERROR: [youtube] captcha0000: {words}").kind == kind
+
+
+def test_links_to_one_video_share_a_name_and_others_do_not():
+    forms = ["www.youtube.com/watch?v={}", "youtube.com/watch?t=3&v={}&list=x", "youtu.be/{}?t=1"]
+    assert {video_name("https://" + form.format(B)) for form in forms} == {B}
+    others = ["a.mp4?v=2", "b.mp4?v=2", "embed/video/1", "embed/video/2"]
+    assert len({video_name(f"https://example.org/{path}") for path in others}) == len(others)
+    assert video_name("filmed by hand") is None

@@ -1,0 +1,147 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import clipset
+from benchmarks.large_output import write_large_output
+from clipset.cameras import scale_world
+from clipset.curation.selection import curate
+from clipset.output import Output, write_records
+from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, colour_depth, draw_clip
+from clipset.report import summarise
+from clipset.room import render_tour
+from clipset.room.dataset import tour_row, write_rows
+from jobs.cli import main
+from tests.clipset.browser import browser_page
+
+MARKUP = "</script><!--<img src=x onerror=alert(1)> $style \"'& é\u2028\x1b[2J"
+
+
+@pytest.fixture(scope="module")
+def tour():
+    return render_tour(1, 6, 36, 48, path="straight", fps=3)
+
+
+@pytest.fixture
+def output(tmp_path, tour):
+    folder, scores = tmp_path / "<b>out", {"a": {"blur": 0.5}, "b": {}, "c": {"blur": 0.25}}
+    rows = [tour_row(tour, name, scores=each) for name, each in scores.items()]
+    rows.append(tour_row(tour, f"d{MARKUP}", scores={"blur": 0.75}, caption=MARKUP))
+    write_rows(folder, rows)
+    kinds = ["bad video", MARKUP, "bad video"]
+    rejections = [{"id": f"r{n}", "kind": kind, "reason": MARKUP} for n, kind in enumerate(kinds)]
+    write_records(Output(folder), Output(folder).rejections, rejections)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def page():
+    with browser_page(1280, 800) as opened:
+        yield opened
+
+
+def shown_ids(page):
+    return page.locator(".clip h3").all_text_contents()
+
+
+def test_the_summary_counts_clips_and_rejections(output, capsys):
+    main(["inspect", str(output), "--pictures", "0"])
+    text = capsys.readouterr().out
+    assert text.startswith("<b>out: 4 clips, 24 frames")
+    assert "Rejected  bad video 2" in text
+    assert "blur 0.25 0.25 0.5 0.75 0.75" in " ".join(text.split())
+    assert "\x1b" not in text
+    assert sum(summarise(clipset.open(output)).distributions["blur"].counts) == 3
+
+    curate(output, "sharp", where="blur < 0.6", keep_duplicates=True, test_share=0)
+    main(["inspect", str(output), "--subset", "sharp/train"])
+    assert "(sharp/train): 2 clips" in capsys.readouterr().out
+    assert (output / "meta/report-sharp-train.html").exists()
+
+
+def test_the_report_is_not_written_over_data_or_among_shards(output):
+    for path in (output / "meta/rejected.jsonl", output / "shards/report.html"):
+        with pytest.raises(SystemExit, match=path.name):
+            main(["inspect", str(output), "--html", str(path)])
+    assert len(clipset.open(output).rejected) == 3
+
+
+def test_the_page_shows_text_as_text_sorts_and_searches(output, page):
+    main(["inspect", str(output)])
+    page.requested.clear()
+    page.goto(url := (output / "meta/report.html").as_uri())
+    assert page.title() == "<b>out"
+    assert shown_ids(page) == ["a", "b", "c", f"d{MARKUP}"]
+    assert page.locator(".caption").last.text_content() == MARKUP
+    assert page.locator("#rejected summary").all_text_contents() == ["bad video: 2", f"{MARKUP}: 1"]
+    assert page.evaluate("[...document.images].map(image => image.naturalHeight)") == [194] * 4
+
+    page.locator(".histogram", has_text="blur").click()
+    assert [each[0] for each in shown_ids(page)] == list("cadb")
+    page.get_by_label("Greatest first").check()
+    assert [each[0] for each in shown_ids(page)] == list("dacb")
+    page.get_by_label("Search").fill("ONERROR dolly")
+    assert shown_ids(page) == [f"d{MARKUP}"]
+    assert [each for each in page.requested if not each.startswith("data:")] == [url]
+
+
+def test_a_damaged_clip_is_named_in_the_page(output, page):
+    (shard,) = (output / "shards").iterdir()
+    content = bytearray(shard.read_bytes())
+    content[content.index(b"mdat") + 100] ^= 255
+    shard.write_bytes(content)
+    main(["inspect", str(output)])
+    page.goto((output / "meta/report.html").as_uri())
+    expect(page.locator(".clip").first).to_contain_text("damaged")
+    assert page.locator(".clip img").count() == 3
+
+
+def test_an_output_of_rejections_alone_has_a_report(output, page):
+    for shard in (output / "shards").iterdir():
+        shard.unlink()
+    main(["inspect", str(output)])
+    page.goto((output / "meta/report.html").as_uri())
+    expect(page.get_by_role("status")).to_have_text("No clips")
+    assert page.locator("#rejected li").count() == 3
+    with pytest.raises(SystemExit, match="holds no clips"):
+        main(["curate", str(output)])
+
+
+def test_eighty_thousand_clips_are_curated_and_browsed(tmp_path, page):
+    write_large_output(tmp_path, 80_000, frames=2, height=18, width=32)
+    assert len(curate(tmp_path).duplicates) == 1600
+    main(["inspect", str(tmp_path), "--pictures", "100"])
+    page.goto((tmp_path / "meta/report.html").as_uri())
+    expect(page.get_by_role("status")).to_have_text("1\u201340 of 100")
+    page.get_by_label("With pictures").uncheck()
+    page.get_by_label("Sort by").select_option("blur")
+    clips = clipset.open(tmp_path)
+    order = np.argsort(summarise(clips).values["blur"].astype(np.float32), kind="stable")
+    assert page.locator(".clip").first.locator("img").count() == 1
+    page.get_by_role("button", name="Next").click()
+    assert shown_ids(page) == [clips.ids[row] for row in order[40:80]]
+    expect(page.get_by_role("status")).to_have_text("41\u201380 of 80,000")
+    page.get_by_label("Search").fill(clips.ids[-1])
+    assert shown_ids(page) == [clips.ids[-1]]
+
+
+def test_depth_is_red_when_near_blue_when_far_and_dark_when_unknown():
+    near, far, unknown = colour_depth(np.array([[1.0, 9.0, 0.0]]))[0]
+    assert (near.argmax(), far.argmax()) == (0, 2)
+    assert unknown.max() < 50
+
+
+def test_the_picture_shows_an_estimate_that_falls_short_of_its_reference(tmp_path, tour):
+    short = replace(tour, camera_from_world=scale_world(tour.camera_from_world, 0.5))
+    reference = {"reference_camera_from_world": tour.camera_from_world}
+    write_rows(tmp_path, [tour_row(short, "a", depth_cameras="estimated", **reference)])
+    clip = clipset.open(tmp_path)[0]
+    picture = draw_clip(clip, columns=2, height=36)
+    assert (picture[:36, :48] == clip.frames(0)).all()
+    assert (picture[:36, 50:98] == clip.frames(-1)).all()
+    path = draw_clip(clip, height=200)[:, -402:]
+    blue, green = (np.nonzero((path == c).all(-1))[0] for c in (ESTIMATE_BLUE, REFERENCE_GREEN))
+    assert green.min() < blue.min() - 100
+    assert green.max() == pytest.approx(blue.max(), abs=5)
