@@ -96,7 +96,7 @@ def _open(
 def _packets(container: av.container.InputContainer) -> tuple[list[av.Packet], list[int]]:
     """The packets in decoding order, and each frame's place among them."""
     packets = [packet for packet in container.demux(video=0) if packet.size]
-    return packets, np.argsort([packet.pts for packet in packets]).tolist()
+    return packets, np.array([packet.pts for packet in packets]).argsort().tolist()
 
 
 def _decode(
@@ -123,7 +123,7 @@ def _decode(
 def _to_rgb(frame: av.VideoFrame, rgb: Image) -> None:
     """As right as swscale's accurate path, in a sixth of its time."""
     luma, *chroma = (
-        np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
+        np.asarray(plane).reshape(-1, plane.line_size)[: plane.height, : plane.width]
         for plane in frame.planes
     )
     enlarged = [cv2.resize(plane, (frame.width, frame.height)) for plane in chroma]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 
 from clipset.collection import ClipSet
 from clipset.errors import InputError
+from clipset.output import publish
 from clipset.samples.selection import Clips, as_clip_set, sides
 from clipset.samples.windows import EVALUATION, Sampling, Window, draw_window
 
@@ -35,7 +37,10 @@ class Split:
             clip_id: {"target": list(window.target), "context": window.context}
             for clip_id, window in self.windows.items()
         }
-        path.write_text(json.dumps({"clips": clips, "missing": self.missing}) + "\n")
+        # Every rank of a run may save it at once, and none must read half of it.
+        partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+        partial.write_text(json.dumps({"clips": clips, "missing": self.missing}) + "\n")
+        publish(partial, path)
 
     @staticmethod
     def load(path: str | Path) -> "Split":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 from jaxtyping import Int64
@@ -55,17 +55,14 @@ class Stream(Sampler[Draw]):
 
     def __iter__(self) -> Iterator[Draw]:
         rank, world_size = self._place()
-        epoch, positions, seeds = -1, np.empty(0), np.empty(0)
-        for number in count(self.start + rank, world_size):
-            if number // self.epoch_size != epoch:
-                epoch = number // self.epoch_size
-                if self.epochs is not None and epoch >= self.epochs:
-                    return
-                rng = np.random.default_rng([self.seed, 0, epoch])
-                positions = rng.permutation(self._positions(epoch))
-                seeds = rng.integers(2**63, size=self.epoch_size)
-            slot = number % self.epoch_size
-            yield Draw(int(positions[slot]), int(seeds[slot]))
+        first = self.start + rank
+        for epoch in islice(count(), first // self.epoch_size, self.epochs):
+            rng = np.random.default_rng([self.seed, 0, epoch])
+            positions = rng.permutation(self._positions(epoch))
+            seeds = rng.integers(2**63, size=self.epoch_size)
+            ahead = first - epoch * self.epoch_size
+            own = slice(ahead if ahead >= 0 else ahead % world_size, None, world_size)
+            yield from map(Draw, positions[own].tolist(), seeds[own].tolist())
 
     def _positions(self, epoch: int) -> Int64[np.ndarray, "sample"]:
         """Each output gives its share from its own run of shuffles, so its clips take turns."""
@@ -74,7 +71,7 @@ class Stream(Sampler[Draw]):
             turn, skipped = divmod(epoch * share, size)
             shuffles = [
                 np.random.default_rng([self.seed, output, turn + later]).permutation(size)
-                for later in range(math.ceil((skipped + share) / size) + 1)
+                for later in range((skipped + share) // size + 1)
             ]
             parts.append(first + np.concatenate(shuffles)[skipped : skipped + share])
             first += size
