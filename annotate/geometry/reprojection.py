@@ -36,11 +36,6 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values > 0)
 
 
-def relative_gap(first: Map, second: Map) -> Map:
-    """The difference of two maps as a share of the greater: 1 where just one is unknown."""
-    return np.abs(first - second) / np.maximum(np.maximum(first, second), 1e-30)
-
-
 @dataclass(frozen=True)
 class Landing:
     """Where each pixel of one camera lies in another, and its inverse depth there."""

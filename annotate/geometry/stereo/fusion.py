@@ -1,16 +1,27 @@
 """Making the depth maps of several frames agree."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from annotate.geometry.reprojection import Map, carry, relative_gap
-from annotate.geometry.stereo.views import Views
+from annotate.geometry.reprojection import Map, carry, land, reciprocal
+from annotate.geometry.stereo.views import Mask, Views, grey
 
 # Two depths within this share of each other are taken for the same surface.
 SAME_SURFACE = 0.05
+# A measurement needs this confidence, half of it in another keyframe, and this many like pixels.
+MIN_CONFIDENCE = 0.25
+MIN_PATCH = 60
+# A carried pixel loses half its confidence where its colour is this many grey levels off.
+COLOUR_TOLERANCE = 25
+# Another keyframe's surface with less than this share of our inverse depth may be hidden from us.
+FAR_BEHIND = 0.7
+# A keyframe's own depth wins a tie with another's, which has been resampled.
+OWN_WEIGHT = 1.5
+# Gaps that no keyframe sees are closed from this many pixels away, with next to no confidence.
+GAP_REACH = 12
+GAP_CONFIDENCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -22,27 +33,85 @@ class Surface:
     confidence: Map
 
     def seen_from(self, frame: int, views: Views) -> "Surface":
+        """The same surface in another frame."""
         if frame == self.frame:
             return self
         inverse_depth, back = carry(self.inverse_depth, views.transfer(frame, self.frame))
-        return Surface(frame, inverse_depth, back.sample(self.confidence) * (inverse_depth > 0))
+        difference = grey(cv2.absdiff(back.sample(views.images[self.frame]), views.images[frame]))
+        likeness = 1 / (1 + (np.arange(256, dtype=np.float32) / COLOUR_TOLERANCE) ** 4)
+        confidence = back.sample(self.confidence) * cv2.LUT(cv2.blur(difference, (3, 3)), likeness)
+        return Surface(frame, inverse_depth, confidence * (inverse_depth > 0))
+
+    def with_sky(self, sky: Mask, typical: float) -> "Surface":
+        """The sky is kept as a very distant surface, so that it is not taken for a gap."""
+        inverse_depth = np.where(sky, np.float32(1e-4 * typical), self.inverse_depth)
+        return Surface(self.frame, inverse_depth, np.where(sky, np.float32(0.3), self.confidence))
 
 
-def fuse(surfaces: Sequence[Surface], weights: Sequence[float]) -> Surface:
+def verify(own: Surface, others: list[Surface], views: Views) -> Surface:
+    """Only the clear matches that another keyframe, if there is one, measured alike."""
+    votes = np.zeros(own.confidence.shape, np.float32)
+    for other in others:
+        landing = land(own.inverse_depth, views.transfer(other.frame, own.frame))
+        theirs = landing.sample(
+            other.inverse_depth * (other.confidence > MIN_CONFIDENCE / 2), cv2.INTER_NEAREST
+        )
+        votes += _agree(landing.inverse_depth, theirs)
+    kept = (votes >= min(1, len(others))) & (own.confidence > MIN_CONFIDENCE)
+    _, patches, stats, _ = cv2.connectedComponentsWithStats(kept.view(np.uint8), connectivity=4)
+    kept &= (stats[:, cv2.CC_STAT_AREA] >= MIN_PATCH).take(patches)
+    confidence = own.confidence * (votes + 1) / (len(others) + 1)
+    return Surface(own.frame, own.inverse_depth * kept, confidence * kept)
+
+
+def reconcile(own: Surface, others: list[Surface], views: Views) -> Surface:
+    """`own`, averaged with the other keyframes and overruled where they are surer."""
+    surfaces = [own]
+    for other in others:
+        seen = other.seen_from(own.frame, views)
+        # What lies behind our surface is merely hidden, unless the other camera saw through it.
+        landing = land(own.inverse_depth, views.transfer(other.frame, own.frame))
+        theirs = landing.sample(other.inverse_depth, cv2.INTER_NEAREST)
+        seen_through = (theirs > 0) & (theirs < (1 - SAME_SURFACE) * landing.inverse_depth)
+        hidden = (seen.inverse_depth < FAR_BEHIND * own.inverse_depth) & ~seen_through
+        surfaces.append(Surface(own.frame, seen.inverse_depth * ~hidden, seen.confidence * ~hidden))
+    fused = _vote(surfaces, [OWN_WEIGHT] + [1.0] * len(others))
+    return Surface(own.frame, cv2.medianBlur(fused.inverse_depth, 5), fused.confidence)
+
+
+def interpolate(keyframes: list[Surface], frame: int, views: Views) -> Surface:
+    """Any frame's surface, from the keyframes on either side of it."""
+    earlier = [keyframe for keyframe in keyframes if keyframe.frame <= frame]
+    nearest = earlier[-1:] + keyframes[len(earlier) :][:1]
+    weights = [1 / (abs(keyframe.frame - frame) + 0.1) for keyframe in nearest]
+    fused = _vote([keyframe.seen_from(frame, views) for keyframe in nearest], weights)
+    # A gap is background that has come into view, so it takes the farthest depth beside it.
+    inverse_depth = np.where(fused.inverse_depth > 0, fused.inverse_depth, np.float32(np.inf))
+    for _ in range(GAP_REACH // 2):
+        farthest = cv2.erode(
+            inverse_depth, np.ones((5, 5), np.uint8), borderType=cv2.BORDER_REPLICATE
+        )
+        np.copyto(inverse_depth, farthest, where=np.isinf(inverse_depth))
+    inverse_depth[np.isinf(inverse_depth)] = 0
+    confidence = np.maximum(cv2.blur(fused.confidence, (3, 3)), GAP_CONFIDENCE)
+    inverse_depth = cv2.medianBlur(inverse_depth, 3)
+    return Surface(frame, inverse_depth, confidence * (inverse_depth > 0))
+
+
+def _vote(surfaces: list[Surface], weights: list[float]) -> Surface:
     """At each pixel, the mean of the most confident group of `surfaces` that agree."""
     depths = [surface.inverse_depth for surface in surfaces]
     votes = [s.confidence * weight for s, weight in zip(surfaces, weights, strict=True)]
-    winner, most = np.zeros((2, *depths[0].shape), np.float32)
+    winner, most, total, present = np.zeros((4, *depths[0].shape), np.float32)
     for candidate in depths:
         support = sum(vote * _agree(candidate, d) for d, vote in zip(depths, votes, strict=True))
         np.copyto(winner, candidate, where=support > most)
         np.maximum(most, support, out=most)
-    total = sum(d * vote * _agree(winner, d) for d, vote in zip(depths, votes, strict=True))
-    present = sum(np.float32(weight) * (d > 0) for d, weight in zip(depths, weights, strict=True))
-    return Surface(
-        surfaces[0].frame, total / np.maximum(most, 1e-20), most / np.maximum(present, 1e-20)
-    )
+    for depth, vote, weight in zip(depths, votes, weights, strict=True):
+        total += depth * vote * _agree(winner, depth)
+        present += np.float32(weight) * (depth > 0)
+    return Surface(surfaces[0].frame, total * reciprocal(most), most * reciprocal(present))
 
 
-def _agree(first: Map, second: Map) -> np.ndarray:
-    return np.abs(first - second) <= SAME_SURFACE * first
+def _agree(first: Map, second: Map) -> Mask:
+    return np.abs(first - second) < SAME_SURFACE * first

@@ -1,102 +1,99 @@
 """How badly a guess at a keyframe's depth explains its source frames."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
 from annotate.geometry.reprojection import Map, land
 from annotate.geometry.stereo.schedule import Keyframe
-from annotate.geometry.stereo.views import Views
+from annotate.geometry.stereo.views import Image, Mask, Views, exposure_gain, grey, grown, slopes
 
 Cost = UInt8[np.ndarray, "height width"]
 Descriptors = UInt8[np.ndarray, "height width 4"]
 
-# One source can add no more than this, so that an occlusion or a highlight does not decide.
-MAX_COST = 40
-# What a pixel costs that no source sees: more than a fair match, less than a mismatch.
-UNSEEN_COST = 14
-# Contrast, in grey levels, under which texture is taken for noise and is not amplified.
-NOISE = 2.0
+# One source adds no more than this, so that a highlight does not decide.
+MAX_COST = 28
 WINDOW = (5, 5)
-GAIN = 40
-BRIGHT = 1.0
-MINW = 0.7
+# Slopes, in grey levels per pixel, under which texture is taken for noise and is not amplified.
+FINE_NOISE = 2.0
+COARSE_NOISE = 0.6
+COARSE_SHARE = 0.3
+# Levels of a descriptor per unit of relative slope, which rarely exceeds 2.
+SLOPE_LEVELS = 50
+# The most that a pixel costs when no source sees it: between a true match and a false one.
+UNSEEN_COST = 14
+
+_BACKWARD = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 class Matcher:
     """Matching costs of one keyframe, from 0 to `MAX_COST`."""
 
-    def __init__(self, views: Views, keyframe: Keyframe) -> None:
-        frame = keyframe.frame
-        self._own = _describe(views.grey(frame), views.usable)
-        self._ignored = ~views.usable if not views.usable.all() else None
-        self._groups = [
-            [
-                (
-                    _describe(views.grey(source), views.usable, _exposure(views, keyframe, source)),
-                    views.transfer(source, frame),
-                )
-                for source in group
-            ]
-            for group in keyframe.source_groups
-        ]
+    def __init__(self, views: Views, keyframe: Keyframe, overlays: Mask) -> None:
+        self.keyframe = keyframe
+        self.image = views.images[keyframe.frame]
+        usable = ~grown(overlays, 2)
+        # Two pixels are compared only if their last channels are equal, as only usable ones are.
+        self._own = _describe(self.image, 1.0, np.where(usable, np.float32(255), np.float32(128)))
+        wall = np.full(overlays.shape, keyframe.typical, np.float32)
+
+        def prepare(source: int) -> tuple[Descriptors, np.ndarray]:
+            image, transfer = views.images[source], views.transfer(source, keyframe.frame)
+            gain = exposure_gain(self.image, land(wall, transfer).sample(image))
+            return _describe(image, gain, np.float32(255) * usable), transfer
+
+        self._sides = [[prepare(source) for source in side] for side in keyframe.sources]
+        # A plain pixel matches anything cheaply, so leaving the sources' view must be as cheap:
+        # it costs what it would against a blank wall.
+        blank = self._own.copy()
+        blank[..., :2] = 128
+        texture = cv2.blur(_sum_channels(cv2.absdiff(self._own, blank)), WINDOW)
+        self._unseen = np.minimum(texture + 2, UNSEEN_COST)
 
     def plane_cost(self, plane: Float[np.ndarray, "3"]) -> Cost:
         """The cost of inverse depth = `plane` . (x, y, 1)."""
-        size = self._own.shape[1::-1]
-
-        def warp(source: Descriptors, source_from_own: np.ndarray) -> Descriptors:
-            homography = source_from_own[:3, :3] + source_from_own[:3, 3:] * plane
-            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            return cv2.warpPerspective(source, homography, size, flags=flags)
-
-        return self._cost(warp)
-
-    def surface_cost(self, inverse_depth: Map) -> Cost:
-        return self._cost(lambda source, transfer: land(inverse_depth, transfer).sample(source))
-
-    def _cost(self, warp: Callable[[Descriptors, np.ndarray], Descriptors]) -> Cost:
-        shape = self._own.shape[:2]
-        totals, counts = np.zeros((2, len(self._groups), *shape), np.uint8)
-        for group, total, count in zip(self._groups, totals, counts, strict=True):
-            for source in group:
-                difference = cv2.absdiff(warp(*source), self._own)
+        shape = self._unseen.shape
+        totals, counts = np.zeros((2, len(self._sides), *shape), np.uint8)
+        for side, total, count in zip(self._sides, totals, counts, strict=True):
+            for descriptors, source_from_own in side:
+                homography = source_from_own[:3, :3] + source_from_own[:3, 3:] * plane
+                warped = cv2.warpPerspective(descriptors, homography, shape[::-1], flags=_BACKWARD)
+                difference = cv2.absdiff(warped, self._own)
                 seen = (cv2.extractChannel(difference, 3) == 0).view(np.uint8)
-                cost = cv2.cvtColor(difference, cv2.COLOR_RGBA2GRAY)
-                total += cv2.threshold(cost, MAX_COST, 0, cv2.THRESH_TRUNC)[1] * seen
+                capped = cv2.threshold(_sum_channels(difference), MAX_COST, 0, cv2.THRESH_TRUNC)[1]
+                total += capped * seen
                 count += seen
-        overall = _mean(totals.sum(axis=0, dtype=np.uint8), counts.sum(axis=0, dtype=np.uint8))
-        best = np.minimum.reduce([overall, *map(_mean, totals, counts)])
-        return cv2.addWeighted(best, MINW, overall, 1 - MINW, 0)
+        both = _mean(totals.sum(0, np.uint8), counts.sum(0, np.uint8), self._unseen)
+        best = both
+        for total, count in zip(totals, counts, strict=True):
+            best = np.minimum(best, _mean(total, count, np.uint8(MAX_COST)))
+        # One side may be occluded, but it may also be what rules out a false match.
+        return cv2.addWeighted(best, 0.5, both, 0.5, 0)
 
 
-def _mean(total: Cost, count: Cost) -> Cost:
-    mean = cv2.divide(total, count) + (count == 0).view(np.uint8) * np.uint8(UNSEEN_COST)
-    return cv2.blur(mean, WINDOW)
+def _mean(total: Cost, count: Cost, unseen: Cost | np.uint8) -> Cost:
+    """Over the sources that see each pixel, then over a window."""
+    return cv2.blur(cv2.divide(total, count) + (count == 0) * unseen, WINDOW)
 
 
-def _exposure(views: Views, keyframe: Keyframe, source: int) -> float:
-    """The gain that makes `source` as bright as the keyframe."""
-    wall = np.full((views.height, views.width), keyframe.typical, np.float32)
-    theirs = land(wall, views.transfer(source, keyframe.frame)).sample(views.grey(source))[::4, ::4]
-    ours = views.grey(keyframe.frame)[::4, ::4]
-    both = (theirs > 10) & (ours > 10)
-    return float(np.median(ours[both] / theirs[both])) if both.any() else 1.0
+def _sum_channels(difference: Descriptors) -> Cost:
+    """The first three channels, weighted 0.30, 0.59 and 0.11: OpenCV's fastest sum."""
+    return cv2.cvtColor(difference, cv2.COLOR_RGBA2GRAY)
 
 
-def _describe(grey: np.ndarray, usable: np.ndarray, gain: float = 1.0) -> Descriptors:
-    """Brightness, the two slopes divided by local contrast, and 255 where the pixel is usable."""
-    brightness = gain * grey.astype(np.float32)
-    across = cv2.Sobel(brightness, cv2.CV_32F, 1, 0, scale=1 / 8)
-    down = cv2.Sobel(brightness, cv2.CV_32F, 0, 1, scale=1 / 8)
-    contrast = np.sqrt(cv2.blur(across * across + down * down, (5, 5)).clip(0) + NOISE**2)
-    # `cvtColor` sums the channels with weights 0.30, 0.59 and 0.11.
-    channels = [
-        128 + 2 * GAIN * across / contrast,
-        128 + GAIN * down / contrast,
-        BRIGHT * brightness,
-        255.0 * usable,
-    ]
+def _describe(image: Image, gain: float, marker: np.ndarray) -> Descriptors:
+    """Slopes across and down, brightness and `marker`. Coarse slopes find blurred edges."""
+    brightness = gain * grey(image).astype(np.float32)
+    fine = _relative_slopes(brightness, FINE_NOISE, 5)
+    coarse = _relative_slopes(cv2.GaussianBlur(brightness, (0, 0), 2), COARSE_NOISE, 11)
+    across, down = SLOPE_LEVELS * ((1 - COARSE_SHARE) * fine + COARSE_SHARE * coarse)
+    # The first channel is doubled, as `_sum_channels` gives it half the weight of the second.
+    channels = [128 + 2 * across, 128 + down, brightness, marker]
     return cv2.merge([np.rint(channel).clip(0, 255).astype(np.uint8) for channel in channels])
+
+
+def _relative_slopes(brightness: Map, noise: float, window: int) -> np.ndarray:
+    """Divided by the local contrast, so that exposure and blur matter little."""
+    across, down = slopes(brightness)
+    energy = cv2.blur(across * across + down * down, (window, window))
+    return np.array([across, down]) / np.sqrt(energy + noise**2)

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from annotate.geometry.interface import Anchors
+from annotate.geometry.stereo.views import Views
 from clipset.cameras import pixel_centres
 
 # Parallax is in short sides of the image, at the frame's median depth.
@@ -15,11 +16,17 @@ SOURCE_PARALLAX = (0.025, 0.06, 0.12)
 MIN_PARALLAX = 0.008
 MIN_OVERLAP = 0.4
 # A new keyframe is due after this much parallax, this share of new view, or this many frames.
-KEYFRAME_PARALLAX = 0.06
-KEYFRAME_NOVELTY = 0.2
-KEYFRAME_GAP = 12
+KEYFRAME_PARALLAX = 0.03
+KEYFRAME_NOVELTY = 0.12
+KEYFRAME_GAP = 10
+# Keyframes take nearly all the time, so a fast camera spaces them wider until they are this few.
+STRIDES = (1, 1.5, 2, 3, 4, 6, 8)
+FRAMES_PER_KEYFRAME = 10
+SPARE_KEYFRAMES = 6
 # A frame with fewer anchors borrows those of its neighbours.
 MIN_ANCHORS = 30
+# Plain things close by, such as a door frame, have no anchors: search this much nearer than usual.
+NEAR_FACTOR = 10
 
 
 @dataclass(frozen=True)
@@ -27,48 +34,57 @@ class Keyframe:
     """A frame to match, its sources, and the inverse depths to search."""
 
     frame: int
-    source_groups: list[list[int]]
-    """Earlier and later frames: what is hidden from one group is usually visible to the other."""
+    sources: list[list[int]]
+    """Earlier and later frames, by rising parallax. What one side misses, the other may see."""
     typical: float
     nearest: float
+    """The median inverse depth, and the greatest to search."""
     parallax: float
     """Pixels that the widest source moves per unit of inverse depth."""
 
 
-def plan_keyframes(
-    pixel_from_world: Float[np.ndarray, "frame 4 4"], anchors: Anchors, height: int, width: int
-) -> list[Keyframe]:
+def plan_keyframes(views: Views, anchors: Anchors) -> list[Keyframe]:
     """Keyframes in order, leaving out those without parallax to any frame."""
     if not len(anchors.depth):
         return []
-    keyframes, frame, last = [], 0, len(pixel_from_world) - 1
+    for stride in STRIDES:
+        keyframes = _walk(views, anchors, stride)
+        if len(keyframes) <= SPARE_KEYFRAMES + len(views.images) / FRAMES_PER_KEYFRAME:
+            break
+    return keyframes
+
+
+def _walk(views: Views, anchors: Anchors, stride: float) -> list[Keyframe]:
+    keyframes, frame, last = [], 0, len(views.images) - 1
     while True:
         typical, nearest = _inverse_depth_range(anchors, frame)
-        others_from_own = pixel_from_world @ np.linalg.inv(pixel_from_world[frame])
-        parallax, overlap = _compare_views(others_from_own, typical, height, width)
-        if groups := _choose_sources(frame, parallax, overlap):
-            widest = max(parallax[group].max() for group in groups) * min(height, width)
-            keyframes.append(Keyframe(frame, groups, typical, nearest, widest / typical))
+        parallax, overlap = _compare_views(views, frame, typical)
+        if sources := _choose_sources(frame, parallax, overlap):
+            widest = max(parallax[side].max() for side in sources) * min(views.height, views.width)
+            keyframes.append(Keyframe(frame, sources, typical, nearest, widest / typical))
         if frame == last:
             return keyframes
-        changed = (parallax > KEYFRAME_PARALLAX) | (overlap < 1 - KEYFRAME_NOVELTY)
+        changed = parallax > stride * KEYFRAME_PARALLAX
+        changed |= 1 - overlap > np.sqrt(stride) * KEYFRAME_NOVELTY
         ahead = range(frame + 1, min(frame + KEYFRAME_GAP, last) + 1)
         frame = next((later for later in ahead if changed[later]), ahead[-1])
 
 
 def _inverse_depth_range(anchors: Anchors, frame: int) -> tuple[float, float]:
-    """The median, and a bound beyond the nearest anchors: plain things may be nearer still."""
+    """The median, and a bound beyond the nearest anchors."""
     gaps = np.abs(anchors.frame - frame)
     enough = min(MIN_ANCHORS, len(gaps)) - 1
     inverse_depth = 1 / anchors.depth[gaps <= max(3, np.partition(gaps, enough)[enough])]
     typical, near = np.percentile(inverse_depth, [50, 99])
-    return float(typical), float(max(1.4 * near, 2.5 * typical))
+    return float(typical), float(max(1.5 * near, NEAR_FACTOR * typical))
 
 
 def _compare_views(
-    others_from_own: Float[np.ndarray, "frame 4 4"], inverse_depth: float, height: int, width: int
+    views: Views, frame: int, inverse_depth: float
 ) -> tuple[Float[np.ndarray, "frame"], Float[np.ndarray, "frame"]]:
     """Each frame's parallax on a wall at `inverse_depth`, and how much of that wall it sees."""
+    height, width = views.height, views.width
+    others_from_own = views.transfer(np.arange(len(views.images)), frame)
     grid = pixel_centres(12, 12).reshape(-1, 2) * (width, height)
     points = np.column_stack([grid, np.ones(len(grid)), np.full(len(grid), inverse_depth)])
     landed = others_from_own[:, :3] @ points.T
@@ -83,8 +99,9 @@ def _compare_views(
 
 def _choose_sources(frame: int, parallax: np.ndarray, overlap: np.ndarray) -> list[list[int]]:
     usable = np.flatnonzero((parallax >= MIN_PARALLAX) & (overlap >= MIN_OVERLAP))
-    groups = []
+    sides = []
     for side in (usable[usable < frame], usable[usable > frame]):
+        # Of frames with like parallax, those that see more and are nearer in time are better.
         penalty = 1.5 * (1 - overlap[side]) + 0.003 * np.abs(side - frame)
         chosen = []
         for target in SOURCE_PARALLAX[: len(side)]:
@@ -92,5 +109,5 @@ def _choose_sources(frame: int, parallax: np.ndarray, overlap: np.ndarray) -> li
             chosen.append(int(side[best]))
             penalty[best] = np.inf
         if chosen:
-            groups.append(chosen)
-    return groups
+            sides.append(sorted(chosen, key=lambda source: parallax[source]))
+    return sides

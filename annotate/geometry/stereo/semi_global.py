@@ -8,7 +8,7 @@ Volume = UInt8[np.ndarray, "height label width"]
 Totals = UInt16[np.ndarray, "height label width"]
 
 # The price of a jump falls by half at this colour difference, since depth edges show in colour.
-EDGE_CONTRAST = 8
+EDGE_CONTRAST = 12
 
 
 def aggregate(
@@ -37,7 +37,7 @@ def _transposed(volume: np.ndarray) -> np.ndarray:
 
 
 def _down_and_up(costs: Volume, image: np.ndarray, jump: int, step: int | None) -> Totals:
-    contrast = cv2.cvtColor(cv2.absdiff(image[1:], image[:-1]), cv2.COLOR_RGB2GRAY)
+    contrast = np.maximum.reduce(cv2.split(cv2.absdiff(image[1:], image[:-1])))
     prices = np.maximum(jump / (1 + np.arange(256) / EDGE_CONTRAST), step or 0).astype(np.uint8)
     jumps = cv2.LUT(contrast, prices)
     down, up = _follow(costs, jumps, step), _follow(costs[::-1], jumps[::-1], step)

@@ -5,37 +5,47 @@ import numpy as np
 
 from annotate.geometry.reprojection import Map
 from annotate.geometry.stereo import semi_global
+from annotate.geometry.stereo.fusion import Surface
 from annotate.geometry.stereo.matching import Matcher
-from annotate.geometry.stereo.schedule import Keyframe
 
-# Planes are this many pixels apart in the widest source, as far as their number allows.
+# At the typical depth, planes are this many pixels apart in the widest source, within these counts.
 PLANE_SPACING = 1.5
-PLANE_COUNTS = (24, 64)
+PLANE_COUNTS = (32, 64)
+# Steps are even in inverse depth far away, and even in ratio nearer than this share of the typical.
+KNEE = 0.5
 JUMP_PRICE = 100
-STEP_PRICE = 8
+STEP_PRICE = 12
+# Confidence is 1 where the cost rises by this much on both sides, this many planes away.
+SHARP_RISE = 10
+RISE_PLANES = 3
 
 
-def sweep(matcher: Matcher, keyframe: Keyframe, image: np.ndarray) -> tuple[Map, Map]:
-    """Inverse depth, and how much worse the images fit a little nearer and a little farther."""
-    count = int(np.clip(keyframe.nearest * keyframe.parallax / PLANE_SPACING, *PLANE_COUNTS))
-    # Even steps in inverse depth are even steps in the images; the near planes are spread wider.
-    levels = keyframe.nearest * _spread(np.linspace(0, 1, count))
-    costs = np.stack([matcher.plane_cost(np.array([0, 0, level])) for level in levels], axis=1)
-    totals = semi_global.aggregate(costs, image, JUMP_PRICE, STEP_PRICE)
+def sweep(matcher: Matcher) -> Surface:
+    """The best depth of every pixel. Confidence says how distinct its match is."""
+    keyframe = matcher.keyframe
+    span = float(np.log1p(keyframe.nearest / (KNEE * keyframe.typical)))
+    pixels = span * (1 + KNEE) * keyframe.typical * keyframe.parallax
+    count = int(np.clip(pixels / PLANE_SPACING, *PLANE_COUNTS))
+
+    def inverse_depth(plane: np.ndarray) -> np.ndarray:
+        return KNEE * keyframe.typical * np.expm1(plane * (span / (count - 1)))
+
+    planes = inverse_depth(np.arange(count))[:, None] * (0, 0, 1)
+    costs = np.stack([matcher.plane_cost(plane) for plane in planes], axis=1)
+    totals = semi_global.aggregate(costs, matcher.image, JUMP_PRICE, STEP_PRICE)
     best = semi_global.cheapest(totals)
-
     height, width = best.shape
-    origin = np.arange(height)[:, None] * count * width + np.arange(width)
+    first_plane = np.arange(height)[:, None] * count * width + np.arange(width)
 
     def read(volume: np.ndarray, offset: int) -> Map:
-        return volume.take(origin + (best + offset).clip(0, count - 1) * width).astype(np.float32)
+        return volume.take(first_plane + (best + offset).clip(0, count - 1) * width).astype(
+            np.float32
+        )
 
+    # The lowest point of a parabola through three planes lies between them.
     before, here, after = (read(totals, offset) for offset in (-1, 0, 1))
-    offset = (before - after) / np.maximum(2 * (before + after - 2 * here), 1)
-    position = cv2.medianBlur((best.astype(np.float32) + offset) / (count - 1), 5).clip(0, 1)
-    sharpness = np.minimum(read(costs, -3), read(costs, 3)) - read(costs, 0)
-    return keyframe.nearest * _spread(position), cv2.blur(sharpness, (3, 3))
-
-
-def _spread(position: np.ndarray) -> np.ndarray:
-    return position * (1 + position) / 2
+    between = (before - after) / np.maximum(2 * (before + after - 2 * here), 1)
+    plane = cv2.medianBlur(best.astype(np.float32) + between, 5).clip(0.01)
+    rise = np.minimum(read(costs, -RISE_PLANES), read(costs, RISE_PLANES)) - read(costs, 0)
+    confidence = (cv2.blur(rise, (3, 3)) / SHARP_RISE).clip(0, 1)
+    return Surface(keyframe.frame, inverse_depth(plane), confidence)

@@ -1,0 +1,81 @@
+"""The steps from frames to depth: match keyframes, complete and fuse them, fill in the rest."""
+
+from functools import lru_cache
+
+import numpy as np
+from jaxtyping import Float
+
+from annotate.geometry.interface import Anchors, DepthMaps, Frames
+from annotate.geometry.reprojection import reciprocal
+from annotate.geometry.stereo.fusion import Surface, interpolate, reconcile, verify
+from annotate.geometry.stereo.matching import Matcher
+from annotate.geometry.stereo.movers import find_movers
+from annotate.geometry.stereo.overlays import find_overlays
+from annotate.geometry.stereo.planes import complete
+from annotate.geometry.stereo.schedule import Keyframe, plan_keyframes
+from annotate.geometry.stereo.sky import find_sky
+from annotate.geometry.stereo.sweep import sweep
+from annotate.geometry.stereo.tidy import despeckle, trim_outlines
+from annotate.geometry.stereo.views import Mask, Views
+
+# Keyframes are compared with this many others on each side.
+NEIGHBOURS = 2
+# Disparities, in pixels of the widest source: too small to measure, and halving the confidence.
+MIN_DISPARITY = 0.5
+VAGUE_DISPARITY = 4
+# Frames in which a walker visibly moves; fewer where the camera moves fast.
+MAX_WITNESS_GAP = 5
+
+
+def dense_depth(
+    frames: Frames,
+    camera_from_world: Float[np.ndarray, "frame 4 4"],
+    intrinsics: Float[np.ndarray, "frame 3 3"],
+    anchors: Anchors,
+    wanted: range,
+) -> tuple[DepthMaps, DepthMaps]:
+    """Depth and confidence of the `wanted` frames, with a short side of 256 pixels or their own.
+
+    Confidence is below 1. Both are 0 on the sky, on borders, watermarks and things that move, and
+    wherever no two frames give parallax. The `anchors` say which depths to search.
+    """
+    views = Views(frames, camera_from_world, intrinsics)
+    depth, confidence = np.zeros((2, len(wanted), views.height, views.width), np.float32)
+    keyframes = plan_keyframes(views, anchors)
+    if not keyframes:
+        return depth, confidence
+    overlays = find_overlays(views, anchors)
+    surfaces = _keyframe_surfaces(views, keyframes, overlays)
+    parallax = float(np.median([keyframe.parallax for keyframe in keyframes]))
+    gap = int(np.clip(len(frames) / len(keyframes) / 2, 1, MAX_WITNESS_GAP))
+
+    @lru_cache(4 * gap)
+    def surface_of(frame: int) -> Surface:
+        return interpolate(surfaces, frame, views)
+
+    for index, frame in enumerate(wanted):
+        surface = surface_of(frame)
+        witnesses = [surface_of(i) for i in (frame - gap, frame + gap) if 0 <= i < len(frames)]
+        disparity = parallax * surface.inverse_depth
+        known = (disparity > MIN_DISPARITY) & ~overlays
+        known &= ~find_movers(surface, witnesses, views, overlays)
+        depth[index] = reciprocal(surface.inverse_depth * known)
+        confidence[index] = known * surface.confidence * disparity / (disparity + VAGUE_DISPARITY)
+    return depth, confidence
+
+
+def _keyframe_surfaces(views: Views, keyframes: list[Keyframe], overlays: Mask) -> list[Surface]:
+    # Matchers are made twice rather than kept: each holds the descriptors of seven frames.
+    swept = [sweep(Matcher(views, keyframe, overlays)) for keyframe in keyframes]
+    completed = []
+    for index, keyframe in enumerate(keyframes):
+        measured = verify(swept[index], _around(swept, index), views)
+        surface = complete(measured, swept[index], Matcher(views, keyframe, overlays))
+        sky = find_sky(surface.inverse_depth, swept[index].inverse_depth, keyframe, views, overlays)
+        completed.append(surface.with_sky(sky, keyframe.typical))
+    fused = (reconcile(own, _around(completed, i), views) for i, own in enumerate(completed))
+    return [trim_outlines(despeckle(surface), views.images[surface.frame]) for surface in fused]
+
+
+def _around(surfaces: list[Surface], index: int) -> list[Surface]:
+    return surfaces[max(0, index - NEIGHBOURS) : index] + surfaces[index + 1 :][:NEIGHBOURS]

@@ -1,0 +1,110 @@
+"""Telling the sky from a ceiling or a wall.
+
+Both are smooth and reach the top of the image, but even a plain wall has faint shading that moves
+with it. Summed over a whole region, that says whether it lies at infinity; colour settles ties.
+"""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from annotate.geometry.reprojection import Map, land
+from annotate.geometry.stereo.schedule import Keyframe
+from annotate.geometry.stereo.views import Image, Mask, Views, colour_change, density, grey, grown
+
+# In levels over two pixels: soft clouds change less, skylines more.
+MAX_CHANGE = 6
+# In pixels of the widest source.
+MAX_CLOUD_DISPARITY = 1.5
+# A region's outline moves with whatever stands before it, so only its inside is evidence.
+OUTLINE = 6
+MIN_INSIDE = 50
+# Misfits of shading, in grey levels: what noise alone leaves, and the most that one pixel adds.
+NOISE_MISFIT = 0.6
+MAX_MISFIT = 4
+# Beside the sky, a pixel this near to its colour is sky too.
+SKY_TOLERANCE = 25
+
+
+def find_sky(
+    inverse_depth: Map, swept: Map, keyframe: Keyframe, views: Views, overlays: Mask
+) -> Mask:
+    """The sky of `keyframe`, whose rival explanation is `inverse_depth`.
+
+    Candidates are smooth regions, and those that the raw `swept` depth puts at infinity: clouds.
+    """
+    image = views.images[keyframe.frame]
+    sky = np.zeros_like(overlays)
+    rough = colour_change(cv2.blur(image, (3, 3))) > MAX_CHANGE
+    near_by = swept * keyframe.parallax > MAX_CLOUD_DISPARITY
+    regions = [*_regions_at_top(rough, overlays), *_regions_at_top(near_by, overlays)]
+    if not regions:
+        return sky
+    finite = _shading_differences(inverse_depth, keyframe, views)
+    infinite = _shading_differences(np.zeros_like(inverse_depth), keyframe, views)
+    seen = np.isfinite(finite + infinite)
+    for region, inside in regions:
+        near, far = _misfit(finite, seen & inside), _misfit(infinite, seen & inside)
+        rest = grey(image)[~region & ~overlays]
+        if _is_sky(near, far, image[inside].mean(axis=0), np.median(rest) if rest.size else 0):
+            sky |= region
+    return _up_to_skyline(sky, image) if sky.any() else sky
+
+
+def _is_sky(near_misfit: float, far_misfit: float, colour: np.ndarray, scene_level: float) -> bool:
+    """The more a region looks like sky, the less it must prove that it is far away."""
+    red, green, blue = colour
+    is_blue, is_bright = blue > max(1.2 * red, green, 130), green > 1.3 * scene_level
+    if (is_blue or is_bright) and far_misfit < NOISE_MISFIT:
+        return far_misfit < 1.5 * near_misfit
+    return far_misfit < (1.2 if is_blue else 0.6) * near_misfit
+
+
+def _regions_at_top(barriers: Mask, overlays: Mask) -> Iterator[tuple[Mask, Mask]]:
+    """Each region between the `barriers`, and its inside."""
+    # Growing the barriers stops leaks through weak spots of an outline.
+    free = ~grown(barriers | overlays, 1)
+    _, labels = cv2.connectedComponents(free.view(np.uint8), connectivity=4)
+    top = np.argmin(overlays.all(axis=1))
+    for label in np.setdiff1d(labels[top : top + OUTLINE], [0]):
+        inside = ~grown(labels != label, OUTLINE)
+        if np.count_nonzero(inside) >= MIN_INSIDE:
+            yield labels == label, inside
+
+
+def _shading_differences(
+    inverse_depth: Map, keyframe: Keyframe, views: Views
+) -> Float[np.ndarray, "source height width"]:
+    """Blurred brightness of the wider sources, less the keyframe's; NaN outside a source."""
+
+    def shading(frame: int) -> Map:
+        return cv2.blur(grey(views.images[frame]).astype(np.float32), (9, 9))
+
+    wider = [source for side in keyframe.sources for source in side[-2:]]
+    landings = (land(inverse_depth, views.transfer(source, keyframe.frame)) for source in wider)
+    warped = np.array(
+        [
+            to.sample(shading(source), cv2.INTER_NEAREST)
+            for to, source in zip(landings, wider, strict=True)
+        ]
+    )
+    return np.where(warped > 0, warped - shading(keyframe.frame), np.nan)
+
+
+def _misfit(differences: np.ndarray, compared: np.ndarray) -> float:
+    """The mean size of the `compared` differences, less each source's change of exposure."""
+    kept = [values[mask] for values, mask in zip(differences, compared, strict=True) if mask.any()]
+    spread = sum(np.abs(values - np.median(values)).clip(max=MAX_MISFIT).sum() for values in kept)
+    # A burnt-out sky fits every depth exactly, which has to count as a tie.
+    return 0.05 + float(spread) / max(1, np.count_nonzero(compared))
+
+
+def _up_to_skyline(sky: Mask, image: Image) -> Mask:
+    """`sky` with the pixels of its own colour beside it, which lie too near an edge."""
+    window = 2 * OUTLINE + 1
+    share = density(sky, window)
+    nearby = cv2.blur(image * sky[..., None].astype(np.float32), (window, window))
+    nearby /= np.maximum(share, 1e-3)[..., None]
+    return sky | (share > 1e-3) & (np.abs(image - nearby).max(axis=2) < SKY_TOLERANCE)

@@ -1,0 +1,51 @@
+"""Tidying a keyframe's depth: outlines back onto objects, and no specks amid guesses."""
+
+import cv2
+import numpy as np
+
+from annotate.geometry.reprojection import reciprocal
+from annotate.geometry.stereo.fusion import Surface
+from annotate.geometry.stereo.views import Image, colour_change, grey, grown
+
+# How far a matching window and its descriptors reach past an outline, in pixels.
+OVERHANG = 5
+# Neighbours whose depths differ by this factor lie on different objects.
+DEPTH_EDGE = 1.08
+# Changes of colour, in levels: one that could pull a window along, and one that stops the trimming.
+STRONG_EDGE = 30
+FAINT_EDGE = 6
+# Confidence under which a pixel gives way to the median of a wide neighbourhood.
+GUESSED = 0.05
+
+
+def trim_outlines(surface: Surface, image: Image) -> Surface:
+    """Grow the background over objects until it meets an edge in the image.
+
+    A window that touches an object's outline follows the object, which so comes out too large.
+    """
+    change = colour_change(image)
+    yields = (change <= FAINT_EDGE + grey(image) // 8) & grown(change > STRONG_EDGE, OVERHANG - 1)
+    inverse_depth = surface.inverse_depth.copy()
+    for _ in range(OVERHANG):
+        behind = cv2.erode(inverse_depth, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+        overhangs = yields & (behind > 0) & (inverse_depth > DEPTH_EDGE * behind)
+        np.copyto(inverse_depth, behind, where=overhangs)
+    inverse_depth = cv2.medianBlur(inverse_depth, 3)
+
+    # However well an outline matched, a pixel beside it may belong to the other side.
+    window = np.ones((OVERHANG + 2,) * 2, np.uint8)
+    evenness = cv2.erode(inverse_depth, window) * reciprocal(cv2.dilate(inverse_depth, window))
+    return Surface(surface.frame, inverse_depth, surface.confidence * np.maximum(evenness**3, 0.2))
+
+
+def despeckle(surface: Surface) -> Surface:
+    """Where keyframes guessed and disagreed, the vote leaves specks: take a wide median there."""
+    size = surface.confidence.shape[::-1]
+    coarse = cv2.medianBlur(np.ascontiguousarray(surface.inverse_depth[1::3, 1::3]), 5)
+    for _ in range(3):
+        coarse = cv2.medianBlur(coarse, 5)
+    wide = cv2.resize(coarse, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    stands_out = np.abs(surface.inverse_depth - wide) > (DEPTH_EDGE - 1) * wide
+    speck = stands_out & (surface.confidence < GUESSED) & (surface.confidence > 0) & (wide > 0)
+    inverse_depth = cv2.medianBlur(np.where(speck, wide, surface.inverse_depth), 5)
+    return Surface(surface.frame, inverse_depth, surface.confidence)
