@@ -42,8 +42,9 @@ def save(
         threads: How many fdc frames to encode at once.
         encoder_options: For "trvl", the thresholds of `EncoderTRVL`.
     """
-    if "encoder" in encoder_options:  # the original FDCOMP's name for `codec`
-        codec = encoder_options.pop("encoder")
+    # Two arguments of the original FDCOMP.
+    codec = encoder_options.pop("encoder", None) or codec
+    encoder_options.pop("suppress_warnings", None)
     writer = Writer(file, codec, max_rel_error=max_rel_error, threads=threads, **encoder_options)
     write_array(writer, depth)
 

@@ -1,6 +1,7 @@
 """RVL (Wilson, 2017) and TRVL (Jun and Bailenson, 2020), one frame at a time.
 
 The names and arguments are those of the original FDCOMP library, which this one replaces.
+`suppress_warnings` is accepted for that reason only: nothing here prints.
 """
 
 from abc import ABC, abstractmethod
@@ -25,6 +26,9 @@ class Encoder(ABC):
 
     def __call__(self, data: ArrayLike, keyframe: bool = False) -> bytes:
         return self.encode(data, keyframe)
+
+    def reset(self) -> None:  # noqa: B027
+        """Forgets the frames so far."""
 
     def _words(self, data: ArrayLike) -> NDArray[np.int16]:
         """The frame as flat 16-bit words. Floats become the bits of their float16."""
@@ -98,8 +102,10 @@ class EncoderTRVL(Encoder):
             raise ValueError("TRVL's thresholds must be from 0 to 32767")
         self.change_threshold = change_threshold
         self.invalidation_threshold = invalidation_threshold
-        self._held = np.zeros(frame_size, np.int16)
-        self._hole_counts = np.zeros(frame_size, np.int16)
+        self.reset()
+
+    def reset(self) -> None:
+        self._held, self._hole_counts = np.zeros((2, self.frame_size), np.int16)
 
     def encode(self, data: ArrayLike, keyframe: bool = False) -> bytes:
         words = self._words(data)

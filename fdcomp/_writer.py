@@ -98,6 +98,7 @@ class Writer:
         encoder = self._codec
         if isinstance(encoder, str):
             encoder = ENCODERS[encoder](height * width, **self._encoder_options)
+        encoder.reset()  # a file's decoder starts from nothing
         return info, RvlWriter(self._file, info, encoder)
 
     def _finish(self, leading_shape: tuple[int, ...]) -> None:

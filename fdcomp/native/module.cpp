@@ -3,6 +3,7 @@
 #include <pybind11/pybind11.h>
 
 #include "frame.h"
+#include "kernels.h"
 #include "rvl.h"
 
 namespace py = pybind11;
@@ -62,17 +63,17 @@ FrameFormat frame_format(const py::array& frame) {
 }
 
 py::bytes py_encode_frame(const py::array& frame, double max_rel_error) {
-  const FrameFormat format = frame_format(frame);
-  const void* pixels = frame.data();
-  return bytes_without_gil([&] { return encode_frame(pixels, format, max_rel_error); });
+  const Frame source{frame_format(frame), frame.data()};
+  if (!(max_rel_error >= 0 && max_rel_error < 1))
+    throw py::value_error("the bound is out of range");
+  return bytes_without_gil([&] { return encode_frame(source, max_rel_error); });
 }
 
 void py_decode_frame(const py::buffer& block, py::array& frame) {
-  const FrameFormat format = frame_format(frame);
-  void* pixels = frame.mutable_data();
+  const MutableFrame target{frame_format(frame), frame.mutable_data()};
   const HeldBytes bytes(block);
   py::gil_scoped_release released;
-  decode_frame(bytes.view(), pixels, format);
+  decode_frame(bytes.view(), target);
 }
 
 py::bytes py_encode_rvl(const Words& words) {
@@ -109,6 +110,7 @@ PYBIND11_MODULE(_fdcomp, module) {
   module.doc() = "The native codecs behind the fdcomp package.";
   module.attr("MAX_SIDE") = kMaxSide;
   module.attr("MAX_PIXELS") = kMaxPixels;
+  module.attr("KERNELS") = kernels().name;
   auto& error = py::register_exception<FormatError>(module, "FormatError", PyExc_ValueError);
   error.attr("__module__") = "fdcomp";
   error.attr("__doc__") = "The bytes are not a depth file, or are damaged or past a limit.";

@@ -7,15 +7,12 @@
 #include "rvl.h"
 
 #include <algorithm>
-#include <memory>
+
+#include "kernels.h"
+#include "scratch.h"
 
 namespace fdcomp {
 namespace {
-
-template <typename T>
-std::unique_ptr<T[]> uninitialised(size_t count) {
-  return std::unique_ptr<T[]>(new T[count]);
-}
 
 // Swaps between RVL's order and first-nibble-lowest.
 u32 reverse_nibbles(u32 word) {
@@ -23,64 +20,28 @@ u32 reverse_nibbles(u32 word) {
   return (word & 0x0F0F0F0F) << 4 | (word >> 4 & 0x0F0F0F0F);
 }
 
-// A number below 2^18 as nibbles, first lowest, with their length in bits in the top byte.
-u32 spell(u32 number) {
-  u32 code = 4 << 24;
-  for (int digit = 0; digit < 6; ++digit) {
-    const bool more = i32(number) >= 8 << 3 * digit;
-    code += ((number & 7 << 3 * digit) << digit) + (more ? (8 << 4 * digit) + (4 << 24) : 0);
-  }
-  return code;
+FDCOMP_INLINE void put_count(u32 count, BitWriter& nibbles) {
+  for (; count >= 512; count >>= 3) nibbles.put(8 | (count & 7), 4);
+  const u32 two = count >= 8, three = count >= 64;
+  const u32 digits = (count & 7) | (count & 070) << 1 | (count & 0700) << 2;
+  nibbles.put(digits | two << 3 | three << 7, 4 + 4 * (two + three));
 }
 
-class NibbleWriter {
- public:
-  explicit NibbleWriter(u8* start) : start_(start), next_(start) {}
-
-  void put_spelled(u32 code) { put_bits(code & 0xFFFFFF, code >> 24); }
-
-  void put_number(u32 number) {
-    for (; number >= 512; number >>= 3) put_bits(8 | (number & 7), 4);
-    const u32 two = number >= 8, three = number >= 64;
-    const u32 digits = (number & 7) | (number & 070) << 1 | (number & 0700) << 2;
-    put_bits(digits | two << 3 | three << 7, 4 + 4 * (two + three));
+std::vector<u8> as_words(BitWriter nibbles) {
+  std::vector<u8> block((nibbles.bytes().size + 3) / 4 * 4);
+  nibbles.put(0, 32);
+  for (size_t at = 0; at < block.size(); at += 4) {
+    store(&block[at], reverse_nibbles(load<u32>(nibbles.bytes().data + at)));
   }
-
-  std::vector<u8> finish() {
-    std::memcpy(next_, &pending_, 8);
-    std::vector<u8> block((next_ - start_ + (pending_bits_ > 0) + 3) / 4 * 4);
-    for (size_t at = 0; at < block.size(); at += 4) {
-      u32 word;
-      std::memcpy(&word, start_ + at, 4);
-      word = reverse_nibbles(word);
-      std::memcpy(&block[at], &word, 4);
-    }
-    return block;
-  }
-
- private:
-  void put_bits(u64 bits, u32 length) {
-    pending_ |= bits << pending_bits_;
-    pending_bits_ += length;
-    std::memcpy(next_, &pending_, 8);
-    next_ += pending_bits_ >> 3;
-    pending_ >>= pending_bits_ & ~7u;
-    pending_bits_ &= 7;
-  }
-
-  u8* start_;
-  u8* next_;
-  u64 pending_ = 0;
-  u32 pending_bits_ = 0;
-};
+  return block;
+}
 
 // Returns how many numbers the block holds. Overlong ones wrap around, which is harmless.
 size_t read_numbers(ByteView block, u32* numbers) {
   size_t count = 0;
   u32 number = 0, shift = 0;
   for (size_t at = 0; at < block.size; at += 4) {
-    u32 word;
-    std::memcpy(&word, block.data + at, 4);
+    const u32 word = load<u32>(block.data + at);
 #pragma GCC unroll 8
     for (int top = 28; top >= 0; top -= 4) {
       const u32 more = -(word >> (top + 3) & 1);
@@ -98,8 +59,8 @@ size_t read_numbers(ByteView block, u32* numbers) {
 
 std::vector<u8> encode_rvl(const i16* pixels, size_t count) {
   // Pack the pixels that are not zero, and note where each run ends.
-  const auto values = uninitialised<i16>(count + 2);
-  const auto run_ends = uninitialised<u32>(count + 3);
+  const Scratch<i16> values(count + 2);
+  const Scratch<u32> run_ends(count + 3);
   values[0] = 0;
   size_t value_count = 0, run_count = 0;
   bool was_set = false;
@@ -113,30 +74,29 @@ std::vector<u8> encode_rvl(const i16* pixels, size_t count) {
   }
   run_ends[run_count] = run_ends[run_count + 1] = u32(count);
 
-  const auto codes = uninitialised<u32>(value_count);
-  for (size_t at = 0; at < value_count; ++at) {
-    const i32 step = values[at + 1] - values[at];
-    codes[at] = spell(u32(step) << 1 ^ u32(step >> 31));
-  }
+  const Scratch<u32> codes(value_count);
+  kernels().spell_steps(&values[1], value_count, codes.data());
 
   // At worst a pixel takes six nibbles and a run's count one for each of its pixels.
-  const auto nibbles = uninitialised<u8>(4 * count + 16);
-  NibbleWriter writer(nibbles.get());
-  const u32* code = codes.get();
+  const Scratch<u8> bytes(4 * count + 8 + kBitPadding);
+  BitWriter nibbles(bytes.data());
+  const u32* code = codes.data();
   for (size_t run = 0, at = 0; at < count; run += 2) {
     const u32 set_count = run_ends[run + 1] - run_ends[run];
-    writer.put_number(u32(run_ends[run] - at));
-    writer.put_number(set_count);
-    for (const u32* end = code + set_count; code < end; ++code) writer.put_spelled(*code);
+    put_count(u32(run_ends[run] - at), nibbles);
+    put_count(set_count, nibbles);
+    for (const u32* end = code + set_count; code < end; ++code)
+      nibbles.put(*code & 0xFFFFFF, *code >> 24);
     at = run_ends[run + 1];
   }
-  return writer.finish();
+  return as_words(nibbles);
 }
 
 void decode_rvl(ByteView block, i16* pixels, size_t count) {
-  if (block.size % 4 != 0 || block.size > 4 * count + 4) throw FormatError("its size is impossible");
-  const auto numbers = uninitialised<u32>(2 * block.size + 1);
-  const size_t number_count = read_numbers(block, numbers.get());
+  if (block.size % 4 != 0 || block.size > 4 * count + 4)
+    throw FormatError("its size is impossible");
+  const Scratch<u32> numbers(2 * block.size + 1);
+  const size_t number_count = read_numbers(block, numbers.data());
 
   std::fill_n(pixels, count, 0);
   size_t next = 0, at = 0;
@@ -158,22 +118,9 @@ void decode_rvl(ByteView block, i16* pixels, size_t count) {
 }
 
 std::vector<u8> encode_trvl(const i16* pixels, size_t count, const TrvlState& state) {
-  const auto changes = uninitialised<i16>(count);
-  i16* __restrict const held = state.held;
-  i16* __restrict const hole_counts = state.hole_counts;
-  const i16 change_threshold = state.change_threshold, patience = state.invalidation_threshold;
-  for (size_t at = 0; at < count; ++at) {
-    const i16 pixel = pixels[at], old = held[at], old_holes = hole_counts[at];
-    const i16 holes = pixel == 0 ? i16(old_holes + 1) : i16(0);
-    const bool moved = u16(std::max(pixel, old) - std::min(pixel, old)) > u16(change_threshold);
-    const bool expired = holes >= patience;
-    const bool follows = (old == 0) | ((pixel == 0) & expired) | ((pixel != 0) & moved);
-    const i16 now = follows ? pixel : old;
-    held[at] = now;
-    hole_counts[at] = old == 0 ? old_holes : (expired ? i16(0) : holes);
-    changes[at] = i16(now - old);
-  }
-  return encode_rvl(changes.get(), count);
+  const Scratch<i16> changes(count);
+  kernels().filter_trvl(pixels, count, state, changes.data());
+  return encode_rvl(changes.data(), count);
 }
 
 }  // namespace fdcomp
