@@ -1,7 +1,8 @@
 """What a model trains on and generates from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -54,6 +55,13 @@ class Views:
     frames: Frames | None = None
     latents: Latents | None = None
 
+    @classmethod
+    def from_samples(cls, views: Mapping[str, Tensor]) -> Self:
+        poses, intrinsics = views["camera_from_world"], views["intrinsics"]
+        cameras = Cameras(poses.cpu().double().numpy(), intrinsics.cpu().double().numpy())
+        frames = views["frames"].movedim(2, -1) if "frames" in views else None
+        return cls(cameras, frames, views.get("latents"))
+
     def first(self) -> "Views":
         frames, latents = (x if x is None else x[:, :1] for x in (self.frames, self.latents))
         return Views(self.cameras.first(), frames, latents)
@@ -72,6 +80,17 @@ class Batch:
     context: Views | None = None
     """Further views of the scene, in the video's world. Models without context ignore them."""
     captions: tuple[str, ...] | None = None
+
+    @classmethod
+    def from_samples(cls, samples: Mapping[str, Any]) -> Self:
+        """From collated `clipset.samples`. Their views may have been given "latents" too."""
+        context = Views.from_samples(samples["context"])
+        return cls(
+            Views.from_samples(samples["target"]),
+            samples["stride"],
+            context if context.cameras.shape[1] else None,
+            tuple(samples["caption"]),
+        )
 
     def __len__(self) -> int:
         return self.video.cameras.shape[0]

@@ -85,13 +85,16 @@ def load_autoencoder(autoencoder: Autoencoder, weights: str | Path | None = None
 
 
 def _find(weights: str | Path | None, hub_id: str, pattern: str) -> Path:
-    path = fetch_weights(weights or hub_id, [pattern])
+    advice = f"Get it from https://huggingface.co/{hub_id} and give its path"
+    try:
+        path = fetch_weights(weights or hub_id, [pattern])
+    except InputError as error:
+        if advice in str(error):
+            raise
+        raise InputError(f"{error}. {advice}") from error
     files = sorted(path.glob(pattern)) if path.is_dir() else [path]
     if len(files) != 1:
-        raise InputError(
-            f"{path}: expected one file named {pattern}, found {len(files)}. "
-            f"Get it from https://huggingface.co/{hub_id} and give its path"
-        )
+        raise InputError(f"{path}: expected one file named {pattern}, not {len(files)}. {advice}")
     return files[0]
 
 

@@ -95,7 +95,7 @@ def miniature(full: ModelSettings) -> ModelSettings:
         ),
         autoencoder=AutoencoderSettings(widths=(32, 32, 64, 64), blocks_per_level=1),
         clip=ClipSettings(
-            text_layers=3, text_heads=2, image_size=56, image_layers=2, image_heads=2
+            text_layers=3, text_heads=2, patch_size=56, image_layers=2, image_heads=2
         ),
         query_transformer=QueryTransformerSettings(image_width=48, layers=2, heads=3, head_width=8),
         context=full.context and replace(full.context, visual_width=32, visual_layers=2),

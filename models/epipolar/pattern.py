@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 
 from models.epipolar.lines import Lines, within_reach
 
-TILE_QUERIES = 128  # Larger tiles share each fetched key more widely, but see more keys.
+TILE_QUERIES = 64  # Larger tiles share each fetched key more widely, but see more keys.
 KEY_ALIGNMENT = 8  # Tensor cores multiply in blocks of this size.
 # Up to this many pairs of query and key in a video, one fused kernel with a mask is quicker.
 CPU_DENSE_PAIRS, GPU_DENSE_PAIRS = 2**22, 2**24
