@@ -18,6 +18,7 @@ import cv2
 import numpy as np
 import pycolmap
 
+from annotate.cluster import ray_session
 from clipset.command import run_command
 from clipset.images import resize_and_crop
 from clipset.posefile import Trajectory, read_pose_file, write_pose_file
@@ -115,11 +116,13 @@ def main(clips: Path, /, trials: int = TRIALS, limit: int | None = None) -> None
         folder = Path(scratch)
         names = cut_targets(clips, folder, limit)
         started = time.perf_counter()
-        ours = evaluate_cameras(folder, folder, trials=trials, cache=None)
-        our_seconds = time.perf_counter() - started
+        with ray_session():
+            ours = evaluate_cameras(folder, folder, trials=trials, cache=None)
+            our_seconds = time.perf_counter() - started
+            second = evaluate_cameras(folder, folder, estimator="sfm", cache=None)
+        started = time.perf_counter()
         peer = run_peer(folder, names, trials)
-        peer_seconds = time.perf_counter() - started - our_seconds
-        second = evaluate_cameras(folder, folder, estimator="sfm", cache=None)
+        peer_seconds = time.perf_counter() - started
     print_scores(ours, peer, second)
     print(f"\n| {len(names)} videos, {trials} trials | Seconds | Speed |\n|---|---|---|")
     print(f"| The whole pipeline once per trial | {peer_seconds:.1f} | 1x |")

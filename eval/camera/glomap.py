@@ -40,7 +40,9 @@ def prepare(frames: Iterable[Image], intrinsics: Intrinsics, threads: int = 1) -
         images = database.with_name("images")
         images.mkdir()
         for index, frame in enumerate(frames):
-            cv2.imwrite(str(images / f"{index:06d}.png"), cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+            # `cv2.imwrite` would lose a frame silently on a full disk.
+            _, png = cv2.imencode(".png", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+            (images / f"{index:06d}.png").write_bytes(png.tobytes())
         (focal, _, cx), (_, _, cy), _ = in_pixels(intrinsics, *frame.shape[:2])
         reader = pycolmap.ImageReaderOptions(
             camera_model=OPTIONS["camera_model"], camera_params=f"{focal},{cx},{cy}"
