@@ -108,12 +108,13 @@ def open_large(folder: Path) -> None:
     names = [real, *(f"{number:07d}-link.parquet" for number in range(1, LARGE_SHARDS))]
     for name in names[1:]:
         os.link(output.shards / real, output.shards / name)
-    shards = pa.array(names).take(np.arange(LARGE_CLIPS) % LARGE_SHARDS)
+    shards = pa.array(names).take(np.arange(LARGE_CLIPS) * LARGE_SHARDS // LARGE_CLIPS)
+    shuffled = index.take(positions := np.random.default_rng(0).permutation(LARGE_CLIPS))
     with pa.ipc.new_file(str(output.index), INDEX) as file:
-        file.write_table(index.set_column(INDEX.get_field_index("shard"), "shard", shards))
+        file.write_table(shuffled.set_column(INDEX.get_field_index("shard"), "shard", shards))
 
     opening = float(subprocess.check_output([sys.executable, "-c", _OPEN, folder]))
-    clips, positions = clipset.open(folder), np.random.default_rng(0).permutation(LARGE_CLIPS)
+    clips = clipset.open(folder)
     reading = [_cpu_seconds(lambda n: clips[int(n)].camera_from_world, n) for n in positions[:2000]]
     print("\n| Clips | Shards | Import and open | A random clip's cameras |\n|---|---|---|---|")
     print(

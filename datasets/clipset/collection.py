@@ -70,7 +70,8 @@ def open_clips(path: str | Path, subset: str | None = None) -> ClipSet:
     if not output.shards.is_dir():
         raise InputError(f"{path}: not an output of c2v annotate: it has no folder named shards")
     index = read_index(output)
-    table = index.filter(pa.array(is_current(index))).sort_by("id")
+    by_id = pc.sort_indices(index["id"]).to_numpy()
+    table = index.take(by_id[is_current(index)[by_id]])
     if subset is not None:
         table = _only_subset(table, output, subset)
     return ClipSet(output, _with_later_captions(table, output), subset)

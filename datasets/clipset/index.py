@@ -29,8 +29,11 @@ def read_index(output: Output) -> pa.Table:
     with contextlib.suppress(OSError, pa.ArrowException):  # The shards are the truth.
         found = pa.ipc.open_file(pa.py_buffer(output.index.read_bytes())).read_all()
         if found.schema == INDEX:
-            cached = found.filter(pc.is_in(found["shard"], pa.array(names, pa.string())))
+            cached = found
     known = set(cached["shard"].unique().to_pylist())
+    if known == set(names):  # It was saved in order, and each copy of it takes a while.
+        return cached
+    cached = cached.filter(pc.is_in(cached["shard"], pa.array(names, pa.string())))
     fresh = [_index_shard(output, name) for name in names if name not in known]
     return pa.concat_tables([cached, *fresh]).combine_chunks().sort_by("shard")
 

@@ -61,11 +61,16 @@ def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sa
         "camera_from_world": torch.from_numpy(scale_world(relative, scale)).float(),
         "intrinsics": torch.from_numpy(window_from_image @ trajectory.intrinsics[numbers]).float(),
     }
+    distinct, slots = np.unique(numbers, return_inverse=True)  # Context may repeat the target.
+    images = {}
     if sampling.pixels:
-        views["frames"] = _resize(clip.frames(numbers)[:, rows, columns], sampling.size)
+        images["frames"] = _resize(clip.frames(distinct)[:, rows, columns], sampling.size)
     if sampling.depth:
-        views["depth"] = _nearest(clip.depth(numbers), window_from_image, sampling.size).mul_(scale)
-        views["confidence"] = _nearest(clip.confidence(numbers), window_from_image, sampling.size)
+        images["depth"] = _nearest(clip.depth(distinct), window_from_image, sampling.size).mul_(
+            scale
+        )
+        images["confidence"] = _nearest(clip.confidence(distinct), window_from_image, sampling.size)
+    views |= {name: each.index_select(0, torch.from_numpy(slots)) for name, each in images.items()}
     count = len(window.target)
     return Sample(
         id=clip.id,
@@ -100,8 +105,10 @@ def _nearest(
     size: tuple[int, int],
 ) -> Float32[Tensor, "view height width"]:
     """The values under the crop's pixel centres. The maps have a grid of their own."""
-    for axis, count, line in ((2, size[1], 0), (1, size[0], 1)):
-        zoom, shift = window_from_image[line, [line, 2]]
-        in_image = ((np.arange(count) + 0.5) / count - shift) / zoom
-        maps = maps.take((in_image * maps.shape[axis]).astype(np.intp), axis, mode="clip")
-    return torch.from_numpy(maps)
+    zoom, shift = np.diagonal(window_from_image)[:2], window_from_image[:2, 2]
+    columns, rows = (
+        (((np.arange(count) + 0.5) / count - shift[axis]) / zoom[axis] * side).astype(np.intp)
+        for axis, (count, side) in enumerate([(size[1], maps.shape[2]), (size[0], maps.shape[1])])
+    )
+    pixels = rows[:, None] * maps.shape[2] + columns
+    return torch.from_numpy(maps.reshape(len(maps), -1).take(pixels, axis=1))
