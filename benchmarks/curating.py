@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from itertools import combinations, islice
 from pathlib import Path
 
@@ -48,9 +49,11 @@ def speed(clips: tuple[int, ...] = (100, 80_000)) -> None:
     for count in clips:
         with tempfile.TemporaryDirectory() as name:
             folder, page = Path(name), Path(name) / "report.html"
-            write_large_output(folder, count, frames=48, height=360, width=640)
+            with ProcessPoolExecutor(1) as pool:  # A child inherits its parent's peak memory.
+                pool.submit(write_large_output, folder, count, 48, 360, 640).result()
+                copies = pool.submit(curate, folder).result().duplicates
             cost = _run("curate", name, "good", "--where", CONDITION)
-            found = f"{len(curate(folder).duplicates):,} of {count // COPY_EVERY:,} copies found"
+            found = f"{len(copies):,} of {count // COPY_EVERY:,} copies found"
             print(f"| {count:,} | `curate` | {cost} | {found} |", flush=True)
             for options in ([], ["--pictures", "0"]):
                 cost = _run("inspect", name, "--html", str(page), *options)

@@ -221,6 +221,15 @@ def test_cookies_proxy_and_rate_limit_are_passed_on(site, waits):
     assert cookies.read_bytes() == saved.encode()
 
 
+def test_a_cookie_whose_tabs_became_spaces_is_refused_and_not_printed(site, capfd):
+    line = "127.0.0.1\tFALSE\t/\tFALSE\t0\tkey\tsecret\n"
+    Path("cookies.txt").write_text(f"# Netscape HTTP Cookie File\n{line}{line.expandtabs()}")
+    offer(site, **{A: serve(VIDEO)})
+    with pytest.raises(InputError, match=r"cookies\.txt: .* between tabs"):
+        download(cookies=Path("cookies.txt"))
+    assert "secret" not in "".join(capfd.readouterr())
+
+
 @pytest.mark.parametrize(
     ("option", "message"),
     [

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,11 @@ class Fetcher:
     def __init__(self, folder: Path, settings: DownloadSettings) -> None:
         self._folder = folder
         self._client = _WebOnly(_options(folder / PARTIAL_FOLDER, settings))
-        try:
-            self._client.cookiejar  # noqa: B018 (loads the file now, not at the first video)
-        except (CookieLoadError, YoutubeDLError):
-            raise InputError(f"{settings.cookies}: not cookies in Netscape's format") from None
+        if settings.cookies and not _loads_every_cookie(self._client):
+            raise InputError(
+                f"{settings.cookies}: not cookies in Netscape's format, "
+                "which has a header line and then seven fields a line, between tabs"
+            )
 
     def close(self) -> None:
         self._client.close()
@@ -112,6 +114,13 @@ def _options(partial_folder: Path, settings: DownloadSettings) -> dict[str, Any]
         "color": "never",
         "noprogress": True,
     }
+
+
+def _loads_every_cookie(client: YoutubeDL) -> bool:
+    """yt-dlp skips a malformed line, and prints it with its secret."""
+    with redirect_stderr(io.StringIO()) as complaints, suppress(CookieLoadError, YoutubeDLError):
+        return len(client.cookiejar) > 0 and "skipping" not in complaints.getvalue()
+    return False
 
 
 def _read_cookies(path: Path) -> io.StringIO:

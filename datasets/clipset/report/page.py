@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 import pyarrow.compute as pc
 
-import fdcomp
 from clipset.collection import ClipSet
 from clipset.errors import InputError
 from clipset.pictures import draw_clip
@@ -79,7 +78,7 @@ def _worth_seeing(overview: Overview, count: int) -> list[int]:
 def _picture(clips: ClipSet, row: int) -> dict[str, str]:
     try:
         picture = draw_clip(clips[row])
-    except (InputError, fdcomp.FormatError) as error:  # Finding damage is what a report is for.
+    except InputError as error:  # Finding damage is what a report is for.
         return {"error": str(error)}
     return {"jpeg": _base64(cv2.imencode(".jpg", picture[..., ::-1], _JPEG)[1])}
 

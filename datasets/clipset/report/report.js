@@ -69,7 +69,8 @@ function histogram(name, { counts, edges, percentiles }) {
       style: `height: ${count && Math.max(3, (100 * count) / tallest)}%`,
     }),
   );
-  const labels = [format(edges[0]), format(edges.at(-1))];
+  const isConstant = percentiles[0] === percentiles.at(-1);
+  const labels = (isConstant ? [edges[0]] : [edges[0], edges.at(-1)]).map(format);
   const onclick = () => {
     byId("sort").value = name;
     select();

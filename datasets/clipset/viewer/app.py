@@ -6,7 +6,6 @@ from typing import get_args
 
 import numpy as np
 
-import fdcomp
 from clipset.collection import ClipSet
 from clipset.errors import InputError
 from clipset.images import fit_size, resize
@@ -66,7 +65,7 @@ class Viewer:
         with self._lock:
             try:
                 self._shown = ClipScene(self._server.scene, self._clips[self._checked(clip_id)])
-            except (InputError, fdcomp.FormatError) as error:
+            except InputError as error:
                 self._say(str(error))
                 return
             self._time.value = 0  # type: ignore[misc]
