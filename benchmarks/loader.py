@@ -56,7 +56,7 @@ def main(clips: Path, /, output: Path | None = None, samples: int = 30) -> None:
         sources = [
             source
             for source in find_sources(clips)
-            if isinstance(source.media, Video) and source.id in annotated
+            if isinstance(source.media, Video) and source.media.is_cut and source.id in annotated
         ]
         torch.set_num_threads(1)
         cv2.setNumThreads(0)

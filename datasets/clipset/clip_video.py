@@ -19,7 +19,7 @@ from clipset.video import MICROSECOND, write_video
 GROUP_FRAMES = 8
 _X264_PARAMETERS = (
     f"keyint={GROUP_FRAMES}:scenecut=0:bframes={GROUP_FRAMES - 2}:b-adapt=0:b-pyramid=none:ref=1",
-    "cabac=0:weightb=0:weightp=0",  # Half the decoding time, for an eighth more bytes.
+    "cabac=0:weightb=0:weightp=0",  # A third less decoding time, for a tenth more bytes.
     "psy=0:mbtree=0:ipratio=1.1:pbratio=1",  # A model should not learn quality that pulses.
     "stitchable=1",
 )

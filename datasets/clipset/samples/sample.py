@@ -66,10 +66,9 @@ def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sa
     if sampling.pixels:
         images["frames"] = _resize(clip.frames(distinct)[:, rows, columns], sampling.size)
     if sampling.depth:
-        images["depth"] = _nearest(clip.depth(distinct), window_from_image, sampling.size).mul_(
-            scale
-        )
-        images["confidence"] = _nearest(clip.confidence(distinct), window_from_image, sampling.size)
+        for name, maps in {"depth": clip.depth, "confidence": clip.confidence}.items():
+            images[name] = _nearest(maps(distinct), window_from_image, sampling.size)
+        images["depth"] *= scale
     views |= {name: each.index_select(0, torch.from_numpy(slots)) for name, each in images.items()}
     count = len(window.target)
     return Sample(
@@ -105,10 +104,9 @@ def _nearest(
     size: tuple[int, int],
 ) -> Float32[Tensor, "view height width"]:
     """The values under the crop's pixel centres. The maps have a grid of their own."""
-    zoom, shift = np.diagonal(window_from_image)[:2], window_from_image[:2, 2]
-    columns, rows = (
-        (((np.arange(count) + 0.5) / count - shift[axis]) / zoom[axis] * side).astype(np.intp)
-        for axis, (count, side) in enumerate([(size[1], maps.shape[2]), (size[0], maps.shape[1])])
-    )
-    pixels = rows[:, None] * maps.shape[2] + columns
-    return torch.from_numpy(maps.reshape(len(maps), -1).take(pixels, axis=1))
+    (zoom_x, _, shift_x), (_, zoom_y, shift_y), _ = window_from_image
+    y, x = ((np.arange(side) + 0.5) / side for side in size)
+    count, map_height, map_width = maps.shape
+    rows = ((y - shift_y) / zoom_y * map_height).astype(np.intp)
+    columns = ((x - shift_x) / zoom_x * map_width).astype(np.intp)
+    return torch.from_numpy(maps.reshape(count, -1).take(rows[:, None] * map_width + columns, 1))
