@@ -17,6 +17,11 @@ constexpr size_t kPrefixBytes = 5;  // the mode and the size of the bit stream
 
 constexpr size_t kSamples = 256;
 constexpr size_t kMaxValues = 1 << 16;
+// A step between neighbours is fine if it is below this share of the bound.
+constexpr double kFineStep = 0.4;
+// A palette holds a float32's top 19 bits, which is about where prediction stops helping. Any
+// frame has few enough values in its top 14.
+constexpr int kUsualLowBits = 13, kSafeHighBits = 14;
 constexpr size_t kMaxSensorValues = 1 << 11;  // a Kinect has fewer
 constexpr size_t kPixelsPerSensorValue = 16;
 // Stays inside the bound even when a user checks it in float32.
@@ -48,7 +53,7 @@ bool varies_finely(const Frame& frame, double max_rel_error) {
     const double step =
         std::abs(value_of(frame[std::min(at + 1, frame.count() - 1)], frame.type) - value);
     different += step > 0;
-    close += step > 0 && step < 0.4 * max_rel_error * value;
+    close += step > 0 && step < kFineStep * max_rel_error * value;
   }
   return 4 * close > different;
 }
@@ -87,12 +92,12 @@ class FrameEncoder {
   }
 
   std::vector<u8> exactly() {
-    // A palette must be much shorter than the frame. Leaving 14 high bits always gives one.
+    // A palette must be much shorter than the frame to pay for itself.
     const size_t max_values = std::min<size_t>(kMaxLevel, frame_.count() / 4);
     const bool is_wide = frame_.bits() == 32;
     if (!try_palette({hole_, max_values, 0, 0}) &&
-        !(is_wide && try_palette({hole_, max_values, 0, 13}))) {
-      try_palette({hole_, kMaxLevel, 0, frame_.bits() - 14});
+        !(is_wide && try_palette({hole_, max_values, 0, kUsualLowBits}))) {
+      try_palette({hole_, kMaxLevel, 0, frame_.bits() - kSafeHighBits});
     }
     return block();
   }

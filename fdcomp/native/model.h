@@ -32,6 +32,8 @@ constexpr int kMaxBend = 255;                // keeps the weighted sum within 16
 // A context picks the probabilities of a pixel's token.
 constexpr int kClasses = 8;  // of spread, and of roughness
 constexpr int kPositions = 4;
+constexpr int kFewLevels = 4;        // a spread in which position says little
+constexpr int kMaxRoughness = 4095;  // of one pair, so that their sum fits
 constexpr int kFirstHoleContext = kClasses * kClasses * kPositions;
 constexpr int kHoleClasses = 4;  // of near holes, of far pairs with a hole, and of spread
 constexpr int kContexts = kFirstHoleContext + kHoleClasses * kHoleClasses * kHoleClasses;

@@ -92,7 +92,7 @@ FDCOMP_INLINE Estimate interpolate(const Pass& pass, size_t at) {
   I16 roughness = all(0);
   for (int pair = 0; pair < kPairs; ++pair) {
     correction += around.limited(around.bends[pair]) * pass.weights[pair];
-    roughness += unsigned_min(abs(around.bends[pair]), all(4095));
+    roughness += unsigned_min(abs(around.bends[pair]), all(kMaxRoughness));
   }
   const I16 level = clamp(around.middle + (correction >> kWeightFraction), all(1), all(pass.top));
   const I16 rounding = (kHalfLevel - 1) - (correction & (2 * kHalfLevel - 1));
@@ -106,7 +106,7 @@ FDCOMP_INLINE Prediction classify(const Pass& pass, const Estimate& estimate) {
   // Where the prediction lies: between the extremes or, if those are few levels apart, between
   // two levels.
   const I16 spread = estimate.highest - estimate.lowest;
-  const I16 between_levels = spread <= all(pass.shift == 0 ? 4 : -1);
+  const I16 between_levels = spread <= all(pass.shift == 0 ? kFewLevels : -1);
   const I16 inside = clamp(prediction.level, estimate.lowest, estimate.highest);
   const I16 offset =
       between_levels ? estimate.rounding : (estimate.highest - inside) - (inside - estimate.lowest);

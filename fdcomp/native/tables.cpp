@@ -13,9 +13,9 @@ namespace {
 
 // A table stores the root of each count, since that is how precisely a count is known.
 using Roots = std::array<u32, kTokens>;
-constexpr u32 kMaxRoot = 1 << 13;  // of kMaxPixels
-constexpr double kRootScale = 0.7;
-constexpr int kBitsPerRoot = 5;
+constexpr u32 kMaxRoot = 1 << 13;   // of kMaxPixels
+constexpr double kRootScale = 0.7;  // coarser roots cost more in tokens than they save
+constexpr int kBitsPerRoot = 5;     // on average
 
 enum Source { kUnused = 0, kOwnTable = 1, kPreviousTable = 3 };  // a bit, and if set another
 
@@ -58,7 +58,7 @@ std::vector<Counts> count_symbols(const u16* symbols, size_t count) {
 // count * log2(count), in 2^-23 bits. Not the C library's, so that every machine decides alike.
 i64 information(u32 count) {
   const i32 bits = bit_cast<i32>(float(i32(count)));
-  const i32 fraction = bits >> 8 & 0x7FFF;
+  const i32 fraction = bits >> 8 & 0x7FFF;  // log2(1 + f) is about f + 0.348 f (1 - f)
   return i64(count) * (bits - (127 << 23) + (fraction * (0x8000 - fraction) >> 15) * 89);
 }
 
@@ -102,7 +102,7 @@ Roots roots_of(const Counts& counts) {
   return roots;
 }
 
-// Tokens two apart have the same sign and similar counts.
+// Neighbouring tokens have similar counts.
 int order_for(const Roots& roots, int token) {
   return token < 3 ? 1 : order_near(std::min(roots[token - 1], roots[token - 2]));
 }
