@@ -3,8 +3,8 @@
 python -m benchmarks.epipolar POSE_FILE... --upstream CAMC2V_CHECKOUT
 """
 
+import runpy
 import tempfile
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import torch
 from tyro.conf import Positional
 
 from benchmarks import measuring
-from benchmarks.measuring import DEVICE, HALF_ON_GPU, ON_GPU
+from benchmarks.measuring import DEVICE, HALF_ON_GPU
 from benchmarks.upstream_diffusion import import_from
 from clipset.cameras import pinhole
 from clipset.command import run_command
@@ -30,10 +30,10 @@ from models.settings import ModelSettings
 FULL = ModelSettings()
 WIDTH, HEAD_WIDTH, SIZE = FULL.unet.widths[0], FULL.unet.head_width, FULL.latent_size
 EVALUATION_STRIDE = 8
-REPEATS = 10 if ON_GPU else 2
+UPSTREAM_LAYER = "CamContextI2V/baseline/cami2v/epipolar.py"  # Its package would need Lightning.
 
 
-def main(pose_files: Positional[list[Path]], upstream: Path) -> None:
+def main(pose_files: Positional[list[Path]], upstream: Path, repeats: int = 3) -> None:
     """Each pose file gives a camera path: 16 frames, 8 apart where it is long enough."""
     import_from(upstream)
     tokens = FULL.frame_count * SIZE**2
@@ -41,7 +41,8 @@ def main(pose_files: Positional[list[Path]], upstream: Path) -> None:
     print("| Path | Open | Scored | Pass | Upstream | Ours | Speed | Memory | Difference |")
     print("|---|---|---|---|---|---|---|---|---|")
     for path in pose_files:
-        lines = epipolar_lines(*[_read_cameras(path)] * 2, SIZE, FULL.frame_size, DEVICE)
+        cameras = _read_cameras(path)
+        lines = epipolar_lines(cameras, cameras, SIZE, FULL.frame_size, DEVICE)
         mask, pattern = within_reach(lines, SIZE), sparse_pattern(lines, SIZE, REGISTERS)
         scored = sum(tiles.visible.numel() for tiles in pattern.groups)
         shares = f"{mask.count_nonzero() / tokens**2:.1%} | {scored / tokens**2:.1%}"
@@ -51,7 +52,8 @@ def main(pose_files: Positional[list[Path]], upstream: Path) -> None:
             torch.save(pattern, files[1])
             del mask, pattern
             for label, backward in (("forward", False), ("forward and backward", True)):
-                results = (measuring.in_fresh_process(_measure, file, backward) for file in files)
+                options = upstream, backward, repeats
+                results = (measuring.in_fresh_process(_measure, file, *options) for file in files)
                 print(f"| {path.stem} | {shares} | {label} | {_compare(*results)} |", flush=True)
 
 
@@ -65,11 +67,13 @@ def _read_cameras(path: Path) -> Cameras:
     return Cameras(trajectory.camera_from_world[frames], pinhole(focal, focal))
 
 
-def _measure(file: Path, backward: bool) -> tuple[float, int, np.ndarray]:
+def _measure(
+    file: Path, upstream: Path, backward: bool, repeats: int
+) -> tuple[float, int, np.ndarray]:
     """Seconds, peak bytes (the mask or pattern included), and the output or input's gradient."""
     torch.manual_seed(0)
     heads = WIDTH // HEAD_WIDTH
-    theirs = import_module("baseline.cami2v.epipolar").EpipolarCrossAttention(
+    theirs = runpy.run_path(str(upstream / UPSTREAM_LAYER))["EpipolarCrossAttention"](
         WIDTH, heads=heads, dim_head=HEAD_WIDTH, num_register_tokens=REGISTERS
     )
     ours = EpipolarAttention(WIDTH, heads, HEAD_WIDTH, REGISTERS)
@@ -83,16 +87,18 @@ def _measure(file: Path, backward: bool) -> tuple[float, int, np.ndarray]:
         pattern = torch.load(file, weights_only=True)
     layer = (ours if isinstance(pattern, SparsePattern) else theirs).to(DEVICE, HALF_ON_GPU)
 
-    def run() -> torch.Tensor:
-        with torch.set_grad_enabled(backward):
-            output = layer(tokens, tokens, pattern)
-        if not backward:
-            return output
-        return torch.autograd.grad(output, [tokens, *layer.parameters()], gradient)[0]
+    latest: list[torch.Tensor] = []
 
-    result = run()
-    peak = measuring.peak_bytes() - before
-    return measuring.best_seconds(run, REPEATS), peak, result.float().cpu().numpy()
+    def run() -> None:
+        latest.clear()
+        with torch.set_grad_enabled(backward):
+            result = layer(tokens, tokens, pattern)
+        if backward:
+            result = torch.autograd.grad(result, [tokens, *layer.parameters()], gradient)[0]
+        latest.append(result)
+
+    seconds = measuring.best_seconds(run, repeats)
+    return seconds, measuring.peak_bytes() - before, latest[0].float().cpu().numpy()
 
 
 def _compare(theirs: tuple[Any, ...], ours: tuple[Any, ...]) -> str:

@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+import warnings
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ def import_from(checkout: Path, packages: Path | None = None) -> None:
     source = checkout / "CamContextI2V"
     if not (source / "lvdm").is_dir():
         raise InputError(f"{checkout}: not a checkout of https://github.com/LDenninger/CamC2V")
+    warnings.simplefilter("ignore")  # It uses much that torch has since deprecated.
     sys.path[:0] = [str(path) for path in (source, packages) if path]
 
 

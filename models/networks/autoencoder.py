@@ -1,5 +1,7 @@
 """Stable Diffusion's autoencoder, frame by frame."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -22,7 +24,7 @@ class Autoencoder(nn.Module):
         from diffusers import AutoencoderKL  # It takes seconds to import.
 
         super().__init__()
-        self.network = AutoencoderKL(
+        self.network: Any = AutoencoderKL(
             down_block_types=("DownEncoderBlock2D",) * len(settings.widths),
             up_block_types=("UpDecoderBlock2D",) * len(settings.widths),
             block_out_channels=settings.widths,

@@ -64,6 +64,7 @@ class ClipImageEncoder(nn.Module):
     def forward(self, images: Images) -> ImageTokens:
         from open_clip import OPENAI_DATASET_MEAN, OPENAI_DATASET_STD
 
+        # Upstream blurs first, but from 256 pixels by a deviation of 0.07, which changes nothing.
         images = nn.functional.interpolate(
             images, self.image_size, mode="bicubic", align_corners=True
         )
