@@ -35,7 +35,7 @@ class Slots:
 def resume(settings: Settings, saved: dict[str, Any], output: Output) -> Settings:
     """What `auto` meant for an output that holds clips. Refuses to mix two kinds in it."""
     if settings.geometry == "auto" and (saved or settings.geometry_weights):
-        geometry = "vggt" if settings.geometry_weights else saved["geometry"]
+        geometry: Any = "vggt" if settings.geometry_weights else saved["geometry"]
         settings = replace(settings, geometry=geometry)
     if settings.captioner == "auto" and (saved or settings.captions):
         settings = replace(settings, captioner="none" if settings.captions else saved["captioner"])

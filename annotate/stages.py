@@ -96,7 +96,8 @@ def depth(
             frames, cameras.camera_from_world, cameras.intrinsics, cameras.anchors, wanted
         )
     else:
-        maps = tuple(each[wanted.start : wanted.stop] for each in _aligned(predicted, cameras))
+        aligned, confidence = _aligned(predicted, cameras)
+        maps = aligned[wanted.start : wanted.stop], confidence[wanted.start : wanted.stop]
     scores = depth_scores(*maps, cameras.camera_from_world[wanted], cameras.intrinsics[wanted])
     frames = frames[wanted.start : wanted.stop]
     with stage("encode video"):

@@ -43,9 +43,10 @@ class Source:
     @property
     def path(self) -> Path:
         """The file that gives it its id."""
-        path = self.pose_file or (self.media and self.media.path)
-        assert path is not None
-        return path
+        if self.pose_file is not None:
+            return self.pose_file
+        assert self.media is not None
+        return self.media.path
 
     def files(self) -> list[Path]:
         pose_files = [self.pose_file] if self.pose_file else []
@@ -161,7 +162,8 @@ def _list(folders: Iterable[tuple[Path, list[str]]]) -> _Listing:
 
 
 def _pair(listing: _Listing, root: Path) -> list[Source]:
-    sources, claimed = [], set()
+    sources = []
+    claimed: set[Path] = set()
     for text in listing.texts:
         clip_id, head = as_id(text.stem), _first_lines(text)
         cut, folders = listing.videos.get(clip_id, []), listing.frame_folders.get(clip_id, [])

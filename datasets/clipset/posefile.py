@@ -72,7 +72,7 @@ def checked_trajectory(
     """The trajectory in a pose file's columns. `places` names each row in an error."""
     timestamps, intrinsics, matrices = rows[:, 0], rows[:, 1:5], rows[:, 7:].reshape(-1, 3, 4)
 
-    def require(is_valid: np.ndarray, fault: str) -> None:
+    def require(is_valid: np.ndarray | np.bool, fault: str) -> None:
         if not is_valid.all():
             raise PoseFileError(f"{places[int(np.argmin(is_valid))]}: {fault}")
 

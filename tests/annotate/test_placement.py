@@ -36,7 +36,7 @@ def test_what_does_not_fit_is_refused(sizes):
 def test_no_node_is_overbooked_and_both_models_run_if_they_can(nodes):
     gpus = [Gpu(str(n), size) for n, (size, count) in enumerate(nodes) for _ in range(count)]
     placed = place(gpus, VGGT, NVILA)
-    sizes = sorted((gpu.bytes for gpu in gpus), reverse=True) + [0, 0]
+    sizes = sorted([0, 0, *(gpu.bytes for gpu in gpus)], reverse=True)
     assert (placed is not None) == (
         sizes[0] >= VGGT + NVILA or (sizes[0] >= NVILA and sizes[1] >= VGGT)
     )
