@@ -19,9 +19,10 @@ COLOUR_TOLERANCE = 25
 FAR_BEHIND = 0.7
 # A keyframe's own depth wins a tie with another's, which has been resampled.
 OWN_WEIGHT = 1.5
-# Gaps that no keyframe sees are closed from this many pixels away, with next to no confidence.
+# Gaps that no keyframe sees are closed from this many pixels away.
 GAP_REACH = 12
-GAP_CONFIDENCE = 0.005
+# Bumps of a few pixels and under this share of the depth are beyond what matching resolves.
+RIPPLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,14 @@ def interpolate(keyframes: list[Surface], frame: int, views: Views) -> Surface:
         )
         np.copyto(inverse_depth, farthest, where=np.isinf(inverse_depth))
     inverse_depth[np.isinf(inverse_depth)] = 0
-    confidence = np.maximum(cv2.blur(fused.confidence, (3, 3)), GAP_CONFIDENCE)
-    inverse_depth = cv2.medianBlur(inverse_depth, 3)
-    return Surface(frame, inverse_depth, confidence * (inverse_depth > 0))
+    return Surface(frame, _smoothed(cv2.medianBlur(inverse_depth, 3)), fused.confidence)
+
+
+def _smoothed(inverse_depth: Map) -> Map:
+    """Without the ripple of matching and resampling, which is noise and costs bytes; edges stay."""
+    blurred = cv2.GaussianBlur(inverse_depth, (7, 7), 0)
+    limit = RIPPLE * inverse_depth
+    return inverse_depth + (blurred - inverse_depth) * (np.abs(blurred - inverse_depth) < limit)
 
 
 def _vote(surfaces: list[Surface], weights: list[float]) -> Surface:

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from annotate.geometry.interface import Anchors
-from annotate.geometry.stereo.views import Mask, Views, grey, grown, slopes
+from annotate.geometry.stereo.views import Mask, Views, density, grey, grown, slopes
 
 SAMPLED_FRAMES = 24
 BLACK = 20
@@ -13,10 +13,12 @@ BLACK = 20
 MIN_SLOPE = 4.0
 MIN_PERSISTENCE = 0.9
 # An edge of the scene may seem fixed if the camera moves it by fewer pixels than this.
-MAX_DRIFT = 3.0
+MAX_DRIFT = 1.5
 # In a window of a logo, fixed edges fill at least this share even in their rarer direction.
 LOGO_WINDOW = 15
 MIN_STROKES = 0.02
+# The share of them that the scene must fail to explain. A camera circling a point explains many.
+MIN_FOREIGN = 0.3
 
 
 def find_overlays(views: Views, anchors: Anchors) -> Mask:
@@ -28,10 +30,11 @@ def find_overlays(views: Views, anchors: Anchors) -> Mask:
     foreign = np.zeros_like(fixed)
     foreign[fixed] = ~_explained_by_scene(pixels, normals[:, fixed], frames, views, anchors)
     # A line of the scene may stay put by chance; the strokes of a logo point every way.
-    across, down = normals * foreign
+    across, down = normals * fixed
     window = (LOGO_WINDOW, LOGO_WINDOW)
     xx, xy, yy = (cv2.blur(term, window) for term in (across**2, across * down, down**2))
     logo = (xx + yy - np.hypot(xx - yy, 2 * xy)) / 2 > MIN_STROKES
+    logo &= density(foreign, LOGO_WINDOW) > MIN_FOREIGN * density(fixed, LOGO_WINDOW)
     strokes = fixed & grown(logo, LOGO_WINDOW // 2)
     return _borders(greys) | ~grown(~grown(strokes, 6), 4)
 
@@ -52,7 +55,7 @@ def _fixed_edges(greys: np.ndarray) -> tuple[Mask, Float[np.ndarray, "2 height w
     mean = gradients.mean(axis=0)
     steepness = np.hypot(*mean)
     normals = mean / np.maximum(steepness, MIN_SLOPE)
-    persistence = ((gradients * normals).sum(axis=1) > MIN_SLOPE / 2).mean(axis=0)
+    persistence = ((gradients * normals).sum(axis=1) > steepness / 2).mean(axis=0)
     return (steepness > MIN_SLOPE) & (persistence >= MIN_PERSISTENCE), normals
 
 
@@ -67,7 +70,7 @@ def _explained_by_scene(
     transfers = views.transfer(frames, frames[len(frames) // 2])[:, :3]
     at_infinity = transfers[..., :2] @ pixels + transfers[..., 2:3]
     explained = np.zeros(pixels.shape[1], bool)
-    for inverse_depth in np.geomspace(*np.percentile(1 / anchors.depth, [1, 99]), 16):
+    for inverse_depth in np.geomspace(*np.percentile(1 / anchors.depth, [1, 99]), 48):
         landed = at_infinity + transfers[..., 3:] * inverse_depth
         shift = landed[:, :2] / np.maximum(landed[:, 2:], 1e-6) - pixels
         # A long slide along the edge leaks into its normal, which is only roughly known.

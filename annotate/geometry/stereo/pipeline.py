@@ -1,12 +1,14 @@
 """The steps from frames to depth: match keyframes, complete and fuse them, fill in the rest."""
 
+import math
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from jaxtyping import Float
 
 from annotate.geometry.interface import Anchors, DepthMaps, Frames
-from annotate.geometry.reprojection import reciprocal
+from annotate.geometry.reprojection import Map, reciprocal
 from annotate.geometry.stereo.fusion import Surface, interpolate, reconcile, verify
 from annotate.geometry.stereo.matching import Matcher
 from annotate.geometry.stereo.movers import find_movers
@@ -24,7 +26,10 @@ NEIGHBOURS = 2
 MIN_DISPARITY = 0.5
 VAGUE_DISPARITY = 4
 # Frames in which a walker visibly moves; fewer where the camera moves fast.
-MAX_WITNESS_GAP = 5
+MAX_WITNESS_GAP = 4
+# Confidence is a power of this factor: finer steps rank no better, and take many bytes to store.
+CONFIDENCE_STEP = 1.6
+MIN_CONFIDENCE = 0.015
 
 
 def dense_depth(
@@ -36,7 +41,7 @@ def dense_depth(
 ) -> tuple[DepthMaps, DepthMaps]:
     """Depth and confidence of the `wanted` frames, with a short side of 256 pixels or their own.
 
-    Confidence is below 1. Both are 0 on the sky, on borders, watermarks and things that move, and
+    Confidence is at most 1. Both are 0 on the sky, on borders, watermarks and things that move, and
     wherever no two frames give parallax. The `anchors` say which depths to search.
     """
     views = Views(frames, camera_from_world, intrinsics)
@@ -49,19 +54,26 @@ def dense_depth(
     parallax = float(np.median([keyframe.parallax for keyframe in keyframes]))
     gap = int(np.clip(len(frames) / len(keyframes) / 2, 1, MAX_WITNESS_GAP))
 
-    @lru_cache(4 * gap)
+    @lru_cache(6 * gap + 2)
     def surface_of(frame: int) -> Surface:
         return interpolate(surfaces, frame, views)
 
     for index, frame in enumerate(wanted):
         surface = surface_of(frame)
-        witnesses = [surface_of(i) for i in (frame - gap, frame + gap) if 0 <= i < len(frames)]
+        sides = ((frame - gap, frame - 2 * gap), (frame + gap, frame + 2 * gap))
+        witnesses = [[surface_of(i) for i in side if 0 <= i < len(frames)] for side in sides]
         disparity = parallax * surface.inverse_depth
         known = (disparity > MIN_DISPARITY) & ~overlays
         known &= ~find_movers(surface, witnesses, views, overlays)
         depth[index] = reciprocal(surface.inverse_depth * known)
-        confidence[index] = known * surface.confidence * disparity / (disparity + VAGUE_DISPARITY)
+        precision = disparity / (disparity + VAGUE_DISPARITY)
+        confidence[index] = known * _in_steps(surface.confidence * precision)
     return depth, confidence
+
+
+def _in_steps(confidence: Map) -> Map:
+    steps = np.log(confidence.clip(MIN_CONFIDENCE)) / math.log(CONFIDENCE_STEP)
+    return np.exp(np.rint(cv2.GaussianBlur(steps, (0, 0), 3)) * math.log(CONFIDENCE_STEP))
 
 
 def _keyframe_surfaces(views: Views, keyframes: list[Keyframe], overlays: Mask) -> list[Surface]:

@@ -35,7 +35,7 @@ def trim_outlines(surface: Surface, image: Image) -> Surface:
     # However well an outline matched, a pixel beside it may belong to the other side.
     window = np.ones((OVERHANG + 2,) * 2, np.uint8)
     evenness = cv2.erode(inverse_depth, window) * reciprocal(cv2.dilate(inverse_depth, window))
-    return Surface(surface.frame, inverse_depth, surface.confidence * np.maximum(evenness**3, 0.2))
+    return Surface(surface.frame, inverse_depth, surface.confidence * np.maximum(evenness**6, 0.05))
 
 
 def despeckle(surface: Surface) -> Surface:
