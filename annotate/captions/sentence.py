@@ -30,6 +30,7 @@ _CLOSERS = "\"')\N{RIGHT DOUBLE QUOTATION MARK}"
 # Only the start of the next sentence tells a full stop from a decimal point.
 _STOP = re.compile(rf"{_NO_ABBREVIATION}[.!?]+[{_CLOSERS}]*(?=\s*\n|\s+[^\sa-z])")
 _OPEN_QUOTATION = re.compile(r'\S\s+"[^"]*$')
+_LOOP_REPEATS = 3  # Twice can be meant: "a hall, a large, bright room, a large, open kitchen".
 _LIST_MARK = re.compile(r"\s*(?:(?:\d\.|[-*])\s+)?")
 
 
@@ -61,8 +62,17 @@ def _first_sentence(answer: str) -> str | None:
     for stop in _STOP.finditer(answer):
         sentence = answer[: stop.end()]
         if _has_a_word(sentence) and not _OPEN_QUOTATION.search(sentence):
-            return sentence
-    return None
+            return _before_loop(sentence) or sentence
+    return _before_loop(answer)
+
+
+def _before_loop(text: str) -> str | None:
+    """Greedy decoding can circle in a list ("a book, a phone, a book, ..."): end it before that."""
+    clauses = text.split(", ")[:-1]
+    if all(clauses.count(clause) < _LOOP_REPEATS for clause in clauses):
+        return None
+    first_repeat = next(index for index, clause in enumerate(clauses) if clause in clauses[:index])
+    return ", ".join(clauses[:first_repeat])
 
 
 def _has_a_word(text: str) -> bool:

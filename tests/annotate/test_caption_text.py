@@ -41,6 +41,7 @@ def test_the_opening_phrase_is_removed(opening):
         "The scene is set in a garden.",
         "The video shows and explains a recipe.",
         "The video is blurry.",
+        "A hall, a large, bright room, a large, open kitchen.",
         "In the video store, shelves are empty.",
         "A hall in St. Paul with 2.5 m doors and a U.S. Navy flag.",
         "A 900 sq. ft. Victorian flat.",
@@ -62,6 +63,8 @@ def test_other_sentences_are_left_alone(sentence):
         ("A hall, with doors.", True, "A hall, with doors."),
         ('"A hall. A door."', False, "A hall."),
         ('A 65" screen. It is off.', False, 'A 65" screen.'),
+        ("A desk, a pen, a cup, a cup, a pen, a cup, a", True, "A desk, a pen, a cup."),
+        ("A desk, a pen, a pen, a pen, and a pen. It is", False, "A desk, a pen."),
         ("1. A hall. 2. A door.", False, "A hall."),
         ('"The video shows a hall."', False, "A hall."),
     ],
@@ -78,7 +81,7 @@ def test_an_answer_without_a_sentence_is_an_error(answer, cut_off):
     assert isinstance(to_caption(answer, cut_off=cut_off), CaptionError)
 
 
-PIECES = ["The video shows ", "a hall", "It", "St", "2", ".", ". ", ", ", "!", '"', "\n", " "]
+PIECES = ["The video shows ", "a hall, ", "It", "St", "2", ".", ". ", ", ", "!", '"', "\n", " "]
 answers = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
