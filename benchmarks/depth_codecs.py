@@ -141,7 +141,7 @@ def interface_rows(depth: np.ndarray, repeats: int, folder: Path) -> Rows:
         "Encode": lambda threads: dumps(depth, threads),
     }.items():
         gain = best(lambda: call(1)) / best(lambda: call(2))  # noqa: B023
-        yield [f"{name} on two threads, against one", f"{gain:.2f}x faster"]
+        yield [f"{name} on two threads, against one", f"{gain:.2f}x the speed"]
 
     long = depth[np.arange(128) % len(depth)]
     (folder / "long.dep").write_bytes(dumps(long))

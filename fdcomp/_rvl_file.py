@@ -3,7 +3,7 @@
 import re
 import struct
 from collections.abc import Sequence
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,13 +26,23 @@ SPOOL_BYTES = 1 << 26
 
 
 class RvlWriter:
-    """The header gives the frame count, so frames wait in a temporary file until the end."""
+    """The header gives the shape. If that is not known yet, frames wait in a temporary file."""
 
-    def __init__(self, file: BinaryIO, info: Info, encoder: _rvl.Encoder) -> None:
-        import tempfile
-
+    def __init__(
+        self,
+        file: BinaryIO,
+        info: Info,
+        encoder: _rvl.Encoder,
+        leading_shape: tuple[int, ...] | None,
+    ) -> None:
         self._file, self._info, self._encoder = file, info, encoder
-        self._blocks = tempfile.SpooledTemporaryFile(SPOOL_BYTES)  # noqa: SIM115
+        self._blocks: IO[bytes] = file
+        if leading_shape is None:
+            import tempfile
+
+            self._blocks = tempfile.SpooledTemporaryFile(SPOOL_BYTES)  # noqa: SIM115
+        else:
+            self._write_header(leading_shape)
 
     def write(self, frames: Sequence[NDArray], threads: int) -> None:
         for frame in frames:
@@ -41,13 +51,18 @@ class RvlWriter:
             self._blocks.write(block)
 
     def finish(self, leading_shape: tuple[int, ...]) -> None:
+        if self._blocks is self._file:
+            return
         import shutil
 
-        shape = (*leading_shape, *self._info.frame_shape)
-        self._file.write(f"!{shape}; {self._info.dtype}; {self._encoder.name}\n".encode())
+        self._write_header(leading_shape)
         with self._blocks:
             self._blocks.seek(0)
             shutil.copyfileobj(self._blocks, self._file)
+
+    def _write_header(self, leading_shape: tuple[int, ...]) -> None:
+        shape = (*leading_shape, *self._info.frame_shape)
+        self._file.write(f"!{shape}; {self._info.dtype}; {self._encoder.name}\n".encode())
 
 
 class RvlReader:

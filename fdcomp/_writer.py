@@ -39,6 +39,7 @@ class Writer:
         self._bound = float(max_rel_error) if max_rel_error else None
         self._threads = threads
         self._frame_count = 0
+        self._leading_shape: tuple[int, ...] | None = None  # known only to write_array
         self._started: tuple[Info, FdcWriter | RvlWriter] | None = None
         self._closed = False
         self._cleanup = ExitStack()
@@ -74,7 +75,14 @@ class Writer:
 
     def close(self) -> None:
         """Completes the file, with shape (frames, height, width)."""
-        self._finish((self._frame_count,))
+        if self._closed:
+            return
+        self._closed = True
+        with self._cleanup:
+            if self._started is None:
+                raise ValueError("no frame was added, so there is nothing to write")
+            shape = self._leading_shape
+            self._started[1].finish((self._frame_count,) if shape is None else shape)
 
     def __enter__(self) -> Self:
         return self
@@ -99,16 +107,7 @@ class Writer:
         if isinstance(encoder, str):
             encoder = ENCODERS[encoder](height * width, **self._encoder_options)
         encoder.reset()  # a file's decoder starts from nothing
-        return info, RvlWriter(self._file, info, encoder)
-
-    def _finish(self, leading_shape: tuple[int, ...]) -> None:
-        if self._closed:
-            return
-        self._closed = True
-        with self._cleanup:
-            if self._started is None:
-                raise ValueError("no frame was added, so there is nothing to write")
-            self._started[1].finish(leading_shape)
+        return info, RvlWriter(self._file, info, encoder, self._leading_shape)
 
     def _abandon(self, error: BaseException) -> None:
         self._closed = True
@@ -119,8 +118,8 @@ def write_array(writer: Writer, depth: ArrayLike) -> None:
     """Makes `depth` the writer's whole file, keeping its shape."""
     with writer:
         array = as_storable(depth)
+        writer._leading_shape = array.shape[:-2]
         writer.extend(array)
-        writer._finish(array.shape[:-2])
 
 
 def _name(codec: str | Encoder) -> str:

@@ -40,7 +40,7 @@ void NarrowCensus::fill(const std::vector<u32>& level_of_value, i16* levels) con
 }
 
 WideCensus::WideCensus(const Frame& frame, int low_bits, size_t max_values)
-    : run_starts_(frame.count() + 1), run_values_(frame.count()) {
+    : run_starts_(frame.count() + kOverrun), run_values_(frame.count()) {
   // An open hash table at most half full. An entry is a value above its position in values_.
   constexpr u64 kEmpty = ~u64(0);
   const int table_bits = bit_length(std::min(frame.count(), max_values)) + 1;

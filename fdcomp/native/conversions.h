@@ -108,9 +108,7 @@ size_t find_runs(const u32* pixels, size_t first, size_t end, u32* starts) {
     i16 changed[64];
     for (size_t lane = 0; lane < 64; ++lane)
       changed[lane] = pixels[at + lane] != pixels[at + lane - 1];
-    for (u64 lanes = lanes_above_64(changed, 0); lanes; lanes &= lanes - 1) {
-      *next++ = u32(at + __builtin_ctzll(lanes));
-    }
+    next = list_bits(lanes_above_64(changed, 0), at, next);
   }
   for (; at < end; ++at) {
     if (pixels[at] != pixels[at - 1]) *next++ = u32(at);

@@ -15,7 +15,8 @@ namespace {
 std::vector<const Kernels*> supported_kernels() {
   std::vector<const Kernels*> supported = {&kernels_portable};
 #ifdef FDCOMP_X86_KERNELS
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+      __builtin_cpu_supports("bmi2")) {
     supported.push_back(&kernels_avx2);
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
       supported.push_back(&kernels_avx512);

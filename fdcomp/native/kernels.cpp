@@ -3,6 +3,7 @@
 #include "kernels.h"
 
 #include "conversions.h"
+#include "counting.h"
 #include "passes.h"
 #include "rans.h"
 #include "rvl_loops.h"
@@ -21,6 +22,8 @@ extern const Kernels FDCOMP_TABLE(FDCOMP_KERNELS) = {
     .sum_moments = sum_moments,
     .encode_pass = encode_pass,
     .decode_pass = decode_pass,
+    .count_symbols = count_symbols,
+    .estimate_cost = estimate_cost,
     .encode_rans = encode_rans,
     .fill_slots = fill_slots,
     .survey = survey,
@@ -32,6 +35,8 @@ extern const Kernels FDCOMP_TABLE(FDCOMP_KERNELS) = {
     .look_up_16 = look_up<u16>,
     .look_up_32 = look_up<u32>,
     .filter_trvl = filter_trvl,
+    .pack_nonzero = pack_nonzero,
+    .find_zero_runs = find_zero_runs,
     .spell_steps = spell_steps,
 };
 

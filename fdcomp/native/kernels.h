@@ -9,7 +9,7 @@
 
 namespace fdcomp {
 
-// Rows of levels and arrays of words need this many items of room after their end.
+// A kernel that overruns may touch this many items past the end of its array.
 constexpr size_t kOverrun = 2 * kLanes;
 
 // One pass of one scale. Rows are `pitch` apart in the target and in each neighbour.
@@ -25,6 +25,9 @@ struct Pass {
 // The sums that least squares needs: of each pair's bend times every bend, then times the truth's.
 using Moments = i32[kPairs][kPairs + 1];
 constexpr size_t kMaxMomentPixels = 2048;
+
+// Symbols are counted in several tallies, because a run of one would wait on a single counter.
+constexpr size_t kTallies = 4;
 
 // The encoder's entry for a symbol, and the decoder's for a slot.
 constexpr u32 symbol_entry(u32 first_slot, u32 slots) { return slots << 16 | first_slot; }
@@ -63,6 +66,10 @@ struct Kernels {
   // it.
   void (*encode_pass)(const Pass& pass, u16* symbols, BitWriter& plain_bits);
   void (*decode_pass)(const Pass& pass, RansDecoder& decoder, BitReader& plain_bits);
+  // Fills kSymbols `totals`, working in kTallies * kSymbols `tallies`.
+  void (*count_symbols)(const u16* symbols, size_t count, u16* tallies, u32* totals);
+  // Roughly what one context's tokens and their table take, in 2^-23 bits.
+  i64 (*estimate_cost)(const u32* counts, int length);
   // Writes words backwards from `end` and returns the first.
   u16* (*encode_rans)(const u16* symbols, size_t count, const u32* symbol_entries, u16* end);
   // May spoil a context's later slots, so tokens go in order.
@@ -73,7 +80,7 @@ struct Kernels {
   void (*to_log_levels)(PixelType, const void* pixels, size_t count, const LogScale&, i16* levels);
   void (*from_log_levels)(PixelType, const i16* levels, size_t count, const LogScale&,
                           void* pixels);
-  // Lists where runs of equal pixels start in [first, end), then `end`. Returns how many.
+  // Lists where runs of equal pixels start in [first, end), then `end`. Returns how many. Overruns.
   size_t (*find_runs)(const u32* pixels, size_t first, size_t end, u32* starts);
   // Sets each run's levels to table[number]. Overruns.
   void (*fill_runs)(const u32* starts, const u16* numbers, size_t count, const u32* table,
@@ -82,6 +89,10 @@ struct Kernels {
   void (*look_up_32)(const u32* table, const u16* indices, size_t count, u32* results);
 
   void (*filter_trvl)(const i16* pixels, size_t count, const TrvlState& state, i16* changes);
+  // Copies the pixels that are not zero to just before `end`, and returns the first. Underruns.
+  i16* (*pack_nonzero)(const i16* pixels, size_t count, i16* end);
+  // Lists where runs of zeros and of other pixels end, in turn, then `count` twice. Overruns.
+  void (*find_zero_runs)(const i16* pixels, size_t count, u32* ends);
   // The RVL code of each value's step from the one before, which for the first is values[-1]:
   // nibbles with the first lowest, and their length in bits in the top byte.
   void (*spell_steps)(const i16* values, size_t count, u32* codes);

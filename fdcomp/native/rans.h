@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conversions.h"
+#include "counting.h"
 #include "kernels.h"
 #include "simd.h"
 
@@ -40,7 +41,15 @@ u16* encode_rans(const u16* symbols, size_t count, const u32* symbol_entries, u1
   for (size_t end = count; end > 0;) {
     const size_t size = min(end, kBatch);
     end -= size;
-    look_up(symbol_entries, symbols + end, size, entries);
+    for (size_t group = 0; group < size; group += kLanes) {
+      const u16* some = symbols + end + group;
+      if (is_uniform(some)) {
+        for (int at = 0; at < kLanes; at += kHalf)
+          store(entries + group + at, U32{} + symbol_entries[*some]);
+      } else {
+        look_up(symbol_entries, some, kLanes, entries + group);
+      }
+    }
     for (size_t group = size; group > 0; group -= kLanes) {
       rotate(states, (kTurns - 1) * kParts);
 #pragma GCC unroll 8

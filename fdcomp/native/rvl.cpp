@@ -27,6 +27,15 @@ FDCOMP_INLINE void put_count(u32 count, BitWriter& nibbles) {
   nibbles.put(digits | two << 3 | three << 7, 4 + 4 * (two + three));
 }
 
+// Two at a time, since each `put` waits for the last. May read one code too many.
+FDCOMP_INLINE void put_codes(const u32* codes, size_t count, BitWriter& nibbles) {
+  for (size_t at = 0; at < count; at += 2) {
+    const u32 first = codes[at], second = codes[at + 1] & -u32(at + 1 < count);
+    nibbles.put((first & 0xFFFFFF) | u64(second & 0xFFFFFF) << (first >> 24),
+                (first >> 24) + (second >> 24));
+  }
+}
+
 std::vector<u8> as_words(BitWriter nibbles) {
   std::vector<u8> block((nibbles.bytes().size + 3) / 4 * 4);
   nibbles.put(0, 32);
@@ -58,24 +67,15 @@ size_t read_numbers(ByteView block, u32* numbers) {
 }  // namespace
 
 std::vector<u8> encode_rvl(const i16* pixels, size_t count) {
-  // Pack the pixels that are not zero, and note where each run ends.
-  const Scratch<i16> values(count + 2);
-  const Scratch<u32> run_ends(count + 3);
-  values[0] = 0;
-  size_t value_count = 0, run_count = 0;
-  bool was_set = false;
-  for (size_t at = 0; at < count; ++at) {
-    const bool is_set = pixels[at] != 0;
-    values[value_count + 1] = pixels[at];
-    value_count += is_set;
-    run_ends[run_count] = u32(at);
-    run_count += is_set != was_set;
-    was_set = is_set;
-  }
-  run_ends[run_count] = run_ends[run_count + 1] = u32(count);
-
-  const Scratch<u32> codes(value_count);
-  kernels().spell_steps(&values[1], value_count, codes.data());
+  const Scratch<u32> run_ends(count + kOverrun);
+  kernels().find_zero_runs(pixels, count, run_ends.data());
+  const Scratch<i16> storage(kOverrun + count);
+  i16* const values_end = storage.data() + kOverrun + count;
+  i16* const values = kernels().pack_nonzero(pixels, count, values_end);
+  values[-1] = 0;
+  const size_t value_count = values_end - values;
+  const Scratch<u32> codes(value_count + 1);
+  kernels().spell_steps(values, value_count, codes.data());
 
   // At worst a pixel takes six nibbles and a run's count one for each of its pixels.
   const Scratch<u8> bytes(4 * count + 8 + kBitPadding);
@@ -85,8 +85,8 @@ std::vector<u8> encode_rvl(const i16* pixels, size_t count) {
     const u32 set_count = run_ends[run + 1] - run_ends[run];
     put_count(u32(run_ends[run] - at), nibbles);
     put_count(set_count, nibbles);
-    for (const u32* end = code + set_count; code < end; ++code)
-      nibbles.put(*code & 0xFFFFFF, *code >> 24);
+    put_codes(code, set_count, nibbles);
+    code += set_count;
     at = run_ends[run + 1];
   }
   return as_words(nibbles);

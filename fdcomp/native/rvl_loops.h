@@ -33,6 +33,28 @@ void filter_trvl(const i16* pixels, size_t count, const TrvlState& shared_state,
   if (at < count) filter_vector(pixels, state, changes, at, count - at);
 }
 
+i16* pack_nonzero(const i16* pixels, size_t count, i16* end) {
+  u16* next = reinterpret_cast<u16*>(end);
+  for (; count % kHalf; --count) {
+    if (pixels[count - 1]) *--next = pixels[count - 1];
+  }
+  for (; count > 0; count -= kHalf) spill(widen(pixels + count - kHalf), U32{}, next);
+  return reinterpret_cast<i16*>(next);
+}
+
+void find_zero_runs(const i16* pixels, size_t count, u32* ends) {
+  u64 was_set = 0;
+  for (size_t first = 0; first < count; first += 64) {
+    i16 is_set[64] = {};
+    for (size_t at = 0; at < min<size_t>(64, count - first); ++at)
+      is_set[at] = pixels[first + at] != 0;
+    const u64 set = lanes_above_64(is_set, 0);
+    ends = list_bits(set ^ (set << 1 | was_set), first, ends);
+    was_set = set >> 63;
+  }
+  ends[0] = ends[1] = u32(count);
+}
+
 void spell_steps(const i16* values, size_t count, u32* codes) {
   constexpr int kMaxNibbles = 6;  // a step between 16-bit values takes 17 bits
   for (size_t at = 0; at < count; ++at) {

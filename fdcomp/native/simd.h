@@ -202,5 +202,18 @@ FDCOMP_INLINE u64 lanes_above_64(const i16* values, int threshold) {
   return lanes;
 }
 
+// Appends `first` plus the position of each set bit. Writing eight at a time, and so up to seven
+// too many, spares most of the branches that a loop of unknown length would miss.
+FDCOMP_INLINE u32* list_bits(u64 bits, size_t first, u32* list) {
+  u32* const end = list + __builtin_popcountll(bits);
+  while (list < end) {
+#pragma GCC unroll 8
+    for (int item = 0; item < 8; ++item, bits &= bits - 1) {
+      *list++ = u32(first + __builtin_ctzll(bits | u64(1) << 63));
+    }
+  }
+  return end;
+}
+
 }  // namespace
 }  // namespace fdcomp

@@ -15,7 +15,6 @@ namespace {
 using Roots = std::array<u32, kTokens>;
 constexpr u32 kMaxRoot = 1 << 13;   // of kMaxPixels
 constexpr double kRootScale = 0.7;  // coarser roots cost more in tokens than they save
-constexpr int kBitsPerRoot = 5;     // on average
 
 enum Source { kUnused = 0, kOwnTable = 1, kPreviousTable = 3 };  // a bit, and if set another
 
@@ -30,47 +29,21 @@ struct Counts {
 };
 
 std::vector<Counts> count_symbols(const u16* symbols, size_t count) {
-  // Four short tallies side by side, because a run of one symbol would wait on a single counter.
-  constexpr size_t kSymbolsPerRound = 4 * 0xFFF8;
+  const Scratch<u16> tallies(kTallies * kSymbols);
+  const Scratch<u32> totals(kSymbols);
+  kernels().count_symbols(symbols, count, tallies.data(), totals.data());
   std::vector<Counts> counts(kContexts);
-  const Scratch<u16> storage(4 * kSymbols);
-  u16* const tallies = storage.data();
-  for (size_t at = 0; at < count;) {
-    std::fill_n(tallies, 4 * kSymbols, 0);
-    for (const size_t end = std::min(count, at + kSymbolsPerRound); at < end; at += 4) {
-      for (size_t tally = 0; tally < 4; ++tally) ++tallies[tally * kSymbols + symbols[at + tally]];
-    }
-    for (int context = 0; context < kContexts; ++context) {
-      for (int token = 0; token < kTokens; ++token) {
-        const u16* tally = tallies + context * kTokens + token;
-        counts[context].of[token] +=
-            tally[0] + tally[kSymbols] + tally[2 * kSymbols] + tally[3 * kSymbols];
-      }
-    }
-  }
-  for (Counts& row : counts) {
-    if (row.of == Counts{}.of) continue;
+  for (int context = 0; context < kContexts; ++context) {
+    Counts& row = counts[context];
+    if (std::memcmp(&totals[context * kTokens], &row.of, sizeof row.of) == 0) continue;
+    std::copy_n(&totals[context * kTokens], kTokens, row.of.begin());
     for (row.length = kTokens; row.of[row.length - 1] == 0;) --row.length;
   }
   return counts;
 }
 
-// count * log2(count), in 2^-23 bits. Not the C library's, so that every machine decides alike.
-i64 information(u32 count) {
-  const i32 bits = bit_cast<i32>(float(i32(count)));
-  const i32 fraction = bits >> 8 & 0x7FFF;  // log2(1 + f) is about f + 0.348 f (1 - f)
-  return i64(count) * (bits - (127 << 23) + (fraction * (0x8000 - fraction) >> 15) * 89);
-}
-
-// Roughly the bits that these tokens and their table take.
 i64 cost_of(const Counts& counts) {
-  u32 total = 0;
-  i64 cost = 0;
-  for (int token = 0; token < counts.length; ++token) {
-    total += counts.of[token];
-    cost += (i64(counts.of[token] ? kBitsPerRoot : 1) << 23) - information(counts.of[token]);
-  }
-  return cost + information(total);
+  return kernels().estimate_cost(counts.of.data(), counts.length);
 }
 
 // Pools each context with those before it while one table is cheaper than two.
