@@ -54,8 +54,8 @@ def raw() -> Codec:
 
 def jpeg_xl() -> Codec:
     def encode(words: np.ndarray) -> Packets:
-        options = {"lossless": True, "effort": 3, "numthreads": 1}
-        return [imagecodecs.jpegxl_encode(frame, **options) for frame in words]
+        options: dict[str, Any] = {"lossless": True, "effort": 3, "numthreads": 1}
+        return [bytes(imagecodecs.jpegxl_encode(frame, **options)) for frame in words]
 
     def decode(images: Packets) -> np.ndarray:
         return np.stack([imagecodecs.jpegxl_decode(image, numthreads=1) for image in images])

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import IO, BinaryIO
 
 import numpy as np
@@ -14,7 +14,11 @@ from fdcomp._storage import Source
 
 MAGIC = b"!("
 ENCODERS = {"trvl": _rvl.EncoderTRVL, "rvl": _rvl.EncoderRVL, "raw": _rvl.EncoderRaw}
-DECODERS = {"trvl": _rvl.DecoderTRVL, "rvl": _rvl.DecoderRVL, "raw": _rvl.DecoderRaw}
+DECODERS: dict[str, Callable[[int], _rvl.Decoder]] = {
+    "trvl": _rvl.DecoderTRVL,
+    "rvl": _rvl.DecoderRVL,
+    "raw": _rvl.DecoderRaw,
+}
 LENGTH = struct.Struct(">I")
 HEADER = re.compile(
     rb"!\((?P<shape>\d{1,9}(?:, ?\d{1,9}){1,7})\); "
