@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from annotate.geometry.bundle.errors import median_by_track
+from annotate.geometry.bundle.errors import frame_errors, median_by_track
 from annotate.geometry.bundle.model import Views
 from annotate.geometry.bundle.scene import Scene
 from annotate.geometry.interface import GeometryError
 
 # Errors are in pixels of the tracked image.
-MAX_REPROJECTION_ERROR = 2.0
+MAX_REPROJECTION_ERROR = 1.5
 MAX_FRAME_ERROR = 5.0
 MIN_TRACKS = 12
 
@@ -25,18 +25,16 @@ def camera_scores(scene: Scene, views: Views) -> dict[str, float]:
     - `track_inliers`: the share of observations in keyframes that are on inliers.
     - `parallax_degrees`: the median angle under which a track was seen.
     """
-    errors, counts = [], []
+    errors, counts = np.zeros((2, len(views)))
     for frames in scene.batches():
         fit = scene.seen_from(views, frames)
-        for squared in np.split(fit.squared_errors, fit.tracks.frame_starts[1:-1]):
-            counts.append(len(squared))
-            errors += [np.sqrt(np.median(squared))] if len(squared) else []
-    if not errors:
+        errors[frames], counts[frames] = frame_errors(fit), np.diff(fit.tracks.frame_starts)
+    if not counts.any():
         return {"fewest_tracks": 0.0, "weakest_link": 0.0}
     return {
-        "reprojection_error": float(np.median(errors)),
-        "worst_frame_error": float(np.max(errors)),
-        "fewest_tracks": float(min(counts)),
+        "reprojection_error": float(np.nanmedian(errors)),
+        "worst_frame_error": float(np.nanmax(errors)),
+        "fewest_tracks": float(counts.min()),
         "weakest_link": _weakest_link(scene),
         "track_inliers": float(scene.is_inlier[scene.fit.tracks.track].mean()),
         "parallax_degrees": float(np.degrees(median_by_track(scene.fit, scene.parallax))),

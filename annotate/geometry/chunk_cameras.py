@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float
 
 from annotate.geometry.bundle.adjust import USUAL_FOCAL, Freedom, typical_distance
-from annotate.geometry.bundle.incremental import MIN_SHARED_TRACKS, reconstruct
+from annotate.geometry.bundle.incremental import MIN_SHARED_TRACKS, reconstruct, weakest_tie
 from annotate.geometry.bundle.model import Views
+from annotate.geometry.bundle.motion import fit_motion
 from annotate.geometry.bundle.scene import Scene
-from annotate.geometry.bundle.selection import fit_motion
 from annotate.geometry.interface import Anchors, Geometry, GeometryError
 from annotate.geometry.lens import Lens
 from annotate.geometry.tracking.keyframes import choose_keyframes
@@ -26,55 +26,58 @@ class SparseGeometry(Geometry):
     """Depth only in the cells that hold a track, of the frames with `lens` taken out."""
 
     lens: Lens = field(kw_only=True)
+    is_static: Bool[np.ndarray, "track"] = field(kw_only=True)
+    """False for the chunk's tracks on things that move."""
 
 
 def estimate_cameras(
     tracks: Tracks,
     intrinsics: KnownIntrinsics = None,
     attempt: int = 0,
+    *,
     start: Transforms | None = None,
+    fit_lens: bool = True,
 ) -> SparseGeometry:
     """The cameras of one chunk, found from `start` or from nothing.
 
-    Each further attempt grows them from other frames.
+    Each further attempt grows them from other frames. Without `fit_lens` the camera is a plain
+    pinhole, and given `intrinsics` are taken to be exact.
     """
-    freedom = Freedom("shared" if intrinsics is None else "fixed")
+    freedom = Freedom("shared" if intrinsics is None else "fixed", is_final=not fit_lens)
     if intrinsics is None:
         focal = np.full(tracks.frame_count, USUAL_FOCAL * max(tracks.size))
         intrinsics = pinhole(focal / tracks.size[0], focal / tracks.size[1])
     at_origin = np.tile(np.eye(4), (tracks.frame_count, 1, 1))
     guess = Views.of(at_origin if start is None else start, intrinsics, tracks.size)
     if tracks.frame_count == 1:
-        return _geometry(guess, anchors=None)
+        return _geometry(guess, None, np.ones(tracks.track_count, bool))
 
     keyframes = choose_keyframes(tracks)
-    key_tracks, guess = tracks.in_frames(keyframes), guess[keyframes]
-    fitted = key_tracks.split()[0]
-    _require_connected(fitted, keyframes)
+    key_tracks, key_guess = tracks.in_frames(keyframes), guess[keyframes]
+    weakest, count = weakest_tie(key_tracks.split()[0])
+    if count < MIN_SHARED_TRACKS:
+        raise GeometryError(
+            f"only {count} features could be followed into frame {keyframes[weakest]} of a chunk: "
+            "it is featureless or blurred, or follows a cut"
+        )
 
-    def moving() -> Views:
-        views = reconstruct(guess, fitted, freedom, attempt) if start is None else guess
-        return views.scaled(1 / typical_distance(views, fitted))
+    def travelling(usable: Tracks, freedom: Freedom) -> Views:
+        usable = usable.split()[0]
+        views = reconstruct(key_guess, usable, freedom, attempt) if start is None else key_guess
+        return views.scaled(1 / typical_distance(views, usable))
 
-    model = fit_motion(guess, key_tracks, freedom, moving)
-    has_parallax = model.freedom.stations is None
-    scene = Scene(model.views, keyframes, tracks)
+    model, is_static = fit_motion(key_guess, key_tracks, freedom, travelling)
+    has_parallax = model.freedom.travels
+    scene = Scene(model.views, keyframes, tracks.only(is_static))
     can_shift = np.full(tracks.frame_count, has_parallax)
-    views = scene.place_all_frames(can_shift, can_zoom=model.freedom.focal == "zooming")
-    return _geometry(views, scene.anchors(views, range(len(views))) if has_parallax else None)
+    views = scene.place_all_frames(
+        guess.focal, can_shift, can_zoom=model.freedom.focal == "zooming"
+    )
+    anchors = scene.anchors(views, range(len(views))) if has_parallax else None
+    return _geometry(views, anchors, is_static)
 
 
-def _require_connected(tracks: Tracks, keyframes: Int[np.ndarray, "keyframe"]) -> None:
-    shared = np.tril(tracks.shared_counts, -1).max(axis=1)
-    for frame, count in zip(keyframes[1:], shared[1:], strict=True):
-        if count < MIN_SHARED_TRACKS:
-            raise GeometryError(
-                f"only {count} features could be followed into frame {frame} of a chunk: "
-                "it is featureless or blurred, or follows a cut"
-            )
-
-
-def _geometry(views: Views, anchors: Anchors | None) -> SparseGeometry:
+def _geometry(views: Views, anchors: Anchors | None, is_static: np.ndarray) -> SparseGeometry:
     columns, rows = (-(-side // _CELL_PIXELS) for side in views.lens.size)
     depth = np.zeros((len(views), rows, columns), np.float32)
     if anchors is not None:
@@ -87,4 +90,5 @@ def _geometry(views: Views, anchors: Anchors | None) -> SparseGeometry:
         confidence=np.sign(depth),
         has_parallax=anchors is not None,
         lens=views.lens,
+        is_static=is_static,
     )

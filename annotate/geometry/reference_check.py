@@ -1,11 +1,109 @@
 """Whether a video is the one that its pose file describes."""
 
+import numpy as np
+
+from annotate.geometry.bundle.model import Views
 from annotate.geometry.interface import GeometryError
+from annotate.geometry.tracking.table import Tracks
+from clipset.posefile import Trajectory
+
+_MAX_PAIRS = 40
+_MAX_MATCHES = 100
+_MAX_PAIR_FRAMES = 30
+_MIN_PAIR_SHARE = 0.4
+_MIN_MATCHES = 12
+
+_GOOD_PIXELS = 0.7
+# Motion capture and depth sensors give references that are a pixel or two off, a few hundredths
+# of the image's motion. A mismatch exceeds both.
+_ROUGH_PIXELS, _ROUGH_SHARE = 2.0, 0.1
+_MAX_DELAY_SECONDS = 2.0
+_DELAY_GAIN = 3.0
+_MIN_SHIFTED_SHARE = 0.25
 
 
 class ReferenceMismatchError(GeometryError):
     """The video does not show what its pose file says. Other settings would not help."""
 
 
-def check_reference(reference, tracks, keyframes, enforce):
-    return {}
+class _MatchedPairs:
+    """Pairs of frames up to a second apart, spread over the clip, with their shared tracks."""
+
+    def __init__(self, tracks: Tracks) -> None:
+        firsts = np.unique(np.linspace(0, tracks.frame_count - 2, _MAX_PAIRS, dtype=int))
+        pairs, matches = [], []
+        for first in firsts:
+            second = _partner(tracks, first)
+            before, after = tracks.matches(first, second)
+            if len(before) >= _MIN_MATCHES:
+                some = np.linspace(0, len(before) - 1, _MAX_MATCHES, dtype=int)
+                pairs.append((first, second))
+                matches.append((before[some], after[some]))
+        self.frames = np.array(pairs, int).reshape(-1, 2)
+        self.pixels = np.array(matches).reshape(-1, 2, _MAX_MATCHES, 2)
+
+    def motion(self) -> np.ndarray:
+        return np.median(np.linalg.norm(self.pixels[:, 1] - self.pixels[:, 0], axis=-1), axis=1)
+
+    def errors(self, views: Views, shift: int = 0) -> np.ndarray:
+        """Each pair's median epipolar error in pixels, under the cameras `shift` frames later.
+
+        It is NaN where there are none. A match is measured against the part of its epipolar line
+        that lies in front of both cameras, which is one point if the camera has only turned.
+        """
+        frames = self.frames + shift
+        exists = ((frames >= 0) & (frames < len(views))).all(axis=1)
+        frames = frames.clip(0, len(views) - 1)
+        slopes = (self.pixels - views.lens.principal) / views.focal[frames][:, :, None]
+        rays = np.concatenate([slopes, np.ones_like(slopes[..., :1])], -1) @ views.rotation[frames]
+        far, seen = (rays / np.linalg.norm(rays, axis=-1, keepdims=True)).transpose(1, 0, 2, 3)
+        epipole = (views.centre[frames[:, 0]] - views.centre[frames[:, 1]])[:, None]
+        nearer = epipole - far * (far * epipole).sum(-1, keepdims=True)
+        nearer /= np.maximum(np.linalg.norm(nearer, axis=-1, keepdims=True), 1e-12)
+        along = np.maximum((nearer * seen).sum(-1, keepdims=True), 0)
+        closest = far * (far * seen).sum(-1, keepdims=True) + nearer * along
+        errors = np.median(np.linalg.norm(seen - closest, axis=-1), axis=1) * views.focal.mean()
+        return np.where(exists, errors, np.nan)
+
+
+def _partner(tracks: Tracks, first: int) -> int:
+    """A late frame that still sees much of what `first` sees."""
+    enough = _MIN_PAIR_SHARE * np.diff(tracks.frame_starts[first : first + 2])[0]
+    gap = min(_MAX_PAIR_FRAMES, tracks.frame_count // 4 + 1, tracks.frame_count - 1 - first)
+    while gap > 1 and len(tracks.shared_rows(first, first + gap)[0]) < enough:
+        gap = gap * 2 // 3
+    return first + gap
+
+
+def check_reference(reference: Trajectory, tracks: Tracks, *, enforce: bool) -> dict[str, float]:
+    """The tracks' median epipolar error under the reference cameras, as a score."""
+    if tracks.frame_count < 2 or not len((pairs := _MatchedPairs(tracks)).frames):
+        return {}
+    views = Views.of(reference.camera_from_world, reference.intrinsics, tracks.size)
+    errors = pairs.errors(views)
+    error = float(np.median(errors))
+    if enforce and error > _GOOD_PIXELS:
+        mismatch = f"the video does not match its pose file: its tracks are {error:.1f} pixels off"
+        if seconds := _better_delay(pairs, views, reference.timestamps_us / 1e6):
+            raise ReferenceMismatchError(f"{mismatch}, and fit cameras {seconds:+.1f} s away")
+        if error > _ROUGH_PIXELS and np.median(errors - _ROUGH_SHARE * pairs.motion()) > 0:
+            raise ReferenceMismatchError(mismatch)
+    return {"reference_epipolar_error": error}
+
+
+def _better_delay(pairs: _MatchedPairs, views: Views, seconds: np.ndarray) -> float | None:
+    """A shift in time under which the reference fits far better.
+
+    A steady glide fits almost as well a second late as a rough reference does on time, so no
+    limit on the error tells them apart.
+    """
+    period = np.median(np.diff(seconds))
+    reach = min(int(_MAX_DELAY_SECONDS / period) + 1, len(views) // 2)
+    on_time, gains = pairs.errors(views), {}
+    for shift in range(-reach, reach + 1):
+        errors = pairs.errors(views, shift)
+        exists = np.isfinite(errors)
+        if exists.mean() >= _MIN_SHIFTED_SHARE:
+            gains[shift] = np.median(on_time[exists]) / (np.median(errors[exists]) + 1e-9)
+    best = max(gains, key=gains.__getitem__)
+    return float(best * period) if gains[best] > _DELAY_GAIN else None

@@ -1,60 +1,67 @@
 """Bundle adjustment of a whole clip, kept only where held-out tracks gain by it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 
 from annotate.geometry.bundle.adjust import Freedom, adjust, typical_distance
 from annotate.geometry.bundle.model import Views
 from annotate.geometry.bundle.scene import Scene
 from annotate.geometry.bundle.selection import Model, fit_optics
+from annotate.geometry.lens import Lens
+from annotate.geometry.solution import Solution
 from annotate.geometry.tracking.table import Tracks
-
-
-@dataclass(frozen=True)
-class Refinement:
-    views: Views
-    gain: float
-    """The share by which the held-out error fell; 0 where `views` are the ones given."""
+from clipset.cameras import relative_to_first
+from clipset.posefile import Trajectory
 
 
 def refine_cameras(
-    views: Views,
+    solution: Solution,
     tracks: Tracks,
     keyframes: Int[np.ndarray, "keyframe"],
-    can_shift: Bool[np.ndarray, "frame"],
-    known: Views | None = None,
-) -> Refinement:
-    """`views` with one lens for the whole clip, which is that of `known` if given."""
-    key_tracks, given = tracks.in_frames(keyframes), views[keyframes]
-    if not key_tracks.split()[0].track_count:
-        return Refinement(views, 0.0)
-    is_resting = ~can_shift[keyframes]
+    reference: Trajectory | None,
+) -> Solution:
+    """`solution` with one lens for the whole clip. Of `reference`, only intrinsics are read."""
+    can_shift = _can_shift(solution)
+    # Each standstill gets a keyframe of its own, which says where it is.
+    keyframes = np.union1d(keyframes, np.flatnonzero(can_shift[:-1] & ~can_shift[1:]) + 1)
+    key_tracks = tracks.in_frames(keyframes)
+    views, unit = solution.views(key_tracks, keyframes)
+    start = _with_one_lens(views, reference)
     freedom = Freedom(
-        focal="fixed" if known else "shared",
-        distortion=bool(views.lens.distortion),
-        readout=any(views.lens.readout),
-        stations=np.cumsum(~(is_resting & np.r_[False, is_resting[:-1]])),
+        focal="fixed" if reference else "shared",
+        stations=np.cumsum(can_shift | np.r_[True, can_shift[:-1]])[keyframes],
     )
-    if known:
-        lens = replace(given.lens, principal=known.lens.principal)
-        start = replace(given, focal=known.focal[keyframes], lens=lens)
-    else:
-        start = replace(given, focal=_one_focal(given.focal))
-    before = Model.judged(given, freedom, key_tracks)
-    after = fit_optics(Model.fitted(start, freedom, key_tracks), key_tracks, zoomed=given)
-    if after.error >= before.error:
-        return Refinement(views, 0.0)
+    before = Model.judged(views[keyframes], freedom, key_tracks)
+    after = fit_optics(start[keyframes], freedom, key_tracks, hint=views[keyframes])
+    gain = max(1 - after.error / before.error, 0.0)
+    solution = replace(solution, scores=solution.scores | {"refinement_gain": gain})
+    if not gain:
+        return solution
 
     # Having given their verdict, the held-out tracks join in.
     best = adjust(after.views, key_tracks, after.freedom).views
-    best = best.scaled(1 / typical_distance(best, key_tracks))
-    scene = Scene(best, keyframes, tracks)
-    placed = scene.place_all_frames(can_shift, after.freedom.focal == "zooming")
-    return Refinement(placed, 1 - after.error / before.error)
+    scene = Scene(best.scaled(1 / typical_distance(best, key_tracks)), keyframes, tracks)
+    views = scene.place_all_frames(start.focal, can_shift, after.freedom.focal == "zooming")
+    camera_from_world = relative_to_first(views.scaled(unit).camera_from_world)
+    return replace(
+        solution, camera_from_world=camera_from_world, intrinsics=views.intrinsics, lens=views.lens
+    )
 
 
-def _one_focal(focal: Float[np.ndarray, "frame 2"]) -> Float[np.ndarray, "frame 2"]:
-    """Pixels are square, though a network gives each axis a focal length of its own."""
-    return np.full_like(focal, np.median(focal))
+def _can_shift(solution: Solution) -> Bool[np.ndarray, "frame"]:
+    can_shift = np.zeros(solution.chunks[-1].stop, bool)
+    for chunk, has_parallax in zip(solution.chunks, solution.chunk_has_parallax, strict=True):
+        can_shift[chunk] |= has_parallax
+    return can_shift
+
+
+def _with_one_lens(views: Views, reference: Trajectory | None) -> Views:
+    """A plain pinhole: whether the clip needs more is decided anew, on all of its tracks."""
+    size = views.lens.size
+    if reference:
+        return Views.of(views.camera_from_world, reference.intrinsics, size)
+    # Pixels are square, though a network gives each axis a focal length of its own.
+    focal = np.full_like(views.focal, np.median(views.focal))
+    return replace(views, focal=focal, lens=Lens(size, views.lens.principal))

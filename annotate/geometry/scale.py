@@ -1,9 +1,14 @@
 """The reference's scale, by the ratio of arc lengths (thesis eq. 4.1-4.2)."""
 
-import numpy as np
-from jaxtyping import Bool, Float, Int
+from dataclasses import replace
 
-from clipset.cameras import Transforms, arc_length, centres, rigid
+import numpy as np
+from jaxtyping import Float
+
+from annotate.chunking import owned_frames
+from annotate.geometry.interface import Anchors
+from annotate.geometry.solution import Solution
+from clipset.cameras import Transforms, arc_length, centres, invert, rigid
 from clipset.sim3 import fit_sim3
 
 Path = Float[np.ndarray, "frame 3"]
@@ -28,30 +33,30 @@ def arc_length_ratio(estimate: Path, reference: Path) -> float | None:
     return arc_length(wanted) / arc_length(own)
 
 
-def run_ratios(
-    estimate: Path,
-    reference: Path,
-    has_parallax: Bool[np.ndarray, "chunk"],
-    owner: Int[np.ndarray, "frame"],
-) -> Float[np.ndarray, "chunk"] | None:
-    """Each chunk's ratio. Scale does not carry across a standstill, so it is fitted per run."""
-    runs = np.cumsum(~has_parallax)
-    found = {
-        run: arc_length_ratio(estimate[frames], reference[frames])
-        for run in np.unique(runs[has_parallax])
-        for frames in [(has_parallax & (runs == run))[owner]]
-    }
-    ratios = [ratio for ratio in found.values() if ratio]
-    if not ratios:
-        return None
-    return np.array([found.get(run) or np.median(ratios) for run in runs])
-
-
-def rescale_path(camera_from_world: Transforms, factors: Float[np.ndarray, "frame"]) -> Transforms:
-    """The cameras, with the step that leads to each multiplied by its factor."""
-    steps = np.diff(centres(camera_from_world), axis=0, prepend=np.zeros((1, 3)))
-    moved, rotation = np.cumsum(steps * factors[:, None], axis=0), camera_from_world[:, :3, :3]
-    return rigid(rotation, -(rotation @ moved[..., None])[..., 0])
+def to_reference_scale(solution: Solution, reference: Transforms) -> Solution:
+    """Poses and depth in the reference's scale, if there is movement to measure it by."""
+    owned = owned_frames(solution.chunks)
+    owner = np.repeat(np.arange(len(owned)), [len(frames) for frames in owned])
+    path, wanted = centres(solution.camera_from_world), centres(reference)
+    # Scale does not carry across a standstill, so each run of moving chunks has its own ratio.
+    moves = solution.chunk_has_parallax
+    runs, found = np.cumsum(~moves), {}
+    for run in np.unique(runs[moves]):
+        frames = (moves & (runs == run))[owner]
+        if ratio := arc_length_ratio(path[frames], wanted[frames]):
+            found[run] = ratio
+    if not found:
+        return solution
+    ratios = np.array([found.get(run, np.median([*found.values()])) for run in runs])
+    path = np.cumsum(np.diff(path, axis=0, prepend=0) * ratios[owner, None], axis=0)
+    world_from_camera = rigid(solution.camera_from_world[:, :3, :3].transpose(0, 2, 1), path)
+    return replace(
+        solution,
+        camera_from_world=invert(world_from_camera),
+        depth_scales=solution.depth_scales * ratios,
+        anchors=solution.anchors and list(map(Anchors.scaled, solution.anchors, ratios)),
+        scale_source="reference",
+    )
 
 
 def _step_starts(path: Path) -> list[int]:

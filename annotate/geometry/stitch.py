@@ -1,32 +1,23 @@
 """Bringing chunks, each with a world and scale of its own, into the first one's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
 
 from annotate.chunking import owned_frames
+from annotate.geometry.chunk_cameras import SparseGeometry
 from annotate.geometry.interface import Geometry, GeometryError
-from clipset.cameras import centres, nearest_rotation
+from annotate.geometry.solution import Solution
+from clipset.cameras import centres, nearest_rotation, relative_to_first
 from clipset.sim3 import Sim3
 
 _MIN_SHARED_POINTS = 5
 _MAX_SHARED_POINTS = 200_000
 
 
-@dataclass(frozen=True)
-class Stitched:
-    camera_from_world: Float[np.ndarray, "frame 4 4"]
-    intrinsics: Float[np.ndarray, "frame 3 3"]
-    depth_scales: Float[np.ndarray, "chunk"]
-    """What each chunk's depth must be multiplied by."""
-    has_parallax: Bool[np.ndarray, "chunk"]
-
-
-def stitch(chunks: list[range], geometries: Iterable[Geometry]) -> Stitched:
+def stitch(chunks: list[range], geometries: Iterable[Geometry]) -> Solution:
     """One path from all chunks. Only two of `geometries` are held at a time."""
-    cameras, intrinsics, scales, has_parallax = [], [], [], []
+    cameras, intrinsics, scales, has_parallax, lenses = [], [], [], [], []
     earlier: tuple[range, Geometry] | None = None
     clip_from_chunk = Sim3.identity()
     for chunk, owned, geometry in zip(chunks, owned_frames(chunks), geometries, strict=True):
@@ -39,17 +30,16 @@ def stitch(chunks: list[range], geometries: Iterable[Geometry]) -> Stitched:
         intrinsics.append(geometry.intrinsics[own].astype(np.float64))
         scales.append(clip_from_chunk.scale)
         has_parallax.append(geometry.has_parallax)
-    return Stitched(
-        np.concatenate(cameras),
+        lenses += [geometry.lens] if isinstance(geometry, SparseGeometry) else []
+    lenses.sort(key=lambda lens: lens.distortion)
+    return Solution(
+        relative_to_first(np.concatenate(cameras)),
         np.concatenate(intrinsics),
+        chunks,
         np.array(scales),
         np.array(has_parallax),
+        lens=lenses[len(lenses) // 2] if lenses else None,
     )
-
-
-def owner_of_frames(chunks: list[range]) -> Int[np.ndarray, "frame"]:
-    """The chunk that each frame's camera comes from."""
-    return np.repeat(np.arange(len(chunks)), [len(owned) for owned in owned_frames(chunks)])
 
 
 def _fit_overlap(earlier: Geometry, clip_from_earlier: Sim3, later: Geometry, count: int) -> Sim3:

@@ -24,29 +24,41 @@ from annotate.geometry.bundle.normal_equations import (
     ReducedSystem,
     camera_blocks,
 )
-from annotate.geometry.tracking.table import PerObservation, Tracks
+from annotate.geometry.tracking.table import PerObservation, Tracks, weighted_median
 
 USUAL_FOCAL = 0.7
 """In lengths of the image's longer side: 71 degrees across."""
 # A straight path says nothing of the focal length. To leave the usual one by a factor of e,
 # it has to lower the cost by this share.
-_FOCAL_PRIOR = 0.03
+_FOCAL_PRIOR = 0.15
 _MIN_NOISE_PIXELS = 0.05
-_MIN_DAMPING = 1e-7
+_NOISE_SAMPLES = 2000
+_MIN_DAMPING, _FIRST_DAMPING, _RETURN_DAMPING = 1e-8, 1e-7, 1e-4
 _MIN_GAIN = 1e-3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Freedom:
     """What an adjustment may change."""
 
     focal: Literal["fixed", "shared", "zooming"] = "fixed"
     distortion: bool = False
     readout: bool = False
+    is_final: bool = False
+    """Whether no further freedom of the lens may be tried."""
     moving: Bool[np.ndarray, "frame"] | None = None
-    """The cameras whose poses are free; by default all but the first."""
+    """The cameras that may change; by default all, but for the pose of the first."""
     stations: Int[np.ndarray, "frame"] | None = None
     """Cameras with the same number stand on the same spot; by default none do."""
+
+    @property
+    def travels(self) -> bool:
+        return self.stations is None or bool(self.stations[0] != self.stations[-1])
+
+    @property
+    def optics(self) -> int:
+        """How many of the lens's freedoms can pass for parallax."""
+        return self.distortion + (self.focal == "zooming")
 
     def columns(self, frame_count: int) -> Columns:
         frames = np.arange(frame_count)
@@ -62,6 +74,8 @@ class Freedom:
         is_free[:, TURN] = moving[:, None]
         is_free[:, SHIFT] = ~np.isin(stations, stations[~moving])[:, None]
         is_free[:, FOCAL], is_free[:, DISTORTION] = self.focal != "fixed", self.distortion
+        if self.moving is not None:
+            is_free[:, FOCAL] &= moving
         is_free[:, READOUT] = self.readout
         names = owner * CAMERA_PARAMETERS + np.arange(CAMERA_PARAMETERS)
         columns = np.full(owner.shape, -1)
@@ -70,23 +84,25 @@ class Freedom:
 
 
 class _Loss:
-    """Cauchy's loss twice over, at the scale of the present errors.
+    """Two robust losses, at the scale of the present errors.
 
-    The inner one forgives a stray observation. The outer one discounts a whole track that fits
-    badly, as one on a passer-by or at an occluding edge does.
+    Cauchy's forgives a stray observation. Geman and McClure's, around it, disregards a whole
+    track that fits badly, as one on a passer-by or at an occluding edge does.
     """
 
     def __init__(self, fit: Projection) -> None:
-        self.variance = max(float(np.median(fit.squared_errors)), _MIN_NOISE_PIXELS**2)
+        some = slice(None, None, len(fit.tracks) // _NOISE_SAMPLES + 1)
+        median = weighted_median(fit.squared_errors[some], fit.tracks.weight[some])
+        self.variance = max(median, _MIN_NOISE_PIXELS**2)
         self.cost, self.weights = self.evaluate(fit)
 
     def evaluate(self, fit: Projection) -> tuple[float, PerObservation]:
         """The cost, and the square root of each observation's weight."""
-        inner_scale, outer_scale = 9 * self.variance, 2 * self.variance
+        inner_scale, outer_scale, tracks = 9 * self.variance, 4 * self.variance, fit.tracks
         inner = 1 + fit.squared_errors / inner_scale
-        outer = 1 + fit.tracks.mean_by_track(np.log(inner)) * (inner_scale / outer_scale)
-        cost = outer_scale * float(fit.tracks.lengths @ np.log(outer))
-        return cost, 1 / np.sqrt(inner * outer[fit.tracks.track])
+        outer = 1 + tracks.mean_by_track(np.log(inner)) * (inner_scale / outer_scale)
+        cost = outer_scale * float(tracks.sum_by_track(tracks.weight) @ (1 - 1 / outer))
+        return cost, np.sqrt((tracks.mean_by_track(tracks.weight) / outer**2)[tracks.track] / inner)
 
 
 def triangulate(views: Views, tracks: Tracks, iterations: int = 2) -> Projection:
@@ -110,7 +126,7 @@ def typical_distance(views: Views, tracks: Tracks) -> float:
     if not is_told.any():
         return 1.0
     distances, weights = square[is_told] / product[is_told], np.sqrt(square[is_told])
-    return float(np.quantile(distances, 0.5, weights=weights, method="inverted_cdf"))
+    return weighted_median(distances, weights)
 
 
 def _parallax_terms(views: Views, tracks: Tracks) -> tuple[np.ndarray, ...]:
@@ -141,7 +157,7 @@ def resect(
     return _minimise(fit, propose, iterations=12)
 
 
-def adjust(views: Views, tracks: Tracks, freedom: Freedom, iterations: int = 20) -> Projection:
+def adjust(views: Views, tracks: Tracks, freedom: Freedom, iterations: int = 15) -> Projection:
     """Bundle adjustment. The result is on `tracks.compact()`."""
     tracks = tracks.compact()
     columns = freedom.columns(len(views))
@@ -153,16 +169,17 @@ def adjust(views: Views, tracks: Tracks, freedom: Freedom, iterations: int = 20)
         by_ray, residuals = fit.by_ray(weights), fit.residuals * weights
         by_camera, by_landmark = fit.by_camera(by_ray, weights), fit.by_landmark(by_ray)
         hessians, gradient = camera_blocks(by_camera, residuals, tracks)
-        stiffness = prior_share * np.square(residuals).sum() / len(views)
-        hessians[:, FOCAL, FOCAL] += stiffness
-        gradient[:, FOCAL] += stiffness * _focal_surprise(fit.views)
+        stiffness, middle = prior_share * np.square(residuals).sum(), len(views) // 2
+        hessians[middle, FOCAL, FOCAL] += stiffness
+        gradient[middle, FOCAL] += stiffness * _focal_surprise(fit.views)
         own = _damped(hessians[:, used][:, :, used], damping), gradient[:, used]
         blocks = LandmarkBlocks(by_landmark, residuals, fit.landmarks, tracks, damping)
         step = np.zeros(columns.shape)
         step[:, used], landmark_step = system.solve(by_camera[:, used], by_landmark, blocks, own)
         return Projection(fit.views.stepped(step), fit.landmarks.stepped(landmark_step), tracks)
 
-    return _minimise(triangulate(views, tracks, iterations=1), propose, iterations, prior_share)
+    start = triangulate(views, tracks, iterations=1)
+    return _minimise(start, propose, iterations, prior_share, landmarks_move=True)
 
 
 def _minimise(
@@ -170,26 +187,35 @@ def _minimise(
     propose: Callable[[Projection, PerObservation, float], Projection],
     iterations: int,
     prior_share: float = 0.0,
+    *,
+    landmarks_move: bool = False,
 ) -> Projection:
-    damping, loss = 1e-5, _Loss(fit)
+    def cost(fit: Projection) -> float:
+        return loss.evaluate(fit)[0] + stiffness * _focal_surprise(fit.views) ** 2
+
+    damping, loss = _FIRST_DAMPING, _Loss(fit)
     for _ in range(iterations):
-        trial = propose(fit, loss.weights, damping)
         stiffness = prior_share * (fit.squared_errors @ np.square(loss.weights))
-        surprise = np.square(_focal_surprise(fit.views)) - np.square(_focal_surprise(trial.views))
-        gain = loss.cost - loss.evaluate(trial)[0] + stiffness * surprise.mean()
+        present = loss.cost + stiffness * _focal_surprise(fit.views) ** 2
+        trial = propose(fit, loss.weights, damping)
+        gain = 1 - cost(trial) / present if present else 0.0
+        if landmarks_move and gain < -_MIN_GAIN:
+            # Focal length, distortion and relief trade off along a curved valley. A long step
+            # leaves its floor, so it is only judged after the way back has been tried.
+            trial = triangulate(trial.views, trial.tracks, iterations=1)
+            trial = propose(trial, _Loss(trial).weights, max(damping, _RETURN_DAMPING))
+            gain = 1 - cost(trial) / present
         if gain > 0:
-            fit = trial
-        if abs(gain) <= _MIN_GAIN * loss.cost:
-            break
-        if gain > 0:
-            damping, loss = max(damping / 10, _MIN_DAMPING), _Loss(fit)
+            fit, loss, damping = trial, _Loss(trial), max(damping / 10, _MIN_DAMPING)
         else:
             damping *= 30
+        if abs(gain) <= _MIN_GAIN:
+            break
     return fit
 
 
-def _focal_surprise(views: Views) -> np.ndarray:
-    return np.log(views.focal[:, 0] / (USUAL_FOCAL * max(views.lens.size)))
+def _focal_surprise(views: Views) -> float:
+    return float(np.log(views.focal[len(views) // 2, 0] / (USUAL_FOCAL * max(views.lens.size))))
 
 
 def _damped(hessians: np.ndarray, damping: float) -> np.ndarray:

@@ -3,13 +3,13 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from annotate.geometry.bundle.adjust import triangulate
-from annotate.geometry.bundle.model import Projection, Views
-from annotate.geometry.tracking.table import Tracks
+from annotate.geometry.bundle.model import Projection
+from annotate.geometry.tracking.table import weighted_median
 
 PerTrack = Float[np.ndarray, "track"]
 
-_FINEST_PIXELS = 0.03
+_FINEST_PIXELS = 0.1
+_OUTLIER_PIXELS = 3.0
 
 
 def track_errors(fit: Projection) -> PerTrack:
@@ -19,19 +19,35 @@ def track_errors(fit: Projection) -> PerTrack:
 
 
 def typical_error(fit: Projection) -> float:
-    """The geometric mean of the tracks' errors: robust, yet moved by every track."""
-    logarithms = np.log(np.hypot(track_errors(fit), _FINEST_PIXELS))
-    return float(np.exp(np.average(logarithms, weights=_evidence(fit))))
+    """The geometric mean of the tracks' errors, in which all outliers are equally bad."""
+    return float(np.exp(np.average(_log_errors(fit), weights=_evidence(fit))))
+
+
+def chance_gain(one: Projection, other: Projection) -> float:
+    """The standard error of the relative difference between two fits' typical errors."""
+    differences, shares = (
+        _log_errors(one) - _log_errors(other),
+        _evidence(one) / _evidence(one).sum(),
+    )
+    return float(np.linalg.norm(shares * (differences - shares @ differences)))
 
 
 def median_by_track(fit: Projection, values: PerTrack) -> float:
     """The median over observations of something known for each track."""
-    return float(np.quantile(values, 0.5, weights=_evidence(fit), method="inverted_cdf"))
+    return weighted_median(values, _evidence(fit))
 
 
-def error_on(views: Views, tracks: Tracks) -> float:
-    """The typical error of `tracks`, triangulated under `views`."""
-    return typical_error(triangulate(views, tracks))
+def frame_errors(fit: Projection) -> Float[np.ndarray, "frame"]:
+    """Each frame's median error in pixels; NaN where it sees nothing."""
+    runs = map(fit.tracks.rows_of, range(fit.tracks.frame_count))
+    return np.sqrt(
+        [
+            weighted_median(fit.squared_errors[rows], fit.tracks.weight[rows])
+            if rows.stop > rows.start
+            else np.nan
+            for rows in runs
+        ]
+    )
 
 
 def is_inlier(fit: Projection) -> Bool[np.ndarray, "track"]:
@@ -49,5 +65,9 @@ def parallax_angles(fit: Projection) -> PerTrack:
     return np.arctan(widest * landmarks.nearness)
 
 
+def _log_errors(fit: Projection) -> PerTrack:
+    return np.log(np.hypot(np.minimum(track_errors(fit), _OUTLIER_PIXELS), _FINEST_PIXELS))
+
+
 def _evidence(fit: Projection) -> PerTrack:
-    return np.maximum(fit.tracks.lengths - 1, 0)
+    return np.maximum(fit.tracks.lengths - 1, 0) * fit.tracks.mean_by_track(fit.tracks.weight)

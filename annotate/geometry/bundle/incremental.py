@@ -13,18 +13,27 @@ from annotate.geometry.bundle.adjust import (
     triangulate,
     typical_distance,
 )
-from annotate.geometry.bundle.errors import typical_error
+from annotate.geometry.bundle.errors import is_inlier, typical_error
 from annotate.geometry.bundle.model import Projection, Views
-from annotate.geometry.tracking.table import Tracks
+from annotate.geometry.tracking.table import Tracks, weighted_median
 from clipset.cameras import nearest_rotation
 
 Rays = Float[np.ndarray, "point 3"]
 
 MIN_SHARED_TRACKS = 8
+_MIN_SEED_SHARE = 0.55
 _MAX_SEED_SPAN = 12
+_ROTATION_TRIALS = 20
 _SEED_FRAMES = 6
 _SEED_TRACKS = 250
 _NEIGHBOURS, _MOVING_NEIGHBOURS = 7, 2
+
+
+def weakest_tie(tracks: Tracks) -> tuple[int, int]:
+    """The frame that shares fewest tracks with any one earlier frame, and how many."""
+    shared = np.tril(tracks.shared_counts, -1).max(axis=1)
+    frame = int(shared[1:].argmin()) + 1
+    return frame, int(shared[frame])
 
 
 def chain_rotations(views: Views, tracks: Tracks) -> Views:
@@ -47,7 +56,7 @@ def reconstruct(views: Views, tracks: Tracks, freedom: Freedom, rank: int = 0) -
         shared[solved] = -1
         new = shared.max(axis=1).argmax()
         window = np.r_[new, solved[np.argsort(-shared[new], kind="stable")[:_NEIGHBOURS]]]
-        views = views.with_frames(window, _extend(views[window], tracks.in_frames(window)))
+        views = views.with_frames(window, _extend(views[window], tracks.in_frames(window), freedom))
         solved = np.union1d(solved, new)
         if len(views) > len(solved) >= 1.6 * settled:
             fit = adjust(views[solved], tracks.in_frames(solved), freedom, iterations=5)
@@ -55,18 +64,26 @@ def reconstruct(views: Views, tracks: Tracks, freedom: Freedom, rank: int = 0) -
     return views
 
 
-def _extend(views: Views, tracks: Tracks) -> Views:
+def _extend(views: Views, tracks: Tracks, freedom: Freedom) -> Views:
     """Places the first of `views`, starting from the second, and lets its neighbours settle."""
     moving = np.arange(len(views)) < min(_MOVING_NEIGHBOURS + 1, len(views) - 2 or 1)
     tracks = tracks.only(tracks.sum_by_track(moving[tracks.frame]) > 0).compact()
-    views = views.with_frames(range(1), views[[1]])
+    views = views.with_frames(range(1), _copied(views[[1]], views[[0]], freedom))
     turn = _turn(_camera_rays(views, tracks), tracks, 1, 0)
     guess = replace(views[[0]], rotation=turn @ views.rotation[[0]])
     old, new = tracks.where(tracks.frame > 0), tracks.in_frames(range(1))
-    measured = new.only(old.lengths >= 2)
+    known = triangulate(views, old)
+    measured = new.only(is_inlier(known))
     seen = measured if len(measured) >= MIN_SHARED_TRACKS else new
-    placed = resect(Projection(guess, triangulate(views, old).landmarks, seen)).views
-    return adjust(views.with_frames(range(1), placed), tracks, Freedom(moving=moving), 3).views
+    can_zoom = freedom.focal == "zooming"
+    placed = resect(Projection(guess, known.landmarks, seen), can_zoom=can_zoom).views
+    local = Freedom("zooming" if can_zoom else "fixed", moving=moving)
+    return adjust(views.with_frames(range(1), placed), tracks, local, iterations=3).views
+
+
+def _copied(solved: Views, unsolved: Views, freedom: Freedom) -> Views:
+    """A start for `unsolved`, which keep their own focal lengths if those are known."""
+    return replace(solved, focal=unsolved.focal) if freedom.focal == "fixed" else solved
 
 
 def _seed_frames(views: Views, tracks: Tracks, rank: int) -> range:
@@ -76,10 +93,13 @@ def _seed_frames(views: Views, tracks: Tracks, rank: int) -> range:
         shared = tracks.shared_counts[first, first : first + _MAX_SEED_SPAN + 1]
         if shared[1] < MIN_SHARED_TRACKS:
             continue
-        last = first + max(1, int(np.cumprod(shared[1:] >= max(0.35 * shared[0], 20)).sum()))
-        before, after = (rays[rows] for rows in tracks.shared_rows(first, last))
+        last = first + max(
+            1, int(np.cumprod(shared[1:] >= max(_MIN_SEED_SHARE * shared[0], 20)).sum())
+        )
+        one, other = tracks.shared_rows(first, last)
+        before, after, weight = rays[one], rays[other], tracks.weight[one]
         # What no turn explains may be a wrong focal length; what no plane explains is depth.
-        unexplained = _fit_rotation(before, after)[1] * _fit_homography(before, after)[1]
+        unexplained = _fit_rotation(before, after, weight)[1] * _fit_homography(before, after)[1]
         merits[range(first, last + 1)] = np.sqrt(unexplained) * len(before) * (last - first) ** 0.5
     return sorted(merits, key=lambda frames: -merits[frames])[min(3 * rank, len(merits) - 1)]
 
@@ -101,14 +121,23 @@ def _solve_seed(turned: Views, tracks: Tracks, freedom: Freedom) -> Views:
     starts += [
         _between_ends(turned[frames], sample, *motion) for motion in _motions(turned, tracks)
     ]
-    fits = [adjust(start, sample, freedom, iterations=15) for start in starts]
+    fits = [adjust(start, sample, freedom) for start in starts]
+    fits.append(adjust(_inside_out(min(fits, key=typical_error)), sample, freedom))
     best = min(fits, key=typical_error).views
     best = best.scaled(1 / typical_distance(best, sample))
-    placed = best[np.searchsorted(frames, np.arange(len(turned)))]
+    placed = _copied(best[np.searchsorted(frames, np.arange(len(turned)))], turned, freedom)
     landmarks = triangulate(best, tracks.in_frames(frames)).landmarks
     known = tracks.only(tracks.in_frames(frames).lengths >= 2)
-    placed = resect(Projection(placed, landmarks, known)).views
+    placed = resect(Projection(placed, landmarks, known), can_zoom=freedom.focal == "zooming").views
     return adjust(placed, tracks, freedom, iterations=6).views
+
+
+def _inside_out(fit: Projection) -> Views:
+    """Views that see near for far, by travelling the other way and turning to make up for it."""
+    nearness, views = fit.landmarks.nearness, fit.views
+    swapped = np.maximum(2 * np.median(nearness) - nearness, 0)
+    landmarks = replace(fit.landmarks, origin=-fit.landmarks.origin, nearness=swapped)
+    return resect(Projection(views.scaled(-1), landmarks, fit.tracks)).views
 
 
 def _motions(views: Views, tracks: Tracks) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -142,7 +171,7 @@ def _between_ends(
     )
     at_ends = tracks.in_frames(np.array([0, len(views) - 1]))
     ends = ends.scaled(1 / typical_distance(ends, at_ends))
-    nearer_end = ends[np.arange(len(views)) * 2 // len(views)]
+    nearer_end = replace(ends[np.arange(len(views)) * 2 // len(views)], focal=views.focal)
     known = tracks.only(at_ends.lengths == 2)
     fit = Projection(nearer_end, triangulate(ends, at_ends).landmarks, known)
     return resect(fit).views
@@ -157,17 +186,21 @@ def _slopes(rays: Rays) -> Float[np.ndarray, "point 2"]:
 
 
 def _turn(rays: Rays, tracks: Tracks, before: int, after: int) -> np.ndarray:
-    return _fit_rotation(*(rays[rows] for rows in tracks.shared_rows(before, after)))[0]
+    one, other = tracks.shared_rows(before, after)
+    return _fit_rotation(rays[one], rays[other], tracks.weight[one])[0]
 
 
-def _fit_rotation(before: Rays, after: Rays) -> tuple[np.ndarray, float]:
+def _fit_rotation(before: Rays, after: Rays, weight: np.ndarray) -> tuple[np.ndarray, float]:
     """The rotation that takes most of `before` to `after`, and the median angle left."""
-    errors = np.linalg.norm(after - before, axis=1)
-    for _ in range(5):
-        weights = 1 / (errors**2 + np.median(errors) ** 2 + 1e-12)
-        rotation = nearest_rotation((after.T * weights) @ before)
+    triples = np.random.default_rng(0).integers(len(before), size=(_ROTATION_TRIALS, 3))
+    trials = nearest_rotation(after[triples].transpose(0, 2, 1) @ before[triples])
+    misses = np.linalg.norm(after - before @ trials.transpose(0, 2, 1), axis=-1)
+    errors = min(misses, key=lambda errors: weighted_median(errors, weight))
+    for _ in range(3):
+        trust = weight / (1 + (errors / (2 * weighted_median(errors, weight) + 1e-9)) ** 2) ** 2
+        rotation = nearest_rotation((after.T * trust) @ before)
         errors = np.linalg.norm(after - before @ rotation.T, axis=1)
-    return rotation, float(np.median(errors))
+    return rotation, weighted_median(errors, weight)
 
 
 def _fit_homography(before: Rays, after: Rays) -> tuple[np.ndarray, float]:

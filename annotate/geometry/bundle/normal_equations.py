@@ -16,8 +16,8 @@ Columns = Int[np.ndarray, "frame parameter"]
 # Tracks born together are seen in the same few frames, so each batch is a small dense product.
 _BATCH_TRACKS = 400
 _MAX_DENSE_UNKNOWNS = 1000
-# Holds a landmark at its distance until parallax of about a pixel says otherwise.
-_NEARNESS_DAMPING = 0.1
+# Holds a landmark at its distance until parallax of a tenth of a pixel says otherwise.
+_NEARNESS_DAMPING = 0.01
 
 
 class LandmarkBlocks:

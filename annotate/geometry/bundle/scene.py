@@ -1,7 +1,9 @@
 """The landmarks of adjusted keyframes, and what they say about every frame."""
 
+from dataclasses import replace
+
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from annotate.geometry.bundle.adjust import resect, triangulate
 from annotate.geometry.bundle.errors import is_inlier, parallax_angles, track_errors
@@ -35,10 +37,20 @@ class Scene:
         seen = self.tracks.in_frames(frames).only(self.is_inlier)
         return Projection(views[frames], self.fit.landmarks, seen)
 
-    def place_all_frames(self, can_shift: Bool[np.ndarray, "frame"], can_zoom: bool) -> Views:
-        """Every frame's camera, fitted to the landmarks from the nearest keyframe's."""
+    def place_all_frames(
+        self,
+        focal: Float[np.ndarray, "frame 2"],
+        can_shift: Bool[np.ndarray, "frame"],
+        can_zoom: bool,
+    ) -> Views:
+        """Every frame's camera, fitted to the landmarks from the nearest keyframe's.
+
+        Between keyframes the focal length changes as `focal` does.
+        """
         between = (self.keyframes[1:] + self.keyframes[:-1]) / 2
-        views = self.fit.views[np.searchsorted(between, np.arange(self.tracks.frame_count))]
+        nearest = np.searchsorted(between, np.arange(self.tracks.frame_count))
+        views = self.fit.views[nearest]
+        views = replace(views, focal=views.focal * (focal / focal[self.keyframes[nearest]]))
         for frames in self.batches():
             placed = resect(self.seen_from(views, frames), can_shift[frames], can_zoom)
             views = views.with_frames(frames, placed.views)

@@ -1,84 +1,109 @@
 """Choosing the simplest camera model that held-out tracks allow."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from annotate.geometry.bundle.adjust import Freedom, adjust, triangulate
-from annotate.geometry.bundle.errors import median_by_track, track_errors, typical_error
-from annotate.geometry.bundle.incremental import chain_rotations
-from annotate.geometry.bundle.model import Views
+from annotate.geometry.bundle.errors import chance_gain, frame_errors, typical_error
+from annotate.geometry.bundle.model import Projection, Views
 from annotate.geometry.tracking.table import Tracks
 
-# The share by which each further freedom must lower the held-out error.
-_READOUT_GAIN = 0.02
-_DISTORTION_GAIN = 0.01
-_FOCAL_GAIN = 0.02
-_ZOOM_GAIN = 0.3
-_MAX_DISTORTION = 0.5
+# The share by which each further freedom must lower the held-out error, beyond chance. A slight
+# distortion gains little and yet bends a long path; shutter and zoom can mimic other faults.
+_MIN_GAINS = {"distortion": 0.0, "focal": 0.02, "readout": 0.04, "zoom": 0.1}
+# A hand turns a camera about a point behind it. A longer focal length stands in for that and
+# keeps the rotations right; a distortion does not.
+_MIN_GAINS_ON_ONE_SPOT = _MIN_GAINS | {"distortion": 0.05, "focal": 0.005}
+_STANDARD_ERRORS = 2.0
+# A stabiliser's slight breathing, or a zoom that the known intrinsics deny, must matter this much.
+_SLIGHT_ZOOM, _DOUBTFUL_ZOOM_GAIN = 1.15, 0.3
+_MIN_DISTORTION, _MAX_DISTORTION = 0.008, 0.5
+_MAX_READOUT = 1.1
 _MIN_TRACKS_TO_JUDGE = 10
-
-# A turn that explains the tracks this well, in pixels, leaves no parallax to measure.
-_STILL_PIXELS = 0.4
-# Even without parallax, free depths absorb a part of the tracks' noise.
-_PARALLAX_GAIN = 2.0
 
 
 @dataclass(frozen=True)
 class Model:
     views: Views
     freedom: Freedom
-    error: float
-    """The typical error of the held-out tracks, in pixels."""
-    median_error: float
-    """Their median error, which a moving minority does not change."""
+    held_out: Projection
+
+    @cached_property
+    def error(self) -> float:
+        return typical_error(self.held_out)
+
+    @cached_property
+    def frame_error(self) -> float:
+        """The root mean square of the frames' medians: blind to a passer-by, not to a frame."""
+        return float(np.sqrt(np.nanmean(np.square(frame_errors(self.held_out)))))
 
     @classmethod
     def judged(cls, views: Views, freedom: Freedom, tracks: Tracks) -> "Model":
         held_out = tracks.split()[1]
         is_enough = held_out.track_count >= _MIN_TRACKS_TO_JUDGE
-        fit = triangulate(views, held_out if is_enough else tracks.compact())
-        return cls(views, freedom, typical_error(fit), median_by_track(fit, track_errors(fit)))
+        return cls(views, freedom, triangulate(views, held_out if is_enough else tracks.compact()))
 
     @classmethod
     def fitted(cls, views: Views, freedom: Freedom, tracks: Tracks) -> "Model":
         return cls.judged(adjust(views, tracks.split()[0], freedom).views, freedom, tracks)
 
 
-def fit_optics(model: Model, tracks: Tracks, zoomed: Views | None = None) -> Model:
-    """Frees shutter, distortion and focal length in turn, and keeps each freedom that pays.
+def fit_optics(start: Views, freedom: Freedom, tracks: Tracks, hint: Views | None = None) -> Model:
+    """Adjusts, then frees whichever of lens, shutter and zoom pays best, while any does.
 
-    `zoomed` is a start for a focal length that varies.
+    `hint` is an earlier estimate, where each trial starts what it has just freed.
     """
-
-    def freed(model: Model, gain: float, freedom: Freedom, start: Views | None = None) -> Model:
-        if freedom == model.freedom:
+    model = plain = Model.fitted(start, freedom, tracks)
+    options = [] if freedom.is_final else list(_MIN_GAINS)
+    while True:
+        trials = {}
+        for option in options:
+            if freed := _freed(model.freedom, option):
+                # A fit without a freedom that it needs may have gone far astray.
+                origin = start if model is plain else model.views
+                origin = _hinted(origin, hint, option) if hint else origin
+                trials[option] = Model.fitted(origin, freed, tracks)
+        options = [
+            option for option, trial in trials.items() if _pays(option, trial, model, freedom)
+        ]
+        if not options:
             return model
-        trial = Model.fitted(start or model.views, freedom, tracks)
-        is_plausible = abs(trial.views.lens.distortion) < _MAX_DISTORTION
-        return trial if is_plausible and trial.error < (1 - gain) * model.error else model
-
-    model = freed(model, _READOUT_GAIN, replace(model.freedom, readout=True))
-    model = freed(model, _DISTORTION_GAIN, replace(model.freedom, distortion=True))
-    model = freed(model, _FOCAL_GAIN, replace(model.freedom, focal="shared"))
-    return freed(model, _ZOOM_GAIN, replace(model.freedom, focal="zooming"), zoomed)
+        model = trials[min(options, key=lambda option: trials[option].error)]
 
 
-def fit_motion(
-    guess: Views, tracks: Tracks, freedom: Freedom, moving: Callable[[], Views]
-) -> Model:
-    """A camera that only turns, unless one that starts from `moving()` is far better."""
-    on_one_spot = replace(freedom, stations=np.zeros(len(guess), int))
-    turning = Model.fitted(chain_rotations(guess, tracks), on_one_spot, tracks)
-    turning = fit_optics(turning, tracks)
-    if turning.median_error < _STILL_PIXELS:
-        return turning
-    general = fit_optics(Model.fitted(moving(), freedom, tracks), tracks)
-    import os
+def _freed(freedom: Freedom, option: str) -> Freedom | None:
+    """`freedom` with `option`; None if it has that already."""
+    match option:
+        case "distortion" if not freedom.distortion:
+            return replace(freedom, distortion=True)
+        case "readout" if not freedom.readout:
+            return replace(freedom, readout=True)
+        case "focal" if freedom.focal == "fixed":
+            return replace(freedom, focal="shared")
+        case "zoom" if freedom.focal != "zooming":
+            return replace(freedom, focal="zooming")
+    return None
 
-    os.environ.get("V") and print(
-        "   ratio %.2f / %.2f = %.2f"
-        % (turning.median_error, general.median_error, turning.median_error / general.median_error)
+
+def _hinted(views: Views, hint: Views, option: str) -> Views:
+    if option == "zoom":
+        return replace(hint, lens=views.lens)
+    if option == "distortion":
+        return replace(views, lens=replace(views.lens, distortion=hint.lens.distortion))
+    return views
+
+
+def _pays(option: str, trial: Model, model: Model, given: Freedom) -> bool:
+    lens, focal = trial.views.lens, trial.views.focal[:, 0]
+    gain = (_MIN_GAINS if model.freedom.travels else _MIN_GAINS_ON_ONE_SPOT)[option]
+    if option == "zoom" and (given.focal == "fixed" or focal.max() < _SLIGHT_ZOOM * focal.min()):
+        gain = _DOUBTFUL_ZOOM_GAIN
+    gain = max(gain, _STANDARD_ERRORS * chance_gain(model.held_out, trial.held_out))
+    return (
+        trial.error < (1 - gain) * model.error
+        and (option != "distortion" or abs(lens.distortion) > _MIN_DISTORTION)
+        and abs(lens.distortion) < _MAX_DISTORTION
+        and np.hypot(*lens.readout) < _MAX_READOUT
     )
-    return general if general.median_error * _PARALLAX_GAIN < turning.median_error else turning

@@ -11,6 +11,8 @@ Pixels = Float[np.ndarray, "point 2"]
 PerObservation = Float[np.ndarray, "observation"]
 
 HELD_OUT_ONE_IN = 6
+_COLUMNS = ("frame", "track", "pixels", "velocity", "weight")
+_REGIONS_ACROSS = 8
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Tracks:
     """In the image that was tracked, whose first pixel has its centre at (0.5, 0.5)."""
     velocity: Float[np.ndarray, "observation 2"]
     """In pixels a frame."""
+    weight: Float[np.ndarray, "observation"]
+    """Under 1 in a crowd, so that an object counts by its size and not by its texture."""
     frame_count: int
     track_count: int
     size: tuple[int, int]
@@ -38,7 +42,8 @@ class Tracks:
         is_step = np.pad((np.diff(track) == 0) & (np.diff(frame) == 1), 1)[:, None].astype(np.int8)
         steps = np.pad(np.diff(pixels, axis=0), ((1, 1), (0, 0))) * is_step
         velocity = (steps[:-1] + steps[1:]) / np.maximum(is_step[:-1] + is_step[1:], 1)
-        unsorted = cls(frame, track, pixels, velocity, count, int(track.max(initial=-1)) + 1, size)
+        weight, track_count = _crowding(frame, pixels, size), int(track.max(initial=-1)) + 1
+        unsorted = cls(frame, track, pixels, velocity, weight, count, track_count, size)
         return unsorted.where(np.argsort(frame, kind="stable"))
 
     def __len__(self) -> int:
@@ -78,9 +83,7 @@ class Tracks:
     def where(self, rows: Bool[np.ndarray, "observation"] | Int[np.ndarray, "row"]) -> "Tracks":
         """Only these rows. Frames and tracks keep their numbers."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        columns = (self.frame, self.track, self.pixels, self.velocity)
-        frame, track, pixels, velocity = (column.take(rows, axis=0) for column in columns)
-        return replace(self, frame=frame, track=track, pixels=pixels, velocity=velocity)
+        return replace(self, **{name: getattr(self, name).take(rows, axis=0) for name in _COLUMNS})
 
     def only(self, wanted: Bool[np.ndarray, "track"]) -> "Tracks":
         """Only these tracks, which keep their numbers."""
@@ -124,3 +127,17 @@ class Tracks:
 
     def mean_by_track(self, values: PerObservation) -> Float[np.ndarray, "track"]:
         return self.sum_by_track(values) / np.maximum(self.lengths, 1)
+
+
+def _crowding(frame: np.ndarray, pixels: Pixels, size: tuple[int, int]) -> PerObservation:
+    x, y = (pixels * _REGIONS_ACROSS / max(size)).astype(int).clip(0, _REGIONS_ACROSS - 1).T
+    region = (frame * _REGIONS_ACROSS + y) * _REGIONS_ACROSS + x
+    counts = np.bincount(region)
+    usual = len(region) / max(np.count_nonzero(counts), 1)
+    return np.minimum(usual / counts[region], 1).astype(np.float32)
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order], dtype=np.float64)
+    return float(values[order[np.searchsorted(reached, reached[-1] / 2)]])
