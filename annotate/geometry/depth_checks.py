@@ -15,7 +15,9 @@ SHORT_SIDE = 64
 WIDE_GAP = 10
 # Two frames are compared only if they share this much of the image.
 MIN_SHARED = 0.1
+# A jump in scale moves nearly every pixel; a door frame sweeping past may move half of them.
 JUMP_FACTOR = 1.25
+JUMP_SHARE = 0.85
 # Confidence that varies by less than this share of its mean ranks nothing.
 FLAT_SPREAD = 0.01
 
@@ -58,7 +60,7 @@ def depth_scores(
     return {
         "depth_coverage": _mean([np.mean(frame > 0) for frame in depth]),
         "depth_disagreement": _mean([np.median(np.abs(ratio)) for ratio in wide]),
-        "depth_jumps": _mean([abs(np.median(ratio)) > np.log(JUMP_FACTOR) for ratio in adjacent]),
+        "depth_jumps": _mean([_is_jump(ratio) for ratio in adjacent]),
         "flat_confidence": _mean([v.std() <= FLAT_SPREAD * v.mean() for v in known if len(v)]),
     }
 
@@ -83,6 +85,10 @@ def _log_ratio(own: Map, other: Map, other_from_own: np.ndarray) -> Float[np.nda
     theirs = landing.sample(other, cv2.INTER_NEAREST)
     shared = (own > 0) & (theirs > 0)
     return np.log(landing.inverse_depth[shared] / theirs[shared])
+
+
+def _is_jump(log_ratio: Float[np.ndarray, "shared"]) -> bool:
+    return bool(np.mean(np.abs(log_ratio) > np.log(JUMP_FACTOR)) > JUMP_SHARE)
 
 
 def _mean(values: list) -> float:

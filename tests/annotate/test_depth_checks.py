@@ -35,6 +35,12 @@ def test_a_jump_in_scale_is_rejected(tour, frames, factor):
         check_depth(scores_of(tour, depth))
 
 
+def test_something_passing_close_by_is_no_jump(tour):
+    depth = tour.depth.copy()
+    depth[9, :, :60] = 0.4
+    assert scores_of(tour, depth)["depth_jumps"] == 0
+
+
 def test_depth_that_does_not_fit_the_cameras_is_rejected():
     tour = render_tour(1, 20, 72, 96, path="straight", fps=4)
     with pytest.raises(GeometryError, match="disagrees"):

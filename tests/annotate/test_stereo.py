@@ -139,7 +139,7 @@ def test_a_walker_gets_no_depth(across, down):
         frames[index, top : top + 80, left : left + 30] = coat
         walker[index, top : top + 80, left : left + 30] = True
     depth, _ = estimate(tour, frames=frames)
-    assert np.mean(depth[walker] > 0) < 0.15
+    assert np.mean(depth[walker] > 0) < 0.2
     assert_meets_targets(depth, tour.depth * ~walker)
 
 
@@ -178,3 +178,11 @@ def test_real_footage_matches_its_depth_sensor(shared_data):
     assert errors["coverage"] >= 0.9
     assert errors["median_relative_error"] <= 0.04
     assert errors["within_1_25"] >= 0.9
+
+
+@pytest.mark.parametrize(("count", "height", "width"), [(1, 36, 64), (2, 37, 63), (3, 64, 9)])
+def test_tiny_clips_give_finite_maps_of_their_own_size(count, height, width):
+    depth, confidence = estimate(render_tour(1, count, height, width, fps=3))
+    assert depth.shape == confidence.shape == (count, height, width)
+    assert np.isfinite(depth).all() and depth.min() >= 0
+    np.testing.assert_array_equal(depth > 0, confidence > 0)

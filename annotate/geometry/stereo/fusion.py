@@ -19,6 +19,8 @@ COLOUR_TOLERANCE = 25
 FAR_BEHIND = 0.7
 # A keyframe's own depth wins a tie with another's, which has been resampled.
 OWN_WEIGHT = 1.5
+# Like that of a plain wall, so that one keyframe which mistakes either for the other is outvoted.
+SKY_CONFIDENCE = 0.1
 # Gaps that no keyframe sees are closed from this many pixels away.
 GAP_REACH = 12
 # Bumps of a few pixels and under this share of the depth are beyond what matching resolves.
@@ -46,7 +48,7 @@ class Surface:
     def with_sky(self, sky: Mask, typical: float) -> "Surface":
         """The sky is kept as a very distant surface, so that it is not taken for a gap."""
         inverse_depth = np.where(sky, np.float32(1e-4 * typical), self.inverse_depth)
-        return Surface(self.frame, inverse_depth, np.where(sky, np.float32(0.3), self.confidence))
+        return Surface(self.frame, inverse_depth, np.where(sky, SKY_CONFIDENCE, self.confidence))
 
 
 def verify(own: Surface, others: list[Surface], views: Views) -> Surface:
@@ -60,7 +62,7 @@ def verify(own: Surface, others: list[Surface], views: Views) -> Surface:
         votes += _agree(landing.inverse_depth, theirs)
     kept = (votes >= min(1, len(others))) & (own.confidence > MIN_CONFIDENCE)
     _, patches, stats, _ = cv2.connectedComponentsWithStats(kept.view(np.uint8), connectivity=4)
-    kept &= (stats[:, cv2.CC_STAT_AREA] >= MIN_PATCH).take(patches)
+    kept &= (stats[:, cv2.CC_STAT_AREA] >= MIN_PATCH)[np.asarray(patches)]
     confidence = own.confidence * (votes + 1) / (len(others) + 1)
     return Surface(own.frame, own.inverse_depth * kept, confidence * kept)
 

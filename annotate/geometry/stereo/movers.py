@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from annotate.geometry.reprojection import land
+from annotate.geometry.reprojection import Map, land
 from annotate.geometry.stereo.fusion import Surface
 from annotate.geometry.stereo.views import Image, Mask, Views, density, exposure_gain, grey, grown
 
@@ -19,6 +19,9 @@ MIN_DENSITY = 0.5
 HIDING_FACTOR = 1.2
 # What keyframes matched this confidently stands still, whatever glints on it.
 SURE = 0.3
+# A piece cut off by relative steps this large moves as a whole if this much of it is suspect.
+DEPTH_EDGE = 0.15
+BODY_SHARE = 0.2
 
 
 def find_movers(own: Surface, sides: list[list[Surface]], views: Views, overlays: Mask) -> Mask:
@@ -43,10 +46,23 @@ def find_movers(own: Surface, sides: list[list[Surface]], views: Views, overlays
             objects |= sees & differs
         confirmed |= agrees & ~objects
         contradicted |= objects
-    suspect = cv2.resize((contradicted & ~confirmed).view(np.uint8), overlays.shape[::-1])
+    suspect = cv2.resize((contradicted & ~confirmed).view(np.uint8), overlays.shape[::-1]).view(
+        bool
+    )
     core = density(suspect, WINDOW) > MIN_DENSITY
     # Closing takes in the parts of a body that match by chance.
-    return ~grown(~grown(core, WINDOW), WINDOW - 4)
+    moving = ~grown(~grown(core, WINDOW), WINDOW - 4)
+    return moving | _floating_bodies(own.inverse_depth, suspect) if core.any() else moving
+
+
+def _floating_bodies(inverse_depth: Map, suspect: Mask) -> Mask:
+    """Suspect pieces that hang in the air: a mover's outline can match well at a false depth."""
+    gradient = cv2.morphologyEx(inverse_depth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    joined = gradient < DEPTH_EDGE * inverse_depth
+    count, pieces = cv2.connectedComponents(joined.view(np.uint8), connectivity=4)
+    moves = np.bincount(pieces[suspect], minlength=count) > BODY_SHARE * np.bincount(pieces.ravel())
+    moves[0] = False
+    return grown(moves[np.asarray(pieces)], 2)
 
 
 def _differs(own: Image, warped: Image) -> Mask:

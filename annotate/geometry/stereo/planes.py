@@ -44,7 +44,8 @@ def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
     # A plane runs to infinity; a wall ends not far beyond the farthest thing that was measured.
     farthest = 0.6 * float(np.percentile(measured.inverse_depth[known], 1))
     nearest = matcher.keyframe.nearest
-    y, x = np.indices(known.shape, np.float32, sparse=True)
+    height, width = known.shape
+    x, y = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)[:, None]
     price_per_gap = CONFLICT_PRICE / CONFLICT_GAP * reciprocal(measured.inverse_depth)
 
     def cost(plane: np.ndarray) -> Cost:

@@ -98,7 +98,7 @@ def _misfit(differences: np.ndarray, compared: np.ndarray) -> float:
     kept = [values[mask] for values, mask in zip(differences, compared, strict=True) if mask.any()]
     spread = sum(np.abs(values - np.median(values)).clip(max=MAX_MISFIT).sum() for values in kept)
     # A burnt-out sky fits every depth exactly, which has to count as a tie.
-    return 0.05 + float(spread) / max(1, np.count_nonzero(compared))
+    return 0.05 + float(spread) / max(1, int(compared.sum()))
 
 
 def _up_to_skyline(sky: Mask, image: Image) -> Mask:

@@ -39,7 +39,7 @@ def bake(rng: np.random.Generator, faces: list[Face], boxes: list[Box], lamp: Ve
     for face, light, size, cell, (x, y) in zip(faces, lights, sizes, cells, places, strict=True):
         texture = face.material(rng, size[1], size[0])
         if not face.glows:
-            texture = cv2.multiply(texture, cv2.resize(light, size), scale=1 / 128)
+            cv2.multiply(texture, cv2.resize(light, size), texture, scale=1 / 128)
         right, below = cell - size - _PADDING
         image[y : y + cell[1], x : x + cell[0]] = cv2.copyMakeBorder(
             texture, _PADDING, below, _PADDING, right, cv2.BORDER_REPLICATE

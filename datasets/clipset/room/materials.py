@@ -100,7 +100,7 @@ def book_spines(hue: float) -> Material:
         texture = np.full((height, width, 3), 45, np.uint8)
         left = 0
         while left < width:
-            right, top = left + rng.integers(4, 10), int(rng.uniform(0, 0.35) * height)
+            right, top = left + int(rng.integers(4, 10)), int(rng.uniform(0, 0.35) * height)
             cover = colour(hue + rng.normal(0, 0.2), rng.uniform(0.1, 0.6), rng.uniform(0.4, 0.9))
             title = top + rng.integers(3, 12)
             texture[top:, left : right - 1] = cover

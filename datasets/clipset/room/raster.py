@@ -7,7 +7,7 @@ clipping against the camera's plane.
 
 import cv2
 import numpy as np
-from jaxtyping import Float, Float32, UInt8
+from jaxtyping import Float, Float32, Int, UInt8
 
 from clipset.room.atlas import LEVELS, Atlas
 
@@ -41,7 +41,7 @@ def _may_show(pixel_from_face: np.ndarray, height: int, width: int) -> np.ndarra
     return (np.linalg.det(pixel_from_face) > 1e-9) & (sides @ corners > 0).any(axis=2).all(axis=1)
 
 
-def _spans(face_from_pixel: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+def _spans(face_from_pixel: np.ndarray, height: int, width: int) -> Int[np.ndarray, "2 face row"]:
     """For each face and row, the first column that it covers and the one after its last."""
     inside = np.array([[1, 0, _SEAM], [-1, 0, 1 + _SEAM], [0, 1, _SEAM], [0, -1, 1 + _SEAM]])
     per_column, per_row, constant = np.moveaxis(inside @ face_from_pixel, 2, 0)[..., None]
