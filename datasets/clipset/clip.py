@@ -1,7 +1,7 @@
 """One annotated clip, read from its shard as its parts are asked for."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from clipset.shards import naming_damage
 
 Indices = int | slice | Sequence[int] | np.ndarray | None
 Maps = Float32[np.ndarray, "*frame depth_height depth_width"]
+
+_BATCH_FRAMES = 64
 
 
 class Clip:
@@ -131,6 +133,14 @@ class Clip:
 
     def _read(self, column: str, check: bool = True) -> memoryview:
         return read_cell(self._shard, self._extents, column, check=check)
+
+
+def one_by_one(
+    read: Callable[[Indices], np.ndarray], numbers: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """These frames of `clip.frames`, `clip.depth` or `clip.confidence`, in bounded memory."""
+    for start in range(0, len(numbers), _BATCH_FRAMES):
+        yield from read(numbers[start : start + _BATCH_FRAMES])
 
 
 def _matrices(cell: memoryview, side: int) -> Float[np.ndarray, "frame side side"]:

@@ -294,5 +294,7 @@ def test_the_command_takes_a_subset(output, tmp_path, capsys):
     main(["export", str(output), str(tmp_path), "--format", "cami2v", "--subset", "good"])
     assert "Exported 2 clips" in capsys.readouterr().out
     assert (tmp_path / "test_valid_list.txt").read_text() == "room\n"
+    manifest = json.loads((tmp_path / "clips.json").read_text())
+    assert (manifest["doubled"]["part"], manifest["room"]["part"]) == ("train", "test")
     with pytest.raises(SystemExit, match="among the shards"):
         main(["export", str(output), str(output / "shards/tum"), "--format", "tum"])

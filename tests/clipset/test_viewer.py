@@ -11,11 +11,11 @@ from websockets.sync.client import connect
 
 import clipset
 import fdcomp
-from clipset.cameras import invert, transform_points
+from clipset.cameras import centres
+from clipset.points import lift
 from clipset.room import Room, render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.viewer import Viewer
-from clipset.viewer.cloud import lift, viewing_scale
 from jobs.cli import main
 from tests.clipset.browser import browser_page
 
@@ -28,6 +28,9 @@ def clips(tmp_path_factory):
     folder, tour = tmp_path_factory.mktemp("viewer"), render_tour(3, 4, 40, 50, fps=2)
     confidence = np.ones_like(tour.depth) + (np.arange(50) >= 25)
     nothing = fdcomp.dumps(np.zeros_like(tour.depth[:1]))
+    long = render_tour(3, 25, 16, 16)  # Its cloud leaves out frame 12.
+    damaged = bytearray(fdcomp.dumps(long.depth))
+    damaged[damaged.index(fdcomp.dumps(long.depth[12:13])[64:96])] ^= 255
     rows = [
         tour_row(
             tour,
@@ -37,6 +40,7 @@ def clips(tmp_path_factory):
             depth_cameras="estimated",
         ),
         tour_row(render_tour(3, 1, 40, 50), "b", depth=nothing, confidence=nothing, scores={}),
+        tour_row(long, "c", depth=bytes(damaged)),
     ]
     write_rows(folder, rows)
     return clipset.open(folder)
@@ -45,12 +49,10 @@ def clips(tmp_path_factory):
 def test_the_points_of_all_frames_lie_on_the_rooms_surfaces(clips):
     clip = clips["a"]
     cloud = lift(clip, [0, 3], max_points=1000)
-    assert len(cloud.points) == pytest.approx(1000, rel=0.1)
+    assert len(cloud.points) == 1000
     assert set(cloud.frame) == {0, 3}
-    world_from_first = invert(clip.camera_from_world[0])
-    points = transform_points(world_from_first, cloud.points / viewing_scale(clip))
-    nearer = transform_points(world_from_first, 0.8 * cloud.points / viewing_scale(clip))
-    assert Room(3).clearance(points).max() < 0.03
+    nearer = 0.8 * cloud.points + 0.2 * centres(clip.camera_from_world)[cloud.frame]
+    assert Room(3).clearance(cloud.points).max() < 0.03
     assert np.median(Room(3).clearance(nearer)) > 0.1
 
 
@@ -80,6 +82,10 @@ def test_the_controls_change_what_is_drawn(clips):
         page.get_by_role("button", name="Next").click()
         expect(status).to_contain_text("0.00 s, 0 points")
         assert any(drawn_pixels() < 8000 for _ in range(30))
+        type_in(0, "c")
+        expect(status).to_contain_text("confidence ≥ 1")
+        type_in(1, "12")
+        expect(status).to_contain_text("frame 12 is damaged")
         type_in(0, "nobody")
         expect(status).to_contain_text("clip nobody is not there")
         assert {urlsplit(url).hostname for url in page.requested} <= {"127.0.0.1", None}

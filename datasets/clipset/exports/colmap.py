@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from clipset.cameras import in_pixels
-from clipset.exports.points import Points, lift_points
 from clipset.exports.scene import Scene, numbers_line, write_lines
+from clipset.points import Cloud
 
 
 def export_colmap(scene: Scene, folder: Path) -> None:
@@ -15,18 +15,18 @@ def export_colmap(scene: Scene, folder: Path) -> None:
     model = folder / scene.name / "sparse" / "0"
     model.mkdir(parents=True)
     width, height = scene.clip.width, scene.clip.height
-    parameters = in_pixels(scene.trajectory.intrinsics, height, width)[
-        :, [0, 1, 0, 1], [0, 1, 2, 2]
-    ]
+    intrinsics = in_pixels(scene.trajectory.intrinsics, height, width)
+    parameters = intrinsics[:, [0, 1, 0, 1], [0, 1, 2, 2]]
     lenses, lens_of_view = np.unique(parameters, axis=0, return_inverse=True)
-    points = lift_points(scene)
-    first_points = np.searchsorted(points.view, range(len(names) + 1))
+    cloud = scene.cloud()
+    views = np.searchsorted(scene.numbers, cloud.frame)
+    first_points = np.searchsorted(views, range(len(names) + 1))
 
     cameras = [
         f"{camera_id} PINHOLE {numbers_line(width, height, *lens)}"
         for camera_id, lens in enumerate(lenses, 1)
     ]
-    images, pixels = [], (points.image_points * (width, height)).tolist()
+    images, pixels = [], (cloud.image_points * (width, height)).tolist()
     for view, camera_from_world in enumerate(scene.trajectory.camera_from_world):
         x, y, z, w = Rotation.from_matrix(camera_from_world[:3, :3]).as_quat()
         pose = numbers_line(w, x, y, z, *camera_from_world[:3, 3])
@@ -35,12 +35,12 @@ def export_colmap(scene: Scene, folder: Path) -> None:
         images.append(" ".join(f"{pixels[i][0]:.3f} {pixels[i][1]:.3f} {i + 1}" for i in own))
     write_lines(model / "cameras.txt", cameras)
     write_lines(model / "images.txt", images)
-    write_lines(model / "points3D.txt", _point_lines(points, first_points))
+    write_lines(model / "points3D.txt", _point_lines(cloud, views, first_points))
 
 
-def _point_lines(points: Points, first_points: np.ndarray) -> list[str]:
+def _point_lines(cloud: Cloud, views: np.ndarray, first_points: np.ndarray) -> list[str]:
     """Id, position, colour, error, and a track of one: the image and the place among its points."""
-    numbers = np.arange(len(points.view))
-    errors, places = np.zeros_like(numbers), numbers - first_points[points.view]
-    columns = numbers + 1, points.world, points.colours, errors, points.view + 1, places
+    numbers = np.arange(len(views))
+    errors, places = np.zeros_like(numbers), numbers - first_points[views]
+    columns = numbers + 1, cloud.points, cloud.colours, errors, views + 1, places
     return [numbers_line(*row) for row in np.column_stack(columns).tolist()]

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from clipset.cameras import in_pixels, invert
-from clipset.exports.points import lift_points, write_ply
+from clipset.clip import one_by_one
+from clipset.exports.ply import write_ply
 from clipset.exports.scene import Scene, write_json
 
 # nerfstudio multiplies depth by 0.001. The maps are floats, as 16 bits would end at 65 units.
@@ -20,7 +21,7 @@ def export_nerfstudio(scene: Scene, folder: Path) -> None:
     lenses = in_pixels(scene.trajectory.intrinsics, clip.height, clip.width)
     world_from_opengl = invert(scene.trajectory.camera_from_world) @ _OPENCV_FROM_OPENGL
     frames = []
-    for view, depth in enumerate(scene.each(clip.depth)):
+    for view, depth in enumerate(one_by_one(clip.depth, scene.numbers)):
         depth_path = f"depth/{Path(names[view]).stem}.npy"
         np.save(folder / depth_path, depth * np.float32(DEPTH_STEPS_PER_UNIT))
         (fl_x, _, cx), (_, fl_y, cy), _ = lenses[view].tolist()
@@ -30,8 +31,8 @@ def export_nerfstudio(scene: Scene, folder: Path) -> None:
             | {"transform_matrix": world_from_opengl[view].tolist()}
         )
     transforms = {"camera_model": "OPENCV", "w": clip.width, "h": clip.height, "frames": frames}
-    points = lift_points(scene)
-    if len(points.world):
-        write_ply(folder / "points.ply", points)
+    cloud = scene.cloud()
+    if len(cloud.points):
+        write_ply(folder / "points.ply", cloud)
         transforms["ply_file_path"] = "points.ply"
     write_json(folder / "transforms.json", transforms)

@@ -18,7 +18,7 @@ from clipset.exports import cameractrl, chunks
 from clipset.exports.colmap import export_colmap
 from clipset.exports.destination import file_names, filling
 from clipset.exports.nerfstudio import export_nerfstudio
-from clipset.exports.points import export_ply
+from clipset.exports.ply import export_ply
 from clipset.exports.scene import Scene, write_json
 from clipset.exports.settings import ExportSettings, FormatName
 from clipset.exports.trajectories import export_realestate10k, export_tum
@@ -65,20 +65,20 @@ def export_clips(output: Path, folder: Path, settings: ExportSettings) -> str:
     _check(form, clips, folder, settings)
     names = file_names(settings.clips or clips.ids, form.needs_ascii)
     held_out = dict(zip(clips.ids, is_held_out(clips).tolist(), strict=True))
+    needs_reference = settings.cameras == "reference"
+    prefers_reference = form.is_for_training if settings.cameras == "auto" else needs_reference
     manifest = {}
 
     def scenes() -> Iterator[Scene]:
         for clip_id, name in names.items():
             clip, part = clips[clip_id], "test" if held_out[clip_id] else "train"
             has_reference = clip.reference_camera_from_world is not None
-            if settings.cameras == "reference" and not has_reference:
+            if needs_reference and not has_reference:
                 raise InputError(f"{output}: clip {clip_id} has no reference cameras")
-            wants_reference = {"auto": form.is_for_training, "reference": True}.get(
-                settings.cameras
-            )
-            uses_reference = has_reference and bool(wants_reference)
+            uses_reference = has_reference and prefers_reference
             manifest[name] = {
                 "id": clip_id,
+                "part": part,
                 "caption": clip.caption,
                 "cameras": "reference" if uses_reference else clip.depth_cameras,
                 "scale_source": "reference" if uses_reference else clip.scale_source,

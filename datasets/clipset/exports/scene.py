@@ -1,7 +1,6 @@
 """What a format is given of a clip: its chosen frames, with their cameras."""
 
 import json
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,12 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from clipset.clip import Clip
+from clipset.clip import Clip, one_by_one
 from clipset.display import Image
 from clipset.exports.settings import ExportSettings
+from clipset.points import Cloud, lift
 from clipset.posefile import Trajectory
 
-BATCH_FRAMES = 64  # Bounds the memory that a long clip takes.
 JPEG_QUALITY = 95
 
 
@@ -39,16 +38,14 @@ class Scene:
         cameras = whole.intrinsics[kept], whole.camera_from_world[kept]
         return Trajectory(whole.source, whole.timestamps_us[kept], *cameras)
 
-    def each(self, read: Callable[[range], np.ndarray]) -> Iterator[np.ndarray]:
-        """The chosen frames of `clip.frames`, `clip.depth` or `clip.confidence`, one by one."""
-        for start in range(0, len(self.numbers), BATCH_FRAMES):
-            yield from read(self.numbers[start : start + BATCH_FRAMES])
+    def cloud(self) -> Cloud:
+        return lift(self.clip, self.numbers, self.settings.max_points, self.settings.drop_unsure)
 
     def write_images(self, folder: Path) -> list[str]:
         """JPEG files named by their frames' numbers in the clip. Returns the names."""
         folder.mkdir(parents=True)
         names = [f"{number:06d}.jpg" for number in self.numbers]
-        for name, image in zip(names, self.each(self.clip.frames), strict=True):
+        for name, image in zip(names, one_by_one(self.clip.frames, self.numbers), strict=True):
             (folder / name).write_bytes(encode_jpeg(image).tobytes())
         return names
 

@@ -74,20 +74,25 @@ class Viewer:
 
     def _draw(self) -> None:
         with self._lock:
-            clip = self._shown.clip
-            frame = min(int(self._time.value), len(clip) - 1)
-            size = fit_size(clip.height, clip.width, _PREVIEW_SIZE)
-            image = resize(clip.frames(frame), *size)
-            depth = colour_depth(resize(clip.depth(frame), *size, nearest=True))
-            threshold = self._shown.threshold(self._percent.value)
-            count = self._shown.show(frame, image, self._span.value, threshold)
-            self._preview.image = np.vstack([image, depth])
-            seconds = (clip.timestamps_us[frame] - clip.timestamps_us[0]) / 1e6
-            self._say(
-                f"{seconds:.2f} s, {count:,} points, confidence ≥ {threshold:.3g}",
-                ", ".join(clip.motion + clip.flags),
-                clip.caption or "",
-            )
+            try:
+                self._draw_frame(min(int(self._time.value), len(self._shown.clip) - 1))
+            except InputError as error:  # Depth is checked frame by frame, as it is read.
+                self._say(str(error))
+
+    def _draw_frame(self, frame: int) -> None:
+        clip = self._shown.clip
+        size = fit_size(clip.height, clip.width, _PREVIEW_SIZE)
+        image = resize(clip.frames(frame), *size)
+        depth = colour_depth(resize(clip.depth(frame), *size, nearest=True))
+        threshold = self._shown.threshold(self._percent.value)
+        count = self._shown.show(frame, image, self._span.value, threshold)
+        self._preview.image = np.vstack([image, depth])
+        seconds = (clip.timestamps_us[frame] - clip.timestamps_us[0]) / 1e6
+        self._say(
+            f"{seconds:.2f} s, {count:,} points, confidence ≥ {threshold:.3g}",
+            ", ".join(clip.motion + clip.flags),
+            clip.caption or "",
+        )
 
     def _say(self, *lines: str) -> None:
         text = "<br>".join([_LEGEND, *map(escape, lines)])

@@ -1,15 +1,16 @@
 """One clip in viser's scene: its points, its two paths, and the camera at the chosen time."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import viser
 from scipy.spatial.transform import Rotation
 
-from clipset.cameras import centres, invert, scale_world
+from clipset.cameras import centres, invert, scale_world, transform_points
 from clipset.clip import Clip
 from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, estimate_and_reference
-from clipset.viewer.cloud import Cloud, lift, viewing_scale
+from clipset.points import Cloud, lift
 
 Span = Literal["Whole clip", "Up to this frame", "This frame"]
 
@@ -26,7 +27,9 @@ class ClipScene:
 
     def __init__(self, scene: viser.SceneApi, clip: Clip) -> None:
         self.clip, self._scene = clip, scene
-        self._cloud = lift(clip, _spread(len(clip), _CLOUD_FRAMES), MAX_POINTS)
+        # Units differ from clip to clip, and one size of point and camera must suit them all.
+        self._scale = 1 / (clip.scores.get("median_depth") or 1.0)
+        self._cloud = self._lift(_spread(len(clip), _CLOUD_FRAMES))
         self._drawn: object = None
         scene.reset()
         scene.set_up_direction("-y")
@@ -37,7 +40,7 @@ class ClipScene:
             ("estimate", estimate, ESTIMATE_BLUE),
         ]:
             if cameras is not None:
-                self._cameras, self._colour = scale_world(cameras, viewing_scale(clip)), colour
+                self._cameras, self._colour = scale_world(cameras, self._scale), colour
                 self._add_path(name)
         self._count = 0
 
@@ -51,11 +54,17 @@ class ClipScene:
         self._add_camera("/now", frame, _CAMERA_SIZE, image)
         # The whole cloud is megabytes, which dragging through time need not send again.
         if (wanted := (span, span == "Whole clip" or frame, threshold)) != self._drawn:
-            cloud = lift(self.clip, [frame], MAX_POINTS) if span == "This frame" else self._cloud
+            cloud = self._lift([frame]) if span == "This frame" else self._cloud
             last = frame if span == "Up to this frame" else len(self.clip)
             self._count = self._add_points(cloud, threshold, last)
             self._drawn = wanted
         return self._count
+
+    def _lift(self, frames: list[int]) -> Cloud:
+        """In the axes of the first camera, as the paths are."""
+        cloud = lift(self.clip, frames, MAX_POINTS)
+        points = transform_points(self.clip.camera_from_world[0], cloud.points) * self._scale
+        return replace(cloud, points=points.astype(np.float32))
 
     def _add_points(self, cloud: Cloud, threshold: float, last_frame: int) -> int:
         is_shown = (cloud.confidence >= threshold) & (cloud.frame <= last_frame)

@@ -1,0 +1,30 @@
+"""Coloured points as PLY."""
+
+from pathlib import Path
+
+import numpy as np
+
+from clipset.exports.scene import Scene
+from clipset.points import Cloud
+
+_PLY_HEADER = """ply
+format binary_little_endian 1.0
+element vertex {}
+property float x
+property float y
+property float z
+property uchar red
+property uchar green
+property uchar blue
+end_header
+"""
+
+
+def write_ply(path: Path, cloud: Cloud) -> None:
+    vertices = np.empty(len(cloud.points), [("position", "<f4", 3), ("colour", "u1", 3)])
+    vertices["position"], vertices["colour"] = cloud.points, cloud.colours
+    path.write_bytes(_PLY_HEADER.format(len(vertices)).encode() + vertices.tobytes())
+
+
+def export_ply(scene: Scene, folder: Path) -> None:
+    write_ply(folder / f"{scene.name}.ply", scene.cloud())
