@@ -63,6 +63,18 @@ def test_a_subsets_test_part_and_excluded_ids_are_held_out(outputs):
     assert list(make_split(good, EVALUATING).windows) == ["plain2"]
 
 
+def test_a_subset_with_an_empty_part_does_not_lend_the_other(outputs):
+    output = clipset.open(outputs[1]).output
+    write_subset(output, "seen", ["plain0"], [], {})
+    write_subset(output, "unseen", [], ["plain0"], {})
+    for part in ("", "/train"):
+        with pytest.raises(InputError, match=f"seen{part} holds no test clips"):
+            make_split(clipset.open(outputs[1], f"seen{part}"), EVALUATING)
+    for part in ("", "/test"):
+        with pytest.raises(InputError, match="1 held out"):
+            TrainingSamples(clipset.open(outputs[1], f"unseen{part}"), SAMPLING)
+
+
 def test_an_output_without_a_usable_clip_says_why(outputs):
     with pytest.raises(InputError, match="4 shorter than 40 frames"):
         TrainingSamples(outputs[1], Sampling(frames=40))
@@ -116,7 +128,7 @@ def test_a_split_is_seeded_and_takes_long_held_out_clips_first(outputs):
 
 
 def test_a_saved_split_gives_its_frames_and_is_not_overwritten(outputs, tmp_path):
-    split, path = make_split(outputs[0], EVALUATING), tmp_path / "split.json"
+    split, path = make_split(outputs[0], EVALUATING), tmp_path / "new" / "split.json"
     split.save(path)
     split.save(path)
     with pytest.raises(InputError, match="another split"):

@@ -17,8 +17,11 @@ def as_clip_set(clips: Clips) -> ClipSet:
 
 
 def sides(clips: ClipSet) -> tuple[Bool[np.ndarray, "clip"], Bool[np.ndarray, "clip"]]:
-    """The clips for training, and those for evaluation. An undivided set serves for either."""
+    """The clips for training, and those for evaluation.
+
+    An undivided output serves for either. A subset keeps to its parts, even where one is empty.
+    """
     held_out = is_held_out(clips)
-    if held_out.all() or not held_out.any():
+    if clips.subset is None and (held_out.all() or not held_out.any()):
         return np.ones_like(held_out), np.ones_like(held_out)
     return ~held_out, held_out

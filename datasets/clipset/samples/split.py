@@ -37,6 +37,7 @@ class Split:
             clip_id: {"target": list(window.target), "context": window.context}
             for clip_id, window in self.windows.items()
         }
+        path.parent.mkdir(parents=True, exist_ok=True)
         # Every rank of a run may save it at once, and none must read half of it.
         partial = path.with_name(f".{secrets.token_hex(8)}.partial")
         partial.write_text(json.dumps({"clips": clips, "missing": self.missing}) + "\n")
@@ -78,7 +79,12 @@ def make_split(
     if ids is None:
         if count < 1:
             raise InputError(f"a split needs at least one clip, not {count}")
-        held_out = (clips.ids[row] for row in np.flatnonzero(sides(clips)[1]))
+        held_out = [clips.ids[row] for row in np.flatnonzero(sides(clips)[1])]
+        if clips.subset and not held_out:
+            raise InputError(
+                f"{clips.output.root}: subset {clips.subset} holds no test clips; "
+                "name one that does, or make it with a larger --test-share"
+            )
         chosen, missing = [key for key in held_out if lengths[key] >= sampling.min_frames], {}
         chosen.sort(key=lambda key: (-sampling.longest_stride(lengths[key]), _hash(seed, key)))
         chosen = chosen[:count]
