@@ -68,6 +68,16 @@ def test_the_report_is_not_written_over_data_or_among_shards(output):
     assert len(clipset.open(output).rejected) == 3
 
 
+def test_the_report_gives_away_no_folders(output):
+    reason = "/home/ann/My Films/a.txt: could belong to /home/ann/b.mp4 or '/home/ann/c.mp4': 1/2"
+    rejections = [{"id": "a0", "kind": "bad input", "reason": reason}]
+    write_records(Output(output), Output(output).rejections, rejections)
+    main(["inspect", str(output), "--pictures", "0"])
+    html = (output / "meta/report.html").read_text()
+    assert "a.txt: could belong to b.mp4 or 'c.mp4': 1/2" in html
+    assert "My Films" not in html
+
+
 def test_the_page_shows_text_as_text_sorts_and_searches(output, page):
     main(["inspect", str(output)])
     page.requested.clear()
@@ -95,6 +105,7 @@ def test_a_damaged_clip_is_named_in_the_page(output, page):
     main(["inspect", str(output)])
     page.goto((output / "meta/report.html").as_uri())
     expect(page.locator(".clip").first).to_contain_text("damaged")
+    assert output.parent.name not in page.content()
     assert page.locator(".clip img").count() == 3
 
 

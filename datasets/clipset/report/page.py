@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
@@ -20,6 +21,8 @@ from clipset.report.overview import Overview
 
 REJECTIONS_LISTED = 200
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 80]
+# Reports get passed on, and the folders of an absolute path give away names of users and projects.
+_FOLDERS = re.compile(r"""(?<![^\s'"(])/(?:[^/:]*[^/:\s'"(]/)+""")
 
 
 def write_report(clips: ClipSet, overview: Overview, path: Path | None, pictures: int) -> Path:
@@ -79,14 +82,15 @@ def _picture(clips: ClipSet, row: int) -> dict[str, str]:
     try:
         picture = draw_clip(clips[row])
     except InputError as error:  # Finding damage is what a report is for.
-        return {"error": str(error)}
+        return {"error": _FOLDERS.sub("", str(error))}
     return {"jpeg": _base64(cv2.imencode(".jpg", picture[..., ::-1], _JPEG)[1])}
 
 
 def _first_rejections(clips: ClipSet) -> dict[str, list[tuple[str, str]]]:
     by_kind: dict[str, list[tuple[str, str]]] = {}
     for each in clips.rejections:
-        by_kind.setdefault(each["kind"], []).append((each["id"], each["reason"]))
+        reason = _FOLDERS.sub("", each["reason"])
+        by_kind.setdefault(each["kind"], []).append((each["id"], reason))
     return {kind: listed[:REJECTIONS_LISTED] for kind, listed in by_kind.items()}
 
 
