@@ -237,12 +237,16 @@ def test_a_cookie_whose_tabs_became_spaces_is_refused_and_not_printed(site, capf
         (["--cookies", f"poses/of{A}.txt"], "Netscape"),
         (["--limit-rate", "fast"], "bytes a second"),
         (["--retries", "-1"], "at least 0"),
+        (["--proxy", "http://me:secret@127.0.0.1:99999"], "--proxy must be"),
+        (["--proxy", "http://me:secret/2@127.0.0.1:1080"], "--proxy must be"),
+        (["--proxy", "sock5://127.0.0.1:1080"], "--proxy must be"),
     ],
 )
 def test_bad_options_are_refused_before_any_request(site, option, message):
     offer(site, **{A: serve(VIDEO)})
-    with pytest.raises(SystemExit, match=message):
+    with pytest.raises(SystemExit, match=message) as refusal:
         main(["download", "poses", "videos", *option])
+    assert "secret" not in str(refusal.value)
     assert not site.requests
 
 

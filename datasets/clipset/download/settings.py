@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from clipset.errors import InputError
+
+_PROXY_SCHEMES = ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
 
 
 @dataclass(frozen=True)
@@ -29,3 +32,19 @@ class DownloadSettings:
         for name, least in {"max_height": 1, "retries": 0, "pause": 0, "limit": 1}.items():
             if (value := getattr(self, name)) is not None and not value >= least:
                 raise InputError(f"--{name.replace('_', '-')} must be at least {least}")
+        # yt-dlp would fail each video in turn, with the proxy's password in the reason.
+        if self.proxy and not _is_proxy(self.proxy):
+            raise InputError(
+                f"--proxy must be [SCHEME://][USER:PASSWORD@]HOST[:PORT], with a scheme among "
+                f"{', '.join(_PROXY_SCHEMES)} and any / ? # in the password percent-encoded"
+            )
+
+
+def _is_proxy(address: str) -> bool:
+    try:
+        parts = urlsplit(address if "://" in address else f"http://{address}")
+        has_host = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    has_more = parts.path.strip("/") or parts.query or parts.fragment
+    return parts.scheme in _PROXY_SCHEMES and has_host and not has_more
