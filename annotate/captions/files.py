@@ -7,7 +7,6 @@ from pathlib import Path
 
 from clipset.errors import InputError
 
-_SUFFIX = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|txt)$", re.IGNORECASE)
 _REALESTATE_ID = re.compile(r"[0-9a-f]{16}")
 
 
@@ -62,6 +61,10 @@ def _caption(name: str, value: object) -> str:
 
 def _clip_id(name: str) -> str:
     """A folder is part of an id, except CameraCtrl's before a RealEstate10K clip."""
-    clip_id = _SUFFIX.sub("", name.strip().replace("\\", "/").removeprefix("./"))
+    from clipset.inputs import VIDEO_SUFFIXES, as_id  # Captioners must import without PyAV.
+
+    path = as_id(name.strip().replace("\\", "/").removeprefix("./"))
+    stem, dot, suffix = path.rpartition(".")
+    clip_id = stem if dot + suffix.lower() in {*VIDEO_SUFFIXES, ".txt"} else path
     last = clip_id.rpartition("/")[2]
     return last if _REALESTATE_ID.fullmatch(last) else clip_id

@@ -21,6 +21,7 @@ _OPENING = re.compile(
               (?:\ (?:(?:we|you)\ (?:can\ )?see|there\ (?:is|are)))?
            |(?:this\ is\ )?an?\ (?:short\ )?(?:video(?:\ clip)?|clip)
               \ (?:of|showing|showcasing|depicting|featuring)
+           |here(?:\ is|.s)\ [^:.]*(?:sentence|description|summary|caption)[^:.]*(?=:)
         ):?(?:\ |(?=[.!?]*$))""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -41,6 +42,8 @@ def has_whole_sentence(answer: str) -> bool:
 
 def to_caption(answer: str, *, cut_off: bool = False) -> str | CaptionError:
     """The answer's first sentence. One that the token limit `cut_off` ends at its last comma."""
+    # JSON can spell half of a character, which a shard cannot hold.
+    answer = answer.encode(errors="ignore").decode()
     sentence = _first_sentence(answer)
     if sentence is None:
         is_broken = cut_off and not _has_final_stop(answer)

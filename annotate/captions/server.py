@@ -100,7 +100,7 @@ class ServerCaptioner:
             return to_caption(answer, cut_off=choice.get("finish_reason") == "length")
         except CaptionError as error:
             return error
-        except (LookupError, TypeError):
+        except (LookupError, TypeError, AttributeError):
             return CaptionError(f"{self.name}: the reply holds no caption")
 
     def _request(self, method: str, route: str, body: object = None) -> Any:

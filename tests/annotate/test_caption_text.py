@@ -28,6 +28,7 @@ CLIP = "0123456789abcdef"
         "In this video there is ",
         "In this clip, the scene shows ",
         "This is a video of ",
+        "Here's a one-sentence description of the video:\n\nThe video shows ",
     ],
 )
 def test_the_opening_phrase_is_removed(opening):
@@ -65,6 +66,7 @@ def test_other_sentences_are_left_alone(sentence):
         ('A 65" screen. It is off.', False, 'A 65" screen.'),
         ("A desk, a pen, a cup, a cup, a pen, a cup, a", True, "A desk, a pen, a cup."),
         ("A desk, a pen, a pen, a pen, and a pen. It is", False, "A desk, a pen."),
+        ("A hall \ud83d with doors.", False, "A hall with doors."),
         ("1. A hall. 2. A door.", False, "A hall."),
         ('"The video shows a hall."', False, "A hall."),
     ],
@@ -121,6 +123,11 @@ def test_reads_every_form_of_caption_file(tmp_path, document, encoding):
 def test_other_videos_keep_their_folders_and_dots(tmp_path):
     text = '{"card1/DJI_0001.MP4": "a", "./card2/DJI_0001.mov": "b", "take.2": "c"}'
     assert read(tmp_path, text) == {"card1/DJI_0001": "a", "card2/DJI_0001": "b", "take.2": "c"}
+
+
+def test_names_become_the_ids_that_their_videos_get(tmp_path):
+    text = json.dumps({"00012.MTS": "a", "cafe\N{COMBINING ACUTE ACCENT}.mp4": "b"})
+    assert read(tmp_path, text) == {"00012": "a", "café": "b"}
 
 
 @pytest.mark.parametrize(
