@@ -7,14 +7,9 @@ The official `vggt` package is taken from the import path, or from the folder `-
 """
 
 import importlib.util
-import multiprocessing
-import resource
 import sys
 import tempfile
-import time
 import warnings
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from pathlib import Path
 
@@ -24,19 +19,25 @@ import tyro
 from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 
-from annotate.devices import default_device, fastest_dtype
+from annotate.devices import fastest_dtype
 from annotate.geometry import vggt as ours
 from annotate.geometry.interface import Frames, Geometry
 from annotate.geometry.vggt.checkpoint import empty_network, find_checkpoint
 from annotate.geometry.vggt.sizes import Sizes
+from benchmarks.measuring import (
+    DEVICE,
+    ON_GPU,
+    best_seconds,
+    hardware,
+    in_fresh_process,
+    peak_bytes,
+)
 from clipset.cameras import pinhole, rigid
 from clipset.command import run_command
 from clipset.errors import InputError
 from clipset.video import iter_frames
 from clipset.weights import read_checkpoint
 
-DEVICE = default_device()
-ON_GPU = DEVICE.type == "cuda"
 TOLERANCE = 1e-4
 PARITY_STRIDE = 10  # Far enough apart for the camera to have moved.
 TIMED_DTYPE = fastest_dtype(DEVICE) if ON_GPU else torch.float32
@@ -137,17 +138,15 @@ def speed(
     """Print frames per second and peak memory of both, each in a process of its own."""
     checkpoint = _find_both(weights, upstream)
     clip = _read_frames(video, frames, stride=1)
-    results = {}
-    for name in ("official", "ours"):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            results[name] = process.submit(_measure, name, checkpoint, clip).result()
-    hardware = torch.cuda.get_device_name() if ON_GPU else f"{torch.get_num_threads()} CPU threads"
-    print(f"{_describe(clip)}, {_name(TIMED_DTYPE)}, {hardware}\n")
+    results = {
+        name: in_fresh_process(_measure, name, checkpoint, clip) for name in ("official", "ours")
+    }
+    print(f"{_describe(clip)}, {_name(TIMED_DTYPE)}, {hardware()}\n")
     print("| | Seconds | Frames/s | Speed | Peak memory |\n|---|---|---|---|---|")
-    for name, (seconds, peak_bytes) in results.items():
+    for name, (seconds, peak) in results.items():
         print(
             f"| {name} | {seconds:.2f} | {frames / seconds:.3g} "
-            f"| {results['official'][0] / seconds:.2f}x | {peak_bytes / 1e9:.1f} GB |"
+            f"| {results['official'][0] / seconds:.2f}x | {peak / 1e9:.1f} GB |"
         )
     operations, limit = _count_operations(ours.prepare(clip).frames.shape), _matrix_product_rate()
     share = operations / results["ours"][0] / limit
@@ -163,16 +162,13 @@ def _measure(name: str, checkpoint: Path, clip: Frames) -> tuple[float, int]:
     if name == "ours":
         backend, prepared = ours.load(checkpoint, _name(TIMED_DTYPE)), ours.prepare(clip)
         backend(warm_up)
-        seconds = _best_seconds(lambda: backend.predict(prepared), 3 if ON_GPU else 1)
+        seconds = best_seconds(lambda: backend.predict(prepared), 3 if ON_GPU else 1)
     else:
         official = Official(checkpoint)
         images = official.prepare(clip)
         official.predict(images[: len(warm_up)], TIMED_DTYPE)
-        seconds = _best_seconds(lambda: official.predict(images, TIMED_DTYPE), 3 if ON_GPU else 1)
-    if ON_GPU:
-        return seconds, torch.cuda.max_memory_allocated()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak if sys.platform == "darwin" else peak * 1024
+        seconds = best_seconds(lambda: official.predict(images, TIMED_DTYPE), 3 if ON_GPU else 1)
+    return seconds, peak_bytes()
 
 
 def _count_operations(shape: tuple[int, ...]) -> int:
@@ -185,19 +181,7 @@ def _count_operations(shape: tuple[int, ...]) -> int:
 def _matrix_product_rate() -> float:
     side = 8192 if ON_GPU else 4096
     matrix = torch.randn(side, side, device=DEVICE, dtype=TIMED_DTYPE)
-    return 2 * side**3 / _best_seconds(lambda: matrix @ matrix, repeats=5)
-
-
-def _best_seconds(run: Callable[[], object], repeats: int) -> float:
-    synchronise = torch.cuda.synchronize if ON_GPU else torch.cpu.synchronize
-    times = []
-    for _ in range(repeats):
-        synchronise()
-        start = time.perf_counter()
-        run()
-        synchronise()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return 2 * side**3 / best_seconds(lambda: matrix @ matrix, repeats=5)
 
 
 def _find_both(weights: str, upstream: Path | None) -> Path:
