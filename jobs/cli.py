@@ -15,6 +15,8 @@ COMMANDS = {
     "view": ("curating", "Show a clip's point cloud and cameras in a browser"),
     "curate": ("curating", "Choose clips into a subset, with a train and a test part"),
     "export": ("exporting", "Write clips for COLMAP, nerfstudio, pixelSplat and other tools"),
+    "train": ("modelling", "Train a video model on an output"),
+    "generate": ("modelling", "Generate videos from clips, or from an image of your own"),
 }
 
 

@@ -48,7 +48,7 @@ def load_published(
         tensors = from_published(base, settings) | tensors
     with torch.device("meta"):
         model = VideoDiffusion(settings)
-    _assign(model, tensors, path)
+    assign_tensors(model, tensors, path)
     model.train_only(settings.trained_parts)
     return model.to(device, dtype).eval()
 
@@ -57,7 +57,7 @@ def start_from(model: VideoDiffusion, base: VideoDiffusion) -> VideoDiffusion:
     """Hand all of `base`'s tensors over to a new `model`. What the model adds stays as it is."""
     tensors = base.state_dict()
     kept = {name: tensor for name, tensor in model.state_dict().items() if name not in tensors}
-    _assign(model, kept | tensors, Path("the base model"))
+    assign_tensors(model, kept | tensors, Path("the base model"))
     model.train_only(model.settings.trained_parts)
     return model
 
@@ -80,7 +80,7 @@ def load_autoencoder(autoencoder: Autoencoder, weights: str | Path | None = None
     """Fill an autoencoder from a hub id, folder or file in diffusers' format."""
     path = _find(weights, *AUTOENCODER)
     tensors = {rename(name, AUTOENCODER_ATTENTION): x for name, x in read_checkpoint(path).items()}
-    _assign(autoencoder.network, tensors, path)
+    assign_tensors(autoencoder.network, tensors, path)
     return autoencoder.float()
 
 
@@ -98,7 +98,8 @@ def _find(weights: str | Path | None, hub_id: str, pattern: str) -> Path:
     return files[0]
 
 
-def _assign(module: nn.Module, tensors: Mapping[str, Tensor], source: Path) -> None:
+def assign_tensors(module: nn.Module, tensors: Mapping[str, Tensor], source: Path) -> None:
+    """Make `tensors` the module's own, if they are exactly those that it needs."""
     found, expected = (
         {name: tuple(tensor.shape) for name, tensor in each.items()}
         for each in (tensors, module.state_dict())

@@ -1,6 +1,7 @@
 """The forward process: Stable Diffusion's noise schedule, and seeded noise."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from jaxtyping import Float, Int
@@ -26,6 +27,14 @@ def draw_noise(shape: Sequence[int], generator: Generators, device: torch.device
     if len(generator) != shape[0]:
         raise ValueError(f"expected a generator for each of {shape[0]} videos: {len(generator)}")
     return torch.stack([draw_noise(shape[1:], each, device) for each in generator])
+
+
+def draw_levels(
+    count: int, density: Literal["uniform", "rising"], generator: torch.Generator
+) -> Levels:
+    """The greater of two uniform draws has a density that rises linearly."""
+    draws = 2 if density == "rising" else 1
+    return torch.randint(NOISE_LEVELS, (draws, count), generator=generator).amax(dim=0)
 
 
 def signal_and_noise_scales(

@@ -56,7 +56,7 @@ def tiny(full: ModelSettings) -> ModelSettings:
         unet=UNetSettings(
             widths=(32, 64),
             blocks_per_level=1,
-            attention_levels=(0,),
+            attention_levels=(),  # More would take most of a CPU's time.
             head_width=32,
             stem_heads=1,
             prompt_width=32,
@@ -75,6 +75,7 @@ def tiny(full: ModelSettings) -> ModelSettings:
         ),
         # At the highest noise level, an error in predicted noise is 15 times as large in the video.
         prediction="velocity",
+        level_density="rising",
         trained_parts=tuple(parts),
         sampling=SamplingSettings(guidance=1.0),
     )

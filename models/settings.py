@@ -1,6 +1,6 @@
 """What a model is made of and how it is sampled. The defaults are DynamiCrafter 256's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -21,7 +21,7 @@ class Settings:
         return TypeAdapter(type(self)).dump_json(self, indent=2).decode()
 
     @classmethod
-    def from_json(cls, text: str, source: object = "settings") -> Self:
+    def from_json(cls, text: str | bytes, source: object = "settings") -> Self:
         """`source` names the file in an error."""
         try:
             return TypeAdapter(cls).validate_json(text)
@@ -29,6 +29,16 @@ class Settings:
             fault = error.errors()[0]
             field = ".".join(map(str, fault["loc"])) or cls.__name__
             raise InputError(f"{source}: {field}: {fault['msg']}") from error
+
+    def difference(self, other: Self) -> str | None:
+        """The first field that differs, as "name ours, not theirs"."""
+        for field in fields(self):  # type: ignore[arg-type]
+            ours, theirs = getattr(self, field.name), getattr(other, field.name)
+            if ours != theirs:
+                if isinstance(ours, Settings) and isinstance(theirs, Settings):
+                    return f"{field.name}.{ours.difference(theirs)}"
+                return f"{field.name} {ours}, not {theirs}"
+        return None
 
 
 @dataclass(frozen=True)
@@ -129,6 +139,8 @@ class ModelSettings(Settings):
     context: ContextSettings | None = None
     prediction: Literal["noise", "velocity"] = "noise"
     frame_weighting: Literal["uniform", "log"] = "uniform"
+    level_density: Literal["uniform", "rising"] = "uniform"
+    """How often training draws each noise level. The high ones decide what a frame shows."""
     condition_dropout: float = 0.05
     """The chance, each, that training hides the caption alone, the images alone, and both."""
     trained_parts: tuple[str, ...] = ("unet", "query_transformer")

@@ -19,8 +19,8 @@ from models.networks.layers import device_of
 from models.networks.query_transformer import QueryTransformer
 from models.networks.unet import UNet
 from models.networks.visual_stream import VisualStream
-from models.noise import Generators, Levels, add_noise, draw_noise, velocity
-from models.settings import NOISE_LEVELS, ModelSettings, SamplingSettings
+from models.noise import Generators, Levels, add_noise, draw_levels, draw_noise, velocity
+from models.settings import ModelSettings, SamplingSettings
 
 Hidden = Bool[Tensor, " batch"]
 
@@ -52,7 +52,7 @@ class VideoDiffusion(GenerativeModel):
         # Three equal spans of one draw hide the caption, both, and the images.
         draw, chance = torch.rand(len(batch), generator=generator), self.settings.condition_dropout
         prompt = self._prompt(batch, draw < 2 * chance, (chance <= draw) & (draw < 3 * chance))
-        levels = torch.randint(NOISE_LEVELS, (len(batch),), generator=generator)
+        levels = draw_levels(len(batch), self.settings.level_density, generator)
         noise = draw_noise(clean.shape, generator, clean.device)
 
         noisy = add_noise(clean, noise, levels)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from clipset.errors import InputError
 from models.batch import Frames, Latents
 from models.networks.layers import dtype_of
 from models.noise import Generators, draw_noise
@@ -49,5 +50,7 @@ class Autoencoder(nn.Module):
         cells = latents.flatten(0, 1).to(dtype_of(self)) / LATENT_SCALE
         chunks = cells.split(max(1, PIXELS_AT_ONCE // (cells[0, 0].numel() * LATENT_STRIDE**2)))
         images = torch.cat([self.network.decode(chunk).sample for chunk in chunks]).float()
+        if not images.isfinite().all():
+            raise InputError("the video overflowed to NaN or infinity; try a higher precision")
         frames = ((images + 1) * 127.5).round().clamp(0, 255).to(torch.uint8)
         return frames.movedim(1, -1).unflatten(0, latents.shape[:2]).contiguous()

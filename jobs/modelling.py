@@ -1,0 +1,33 @@
+"""The subcommands that train models and generate with them."""
+
+from pathlib import Path
+
+from models.extra import require_libraries
+from models.generation.options import GenerateOptions
+from models.training.options import TrainOptions
+
+
+def train(output: Path, run: Path, /, options: TrainOptions) -> None:
+    """Train a video model. Run it again to resume.
+
+    Args:
+        output: A folder that `c2v annotate` wrote.
+        run: The folder for checkpoints, curves and sample videos.
+    """
+    require_libraries()
+    from models.training import job
+
+    job.train(output, run, options)
+
+
+def generate(run_or_checkpoint: str, folder: Path, /, options: GenerateOptions) -> None:
+    """Generate videos, with their targets and cameras. Run it again to resume.
+
+    Args:
+        run_or_checkpoint: What `c2v train` wrote, or a published model's name, such as implicit.
+        folder: Where generated/, targets/ and cameras/ go.
+    """
+    require_libraries()
+    from models.generation import job
+
+    job.generate(run_or_checkpoint, folder, options)

@@ -1,0 +1,116 @@
+"""A trained model as one safetensors file. docs/training.md defines the format."""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from clipset.errors import InputError
+from clipset.weights import first_line, read_checkpoint
+from models.files import writing
+from models.fingerprint import fingerprint
+from models.loading import assign_tensors
+from models.origin import Origin
+from models.settings import ModelSettings, Settings
+from models.video_diffusion import VideoDiffusion
+
+FORMAT_VERSION = 1
+HEADER_KEY = "c2v"
+MODEL_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Header(Settings):
+    version: int
+    architecture: Literal["video_diffusion"]
+    settings: ModelSettings
+    step: int
+    origin: Origin
+    borrowed_fingerprint: str
+    """Of the tensors that the file leaves to `origin`."""
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A model, and which of its tensors are still those of its origin."""
+
+    model: VideoDiffusion
+    origin: Origin
+    borrowed: Collection[str]
+
+    def save(self, path: Path, step: int) -> None:
+        own = self.model.state_dict()
+        borrowed = fingerprint({name: own.pop(name) for name in self.borrowed})
+        settings = self.model.settings
+        header = Header(FORMAT_VERSION, "video_diffusion", settings, step, self.origin, borrowed)
+        with writing(path) as partial:
+            tensors = {name: tensor.cpu().contiguous() for name, tensor in own.items()}
+            save_file(tensors, partial, {HEADER_KEY: header.to_json()})
+
+
+def load_learner(path: Path, weights: str | None = None) -> Learner:
+    """From a checkpoint's file. `weights` says where its origin's are now, if they have moved."""
+    header, own = read_header(path), read_copies(path)
+    origin = replace(header.origin, weights=weights or header.origin.weights)
+    borrowed = {name: tensor for name, tensor in origin.tensors().items() if name not in own}
+    with torch.device("meta"):
+        model = VideoDiffusion(header.settings)
+    assign_tensors(model, borrowed | own, path)
+    if fingerprint(borrowed) != header.borrowed_fingerprint:
+        source = origin.weights or f"the published {origin.published or 'autoencoder'}"
+        raise InputError(f"{path}: was trained on other frozen weights than those of {source}")
+    model.train_only(header.settings.trained_parts)
+    return Learner(model.eval(), origin, set(borrowed))
+
+
+def load_trained(run_or_checkpoint: str | Path, weights: str | None = None) -> VideoDiffusion:
+    """The model of a checkpoint, or of a run's latest one, on the CPU."""
+    return load_learner(find_checkpoint(Path(run_or_checkpoint)), weights).model
+
+
+def read_copies(path: Path) -> dict[str, Tensor]:
+    """Not mapped: the file may be pruned, and its alignment would change how sums round."""
+    return {name: tensor.clone() for name, tensor in read_checkpoint(path).items()}
+
+
+def read_header(path: Path) -> Header:
+    try:
+        with safe_open(path, "numpy") as file:
+            text = (file.metadata() or {})[HEADER_KEY]
+        version = json.loads(text)["version"]
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path}: not a whole safetensors file: {first_line(error)}") from error
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path}: not a checkpoint that c2v train wrote") from None
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format version {version}, and this c2v reads {FORMAT_VERSION}; update it"
+        )
+    return Header.from_json(text, path)
+
+
+def step_folder(run: Path, step: int) -> Path:
+    return run / "checkpoints" / f"step-{step:08d}"
+
+
+def saved_steps(run: Path) -> list[int]:
+    """In rising order."""
+    matches = (re.fullmatch(r"step-(\d{8})", path.name) for path in run.glob("checkpoints/*"))
+    return sorted(int(match[1]) for match in matches if match)
+
+
+def find_checkpoint(path: Path) -> Path:
+    """The model's file, given itself, its step's folder, or a run, whose latest step is taken."""
+    if steps := saved_steps(path):
+        path = step_folder(path, steps[-1])
+    file = path / MODEL_FILE if path.is_dir() else path
+    if not file.is_file():
+        raise InputError(f"{path}: neither a checkpoint nor a run of c2v train that has saved one")
+    return file

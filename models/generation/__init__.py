@@ -1,0 +1,1 @@
+"""Generating videos to score or to watch. docs/generating.md is the guide."""

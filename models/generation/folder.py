@@ -1,0 +1,72 @@
+"""The folder of generated videos, in the form that the metrics read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from clipset.errors import InputError
+from clipset.posefile import write_pose_file
+from clipset.samples import Split
+from models.batch import Frames
+from models.files import write_frames, writing
+from models.generation.shot import Shot
+from models.settings import SamplingSettings, Settings
+
+CONTENTS = ("generated", "targets", "cameras")
+
+
+@dataclass(frozen=True)
+class Record(Settings):
+    """All that decides a folder's videos."""
+
+    model: str
+    input: str
+    sampling: SamplingSettings
+    seed: int
+    precision: str
+
+
+@dataclass(frozen=True)
+class VideoFolder:
+    root: Path
+
+    def check(self, record: Record, names: Iterable[str]) -> None:
+        """Videos that were made otherwise are neither mixed in nor replaced."""
+        for name in names:
+            if any(not part or part.startswith(".") for part in name.split("/")):
+                raise InputError(f"{name}: would be a hidden file, or lie outside {self.root}")
+        # In this order, since another process of this run writes the record, then its videos.
+        taken = [each for each in CONTENTS if any((self.root / each).glob("*"))]
+        if self._record.exists():
+            saved = Record.from_json(self._record.read_bytes(), self._record)
+            if difference := saved.difference(record):
+                raise InputError(f"{self.root}: was generated with {difference}; name a new folder")
+        elif taken:
+            raise InputError(f"{self.root / taken[0]}: holds files of another origin")
+
+    def begin(self, record: Record, split: Split | None) -> None:
+        self.check(record, ())
+        self.root.mkdir(parents=True, exist_ok=True)
+        if split:
+            split.save(self.root / "split.json")
+        with writing(self._record) as partial:
+            partial.write_text(record.to_json(), encoding="utf-8")
+
+    def __contains__(self, name: str) -> bool:
+        return self._video("generated", name).exists()
+
+    def add(self, name: str, shot: Shot, generated: Frames) -> None:
+        """The generated video comes last, as the sign that the others are there."""
+        with writing(self.root / "cameras" / f"{name}.txt") as partial:
+            write_pose_file(partial, shot.trajectory())
+        target = shot.batch.video.frames
+        if target is not None and target.shape == generated.shape:
+            write_frames(self._video("targets", name), target[0].contiguous().numpy())
+        write_frames(self._video("generated", name), generated[0].cpu().numpy())
+
+    def _video(self, kind: str, name: str) -> Path:
+        return self.root / kind / f"{name}.mp4"
+
+    @property
+    def _record(self) -> Path:
+        return self.root / "settings.json"

@@ -1,0 +1,48 @@
+"""Shots from annotated clips."""
+
+from functools import partial
+
+from torch.utils.data import default_collate
+
+from clipset.clip import Clip
+from clipset.collection import ClipSet
+from clipset.samples import Sampling, Split, Window, load_sample, make_split, read_ids
+from models.batch import Batch
+from models.fingerprint import clips_fingerprint, digest
+from models.generation.options import FromClips
+from models.generation.shot import Shot, ShotList
+from models.settings import ModelSettings
+
+
+def chosen_split(clips: ClipSet, options: FromClips, stride: int, model: ModelSettings) -> Split:
+    """It does not depend on whether the model reads context, so all models get the same targets."""
+    if options.split and options.split.suffix == ".json":
+        return Split.load(options.split)
+    sampling = Sampling(
+        frames=model.frame_count,
+        stride=(stride, stride),
+        context=options.context,
+        context_from=options.context_from,
+    )
+    ids = read_ids(options.split) if options.split else options.clips or None
+    return make_split(
+        clips, sampling, count=options.count, ids=ids, allow_missing=options.allow_missing
+    )
+
+
+def clip_shots(clips: ClipSet, split: Split, model: ModelSettings) -> ShotList:
+    split.check(clips)
+    sampling = Sampling(size=(model.frame_size, model.frame_size))
+    chosen = {clip_id: clips[clip_id] for clip_id in split.windows}
+    readers = {
+        clip_id: partial(_read, chosen[clip_id], window, sampling)
+        for clip_id, window in split.windows.items()
+    }
+    inputs = clips_fingerprint(chosen.values()), repr(split.windows)
+    return ShotList(readers, digest(map(str.encode, inputs)))
+
+
+def _read(clip: Clip, window: Window, sampling: Sampling) -> Shot:
+    sample = load_sample(clip, window, sampling)
+    batch = Batch.from_samples(default_collate([sample]))
+    return Shot(batch, sample["target"]["timestamps_us"].numpy(), f"{sample['cameras']} cameras")

@@ -1,0 +1,98 @@
+"""A shot from the user's own image, camera path and context views."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from jaxtyping import UInt8
+
+from clipset.cameras import Intrinsics, invert, pinhole
+from clipset.errors import InputError
+from clipset.images import resize_and_crop
+from clipset.inputs import as_id
+from clipset.media import decode_image
+from clipset.posefile import Trajectory, read_pose_file
+from models.batch import Batch, Cameras, Views
+from models.files import FRAME_INTERVAL_US
+from models.fingerprint import digest
+from models.generation.moves import move_cameras
+from models.generation.options import FromImage
+from models.generation.shot import Shot, ShotList
+from models.settings import ModelSettings
+
+Image = UInt8[np.ndarray, "height width 3"]
+
+
+def image_shots(options: FromImage, stride: int, model: ModelSettings) -> ShotList:
+    assert options.image is not None
+    if options.context_images and not model.context:
+        raise InputError("--context-images: this model reads no context; implicit does")
+    if options.move != "still" and not model.camera:
+        raise InputError("this model has no camera control, so only --move still makes sense")
+    image = _read_image(options.image)
+    if options.poses:
+        path, stride = _path_in_file(options.poses, stride, model.frame_count)
+    else:
+        path = _path_of_move(options, image, model.frame_count)
+    world_from_first = invert(path.camera_from_world[0])
+
+    frames, intrinsics = _square(image, path.intrinsics, model)
+    cameras = Cameras((path.camera_from_world @ world_from_first)[None], intrinsics[None])
+    video = Views(cameras, torch.from_numpy(frames)[None])
+    context = _context(options, world_from_first, model)
+    batch = Batch(video, torch.tensor([stride]), context, (options.caption,))
+    shot = Shot(batch, path.timestamps_us, path.source)
+
+    files = [options.image, options.poses, options.context_poses, *options.context_images]
+    choices = options.caption, options.move, options.amount, options.fov, stride
+    inputs = [repr(choices).encode(), *(file.read_bytes() for file in files if file)]
+    return ShotList({as_id(options.image.stem): lambda: shot}, digest(inputs))
+
+
+def _path_in_file(file: Path, stride: int, frame_count: int) -> tuple[Trajectory, int]:
+    whole = read_pose_file(file)
+    if len(whole) < frame_count:
+        raise InputError(f"{file}: has {len(whole)} poses, and the model needs {frame_count}")
+    stride = min(stride, (len(whole) - 1) // max(1, frame_count - 1))
+    lines = np.arange(frame_count) * stride
+    columns = whole.timestamps_us, whole.intrinsics, whole.camera_from_world
+    return Trajectory("given cameras", *(column[lines] for column in columns)), stride
+
+
+def _path_of_move(options: FromImage, image: Image, frame_count: int) -> Trajectory:
+    assert options.move is not None
+    height, width, _ = image.shape
+    focal = np.full(frame_count, 0.5 / np.tan(np.radians(options.fov) / 2))
+    return Trajectory(
+        options.move,
+        FRAME_INTERVAL_US * np.arange(frame_count),
+        pinhole(focal, focal * width / height),
+        move_cameras(options.move, options.amount, frame_count),
+    )
+
+
+def _context(
+    options: FromImage, world_from_first: np.ndarray, model: ModelSettings
+) -> Views | None:
+    if options.context_poses is None:
+        return None
+    poses, files = read_pose_file(options.context_poses), options.context_images
+    if len(poses) != len(files):
+        raise InputError(f"{options.context_poses}: has {len(poses)} poses for {len(files)} images")
+    views = [
+        _square(_read_image(file), intrinsics[None], model)
+        for file, intrinsics in zip(files, poses.intrinsics, strict=True)
+    ]
+    frames, intrinsics = map(np.concatenate, zip(*views, strict=True))
+    cameras = Cameras((poses.camera_from_world @ world_from_first)[None], intrinsics[None])
+    return Views(cameras, torch.from_numpy(frames)[None])
+
+
+def _square(
+    image: Image, intrinsics: Intrinsics, model: ModelSettings
+) -> tuple[UInt8[np.ndarray, "1 size size 3"], Intrinsics]:
+    return resize_and_crop(image[None], intrinsics, model.frame_size, model.frame_size)
+
+
+def _read_image(path: Path) -> Image:
+    return decode_image(path.read_bytes(), str(path))

@@ -1,0 +1,85 @@
+"""`c2v generate`: from a model and its input to a folder of videos."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from clipset.collection import open_some_clips
+from clipset.errors import InputError
+from clipset.held_out import has_id, is_held_out
+from clipset.samples import Split
+from clipset.terminal import printable
+from models.fingerprint import digest
+from models.generation.folder import Record, VideoFolder
+from models.generation.from_clips import chosen_split, clip_shots
+from models.generation.from_image import image_shots
+from models.generation.options import GenerateOptions
+from models.generation.shot import ShotList
+from models.generation.source import ModelSource, model_source
+from models.processes import processes
+
+
+def generate(model: str | Path, folder: str | Path, options: GenerateOptions) -> None:
+    """`model` is a run, a checkpoint or a published model's name. Finished videos are skipped."""
+    source = model_source(model, options.weights)
+    if options.from_image.image:
+        shots, split = image_shots(options.from_image, options.stride, source.settings), None
+    else:
+        shots, split = _shots_of_clips(source, options)
+    generate_shots(source, shots, Path(folder), options, split)
+
+
+def generate_shots(
+    source: ModelSource,
+    shots: ShotList,
+    root: Path,
+    options: GenerateOptions,
+    split: Split | None = None,
+) -> None:
+    """Of `options`, those that choose the input play no part. A `split` is saved for reuse."""
+    given = {name: getattr(options, name) for name in ("steps", "guidance", "eta")}
+    changes = {name: value for name, value in given.items() if value is not None}
+    sampling = replace(source.settings.sampling, **changes)
+    precision = options.precision or ("float16" if torch.cuda.is_available() else "float32")
+    record = Record(source.identity, shots.fingerprint, sampling, options.seed, precision)
+    folder, names = VideoFolder(root), list(shots.readers)
+    folder.check(record, names)
+
+    with processes(options.devices) as fabric:
+        own = [
+            name for name in names[fabric.global_rank :: fabric.world_size] if name not in folder
+        ]
+        model = source.load().to(fabric.device, getattr(torch, precision)) if own else None
+        for number, name in enumerate(own, 1):
+            assert model is not None
+            shot = shots.readers[name]()
+            frames = model.sample(shot.batch, _generator(options.seed, name), sampling)
+            if number == 1:  # Not before, so that a run which cannot start does not tie the folder.
+                folder.begin(record, split)
+            folder.add(name, shot, frames)
+            fabric.print(f"{number}/{len(own)} {printable(name)}", flush=True)
+        fabric.barrier()
+        fabric.print(f"Videos in {root / 'generated'}: {len(names)}")
+
+
+def _shots_of_clips(source: ModelSource, options: GenerateOptions) -> tuple[ShotList, Split]:
+    data, subset = options.from_clips.data, options.from_clips.subset
+    if data is None:
+        if source.plan is None:
+            raise InputError("nothing to generate from: give --data or --image")
+        data = Path(source.plan.data)
+        if source.plan.subset and not subset:
+            subset = source.plan.subset.removesuffix("/train")
+    clips = open_some_clips(data, subset)
+    split = chosen_split(clips, options.from_clips, options.stride, source.settings)
+    shots = clip_shots(clips, split, source.settings)
+    if split.missing:
+        print(f"Left out as absent or too short: {len(split.missing)} clips")
+    if exposed := (has_id(clips, list(split.windows)) & ~is_held_out(clips)).sum():
+        print(f"Not held out, so the model may have trained on them: {exposed} clips")
+    return shots, split
+
+
+def _generator(seed: int, name: str) -> torch.Generator:
+    return torch.Generator().manual_seed(int(digest([f"{seed} {name}".encode()]), 16))

@@ -1,0 +1,103 @@
+"""The options of `c2v generate`."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from clipset.errors import InputError
+
+Move = Literal[
+    "pan-left", "pan-right", "tilt-up", "tilt-down", "orbit-left", "orbit-right",
+    "forward", "backward", "left", "right", "up", "down", "still",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class FromClips:
+    """Videos that follow annotated clips, which are their targets."""
+
+    data: Path | None = None
+    """A folder that `c2v annotate` wrote. By default, the one that the run trained on."""
+    subset: str | None = None
+    """Only the clips of this subset from `c2v curate`."""
+    split: Path | None = None
+    """A saved split (.json), which fixes the frames too, or a text file of clip ids."""
+    clips: tuple[str, ...] = ()
+    """The ids of the clips, in place of a split."""
+    count: int = 2000
+    """Without either, the most held-out clips to take."""
+    allow_missing: bool = False
+    """Go on without the named clips that are absent or too short."""
+    context: tuple[int, int] = (1, 4)
+    """The least and the most context views."""
+    context_from: Literal["after", "next", "furthest", "anywhere"] = "after"
+
+    def __post_init__(self) -> None:
+        if self.split and self.clips:
+            raise InputError("--split and --clips both name clips; give one")
+
+
+@dataclass(frozen=True)
+class FromImage:
+    """One video from an image of your own."""
+
+    image: Path | None = None
+    """The first frame."""
+    caption: str = ""
+    move: Move | None = None
+    amount: float = 1.0
+    """The size of the move: 1 is 30 degrees, or a third of the usual distance to the scene."""
+    fov: float = 65.0
+    """For a move: the degrees that the image sees from left to right."""
+    poses: Path | None = None
+    """In place of a move, a RealEstate10K pose file that starts with the image's camera."""
+    context_images: tuple[Path, ...] = ()
+    """Further views of the scene."""
+    context_poses: Path | None = None
+    """A pose file with a line for each, in the world of --poses, or else of the image's camera."""
+
+    def __post_init__(self) -> None:
+        faults = {
+            "--image needs either --move or --poses": (
+                self.image and bool(self.move) == bool(self.poses)
+            ),
+            "--move, --poses, --caption and --context-images need --image": (
+                not self.image and (self.move or self.poses or self.caption or self.context_images)
+            ),
+            "--context-images and --context-poses go together": (
+                bool(self.context_images) != bool(self.context_poses)
+            ),
+            "--fov must be between 0 and 180 degrees": not 0 < self.fov < 180,
+            "--amount must be finite": not math.isfinite(self.amount),
+        }
+        if fault := next((fault for fault, is_found in faults.items() if is_found), None):
+            raise InputError(fault)
+
+
+@dataclass(frozen=True)
+class GenerateOptions:
+    from_clips: FromClips = FromClips()
+    from_image: FromImage = FromImage()
+    stride: int = 8
+    """Frames of the clip or the pose file between two of the video's; fewer where it is short."""
+    steps: int | None = None
+    """Steps of DDIM. This and the next two are by default the model's own."""
+    guidance: float | None = None
+    """The scale of classifier-free guidance; 1 is none."""
+    eta: float | None = None
+    """The share of fresh noise in a step."""
+    seed: int = 0
+    """With a video's name, it decides that video's noise."""
+    precision: Literal["float32", "float16", "bfloat16"] | None = None
+    """By default float16 on a GPU, and float32 on the CPU."""
+    weights: str | None = None
+    """A hub id or path for a published model, or for the frozen weights beneath a trained one."""
+    devices: int | None = None
+    """How many GPUs, by default all."""
+
+    def __post_init__(self) -> None:
+        if self.from_image.image and self.from_clips != FromClips():
+            raise InputError("--image does not go with the options that choose clips")
+        if self.stride < 1 or (self.devices is not None and self.devices < 1):
+            raise InputError("--stride and --devices must be at least 1")

@@ -1,0 +1,46 @@
+"""The model to generate with, known by its settings before its weights are loaded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from clipset.errors import InputError
+from clipset.weights import read_checkpoint
+from models.checkpoint import find_checkpoint, load_trained, read_header
+from models.fingerprint import fingerprint
+from models.interface import GenerativeModel
+from models.loading import PUBLISHED, load_published
+from models.origin import lasting_name
+from models.presets import model_settings
+from models.settings import ModelSettings
+from models.training.plan import PLAN_FILE, Plan
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    identity: str
+    settings: ModelSettings
+    load: Callable[[], GenerativeModel]
+    plan: Plan | None = None
+    """Of the run that trained it, if its checkpoint is still there."""
+
+
+def model_source(name_or_path: str | Path, weights: str | None) -> ModelSource:
+    """A run or a checkpoint; where there is no such path, a published model."""
+    name, path = str(name_or_path), Path(name_or_path)
+    if not path.exists():
+        if name not in PUBLISHED:
+            raise InputError(
+                f"{name}: no such run or checkpoint, nor one of {', '.join(PUBLISHED)}"
+            )
+        identity = f"{name} from {lasting_name(weights) or PUBLISHED[name][0]}"
+        return ModelSource(identity, model_settings(name), partial(load_published, name, weights))
+    file = find_checkpoint(path)
+    header = read_header(file)
+    return ModelSource(
+        f"step {header.step} ({fingerprint(read_checkpoint(file))})",
+        header.settings,
+        partial(load_trained, file, weights),
+        Plan.read(file.parent) if file.with_name(PLAN_FILE).exists() else None,
+    )

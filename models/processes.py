@@ -1,0 +1,89 @@
+"""A process for each device: started here on one machine, or by `srun` on several."""
+
+import logging
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import torch
+from lightning.fabric import Fabric
+from lightning.fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+from lightning.fabric.strategies import DDPStrategy
+from torch import distributed
+
+from clipset.errors import InputError
+
+LOOPBACK = "127.0.0.1"
+# A process that has done its share of the latents or the videos waits this long for the others.
+PATIENCE = timedelta(hours=6)
+
+
+@contextmanager
+def processes(devices: int | None, precision: Any = "32-true") -> Iterator[Fabric]:
+    """`devices` counts GPUs, by default all; without any, processes on the CPU, by default one.
+
+    Further processes run this one's command line again, as far as this call, and join it.
+    """
+    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
+    gpus = torch.cuda.device_count()
+    nodes, devices = _layout(devices or max(gpus, 1))
+    if 0 < gpus < devices:
+        raise InputError(f"{devices} processes on a machine need as many GPUs, and it shows {gpus}")
+    strategy = _Strategy(timeout=PATIENCE, broadcast_buffers=False) if nodes * devices > 1 else None
+    fabric = Fabric(
+        accelerator="cuda" if gpus else "cpu",
+        strategy=strategy or "auto",
+        devices=devices,
+        num_nodes=nodes,
+        precision=precision,
+    )
+    children = getattr(fabric.strategy.launcher, "procs", [])
+    try:
+        fabric.launch()
+        yield fabric
+        fabric.barrier()
+    except BaseException:
+        for child in children:
+            child.kill()
+        raise
+    if strategy:
+        distributed.destroy_process_group()
+    for child in children:
+        child.wait()
+
+
+def _layout(devices: int) -> tuple[int, int]:
+    """The number of machines, and of processes on each. A launcher's word comes first."""
+    if TorchElasticEnvironment.detect():
+        tasks, local = int(os.environ["WORLD_SIZE"]), int(os.environ["LOCAL_WORLD_SIZE"])
+        return tasks // local, local
+    if not SLURMEnvironment.detect():
+        return 1, devices
+    tasks, nodes = int(os.environ["SLURM_NTASKS"]), int(os.environ["SLURM_NNODES"])
+    if tasks % nodes:
+        raise InputError(f"srun: {tasks} tasks do not share {nodes} nodes evenly")
+    return nodes, tasks // nodes
+
+
+class _Strategy(DDPStrategy):
+    """On one machine the processes meet on loopback. Torch would listen on every address."""
+
+    def setup_environment(self) -> None:
+        if self.num_nodes == 1 and not TorchElasticEnvironment.detect():
+            self._meet_on_loopback()
+        super().setup_environment()
+
+    def _meet_on_loopback(self) -> None:
+        assert self.cluster_environment is not None
+        interface = next(name for _, name in socket.if_nameindex() if name in ("lo", "lo0"))
+        os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = interface
+        port, size, rank = self.cluster_environment.main_port, self.num_processes, self.local_rank
+        listener = socket.create_server((LOOPBACK, port)).detach() if rank == 0 else None
+        store = distributed.TCPStore(LOOPBACK, port, size, rank == 0, master_listen_fd=listener)
+        backend = "nccl" if self.root_device.type == "cuda" else "gloo"
+        distributed.init_process_group(
+            backend, store=store, rank=rank, world_size=size, timeout=PATIENCE
+        )

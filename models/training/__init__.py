@@ -1,0 +1,1 @@
+"""Training from shards. docs/training.md is the guide."""

@@ -1,0 +1,53 @@
+"""What a run shows of itself: lines on the terminal, TensorBoard's curves, and sample videos."""
+
+import io
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import UInt8
+from PIL import Image
+from tensorboard.compat.proto.summary_pb2 import Summary
+from torch.utils.tensorboard import SummaryWriter
+
+from models.files import FRAME_INTERVAL_US, write_frames
+
+LINE_INTERVAL_S = 30.0
+
+
+class Journal:
+    def __init__(self, run: Path, first_step: int, last_step: int) -> None:
+        self._run, self._first_step, self._last_step = run, first_step, last_step
+        # What a killed run logged after its last checkpoint is about to happen again.
+        self._writer = SummaryWriter(str(run / "logs"), purge_step=first_step + 1)
+        self._started = self._last_line = time.monotonic()
+        self._losses: list[float] = []
+
+    def record(self, step: int, figures: dict[str, float]) -> None:
+        for name, value in figures.items():
+            self._writer.add_scalar(name, value, step)
+        self._losses.append(figures["loss"])
+        now = time.monotonic()
+        if now - self._last_line >= LINE_INTERVAL_S or step == self._last_step:
+            seconds = (now - self._started) / (step - self._first_step)
+            left = timedelta(seconds=round(seconds * (self._last_step - step)))
+            status = f"loss {np.mean(self._losses):.4f}, {seconds:.2f} s a step, {left} left"
+            print(f"step {step}/{self._last_step}: {status}", flush=True)
+            self._last_line, self._losses = now, []
+
+    def show(self, step: int, frames: UInt8[np.ndarray, "frame height width 3"]) -> None:
+        write_frames(self._run / "samples" / f"step-{step:08d}.mp4", frames)
+        # TensorBoard plays GIFs. Torch's `add_video` makes one only with an outdated moviepy.
+        first, *others = map(Image.fromarray, frames)
+        gif, milliseconds = io.BytesIO(), FRAME_INTERVAL_US // 1000
+        first.save(gif, "GIF", append_images=others, duration=milliseconds, loop=0, save_all=True)
+        image = Summary.Image(
+            height=first.height, width=first.width, encoded_image_string=gif.getvalue()
+        )
+        assert self._writer.file_writer is not None
+        summary = Summary(value=[Summary.Value(tag="samples", image=image)])
+        self._writer.file_writer.add_summary(summary, step)
+
+    def close(self) -> None:
+        self._writer.close()

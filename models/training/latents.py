@@ -1,0 +1,54 @@
+"""Latents on disk, so that the autoencoder sees each frame once and not once an epoch."""
+
+import hashlib
+from pathlib import Path
+
+import torch
+from jaxtyping import Float
+from safetensors.torch import save_file
+from torch import Tensor
+
+from clipset.clip import Clip
+from clipset.samples import Sampling, Window, load_sample
+from clipset.weights import read_checkpoint
+from models.files import writing
+from models.fingerprint import fingerprint
+from models.hardware import fastest_dtype
+from models.networks.autoencoder import Autoencoder
+from models.networks.layers import device_of
+
+FRAMES_AT_ONCE = 64  # Bounds the memory for a long clip.
+
+
+class LatentCache:
+    """Files are named by all that decides their content, so any runs may share a folder."""
+
+    def __init__(self, folder: Path, autoencoder: Autoencoder, frame_size: int) -> None:
+        self._folder = folder / f"{fingerprint(autoencoder.state_dict())}-{frame_size}"
+        self._autoencoder, self._sampling = autoencoder, Sampling(size=(frame_size, frame_size))
+
+    def __contains__(self, clip: Clip) -> bool:
+        return self._path(clip).exists()
+
+    def add(self, clip: Clip) -> None:
+        frames = range(len(clip))
+        pieces = (frames[start : start + FRAMES_AT_ONCE] for start in frames[::FRAMES_AT_ONCE])
+        latents = torch.cat([self._encode(clip, piece) for piece in pieces])
+        with writing(self._path(clip)) as partial:
+            save_file({"latents": latents.half().contiguous()}, partial)
+
+    def read(self, clip: Clip) -> Float[Tensor, "frame channel height width"]:
+        """The means of the posteriors, in half precision."""
+        return read_checkpoint(self._path(clip))["latents"]
+
+    def _encode(self, clip: Clip, frames: range) -> Float[Tensor, "view channel height width"]:
+        images = load_sample(clip, Window(frames), self._sampling)["target"]["frames"]
+        device = device_of(self._autoencoder)
+        dtype = fastest_dtype(device)
+        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+            return self._autoencoder.encode(images.movedim(1, -1)[None].to(device))[0].cpu()
+
+    def _path(self, clip: Clip) -> Path:
+        # The clip's digest would not do: one input, annotated otherwise, has other frames.
+        name = hashlib.sha256(clip.blob("video")).hexdigest()
+        return self._folder / name[:2] / f"{name[2:32]}.safetensors"

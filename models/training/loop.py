@@ -1,0 +1,60 @@
+"""The steps of a run, with its saving, its samples and its stopping."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from itertools import islice
+
+import numpy as np
+import torch
+from einops import rearrange
+from jaxtyping import UInt8
+
+from models.batch import Batch
+from models.interface import GenerativeModel
+from models.training.batches import SeededBatch
+from models.training.journal import Journal
+from models.training.options import TrainOptions
+from models.training.saving import Saver
+from models.training.stopping import stop_requests
+
+
+def take_steps(
+    saver: Saver,
+    shares: Iterator[list[SeededBatch]],
+    step: int,
+    preview: Batch,
+    options: TrainOptions,
+) -> int:
+    """Go on from `step`, until the last or a signal. Gives the step at which it saved."""
+    fabric, last_step = saver.fabric, saver.plan.recipe.steps
+    with ExitStack() as stack:
+        stop = stack.enter_context(stop_requests())
+        journal = None
+        if fabric.is_global_zero:
+            journal = stack.enter_context(closing(Journal(saver.run, step, last_step)))
+        for share in islice(shares, last_step - step):
+            figures = saver.optimisation.update(step, share)
+            step += 1
+            # A signal may reach one process alone, and all must stop at the same step.
+            own = torch.tensor([figures["loss"], stop.is_set()], device=fabric.device)
+            figures["loss"], stopping = fabric.strategy.all_reduce(own).tolist()
+            if journal:
+                journal.record(step, figures)
+            if stopping or step == last_step or step % options.save_every == 0:
+                saver.save(step)
+            if stopping:
+                break
+            every = options.sample_every
+            if journal and every and (step == last_step or step % every == 0):
+                with fabric.autocast():
+                    journal.show(step, _sample_over_target(saver.learner.model, preview))
+    return step
+
+
+def _sample_over_target(
+    model: GenerativeModel, batch: Batch
+) -> UInt8[np.ndarray, "frame height width 3"]:
+    assert batch.video.frames is not None
+    generated = model.sample(batch, torch.Generator().manual_seed(0)).cpu()
+    rows = [generated, batch.video.frames]
+    return rearrange(rows, "row video frame h w c -> frame (row h) (video w) c").numpy()

@@ -1,0 +1,71 @@
+"""The options of `c2v train`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from clipset.errors import InputError
+
+Precision = Literal["32-true", "16-mixed", "bf16-mixed"]
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    """An option that is left at None takes the preset's value."""
+
+    model: str
+    """A model's name, such as cami2v or implicit, or a JSON file of model settings."""
+    preset: Literal["thesis", "tiny", "miniature"] = "thesis"
+    """The size of a named model, and the recipe for training it."""
+    start: str | None = None
+    """A published model's name, a run or checkpoint of c2v train, or scratch."""
+    weights: str | None = None
+    """A hub id or path for the published start; from scratch, for the autoencoder."""
+    parts: tuple[str, ...] | None = None
+    """The parts that learn, such as unet, camera, query_transformer and visual_stream."""
+    subset: str | None = None
+    """Only the clips of this subset from `c2v curate`."""
+    exclude: Path | None = None
+    """Clips to leave out: a saved split (.json), or a text file of ids."""
+
+    steps: int | None = None
+    """Where to stop. Raise it to go on with a finished run."""
+    batch_size: int | None = None
+    """Videos in a step, over all processes."""
+    micro_batch: int | None = None
+    """The most videos in one pass on one device. Gradients accumulate up to the batch size."""
+    learning_rate: float | None = None
+    seed: int | None = None
+    stride: tuple[int, int] | None = None
+    """The least and the most frames between two of a video's."""
+    context: tuple[int, int] | None = None
+    """The least and the most context views."""
+    context_from: Literal["anywhere", "after", "next", "furthest"] | None = None
+    precision: Precision | None = None
+    checkpoint_gradients: bool | None = None
+    """Save memory by computing layers again in the backward pass."""
+    cache_latents: bool | None = None
+    """Encode every frame once, before the first step."""
+
+    latent_folder: Path | None = None
+    """Where to cache latents, in place of RUN/latents. Runs may share it."""
+    devices: int | None = None
+    """How many GPUs, by default all. Without any, how many processes on the CPU."""
+    loaders: int = 4
+    """Threads in each process that read samples ahead."""
+    save_every: int = 1000
+    keep: int = 3
+    """How many of the latest checkpoints stay. 0 keeps all."""
+    sample_every: int = 1000
+    """Steps between sample videos. 0 makes none."""
+
+    def __post_init__(self) -> None:
+        least = dict.fromkeys(("steps", "batch_size", "micro_batch", "devices"), 1)
+        least |= {"loaders": 1, "save_every": 1, "keep": 0, "sample_every": 0, "seed": 0}
+        for name, bound in least.items():
+            if (value := getattr(self, name)) is not None and value < bound:
+                raise InputError(f"--{name.replace('_', '-')} must be at least {bound}: {value}")
+        if self.learning_rate is not None and not self.learning_rate > 0:
+            raise InputError(f"--learning-rate must be above 0: {self.learning_rate}")
+        if self.parts is not None and (not self.parts or "autoencoder" in self.parts):
+            raise InputError("--parts needs at least one part, and the autoencoder cannot learn")

@@ -1,0 +1,42 @@
+"""What a run was asked to do, kept with each checkpoint so that resuming cannot change it."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from clipset.errors import InputError
+from models.settings import ModelSettings, Settings
+from models.training.recipe import Recipe
+
+PLAN_FILE = "training.json"
+# These say how far and how fast a run goes. The rest of a recipe says what it learns.
+CHANGEABLE = ("steps", "micro_batch", "precision", "checkpoint_gradients", "cache_latents")
+
+
+@dataclass(frozen=True)
+class Plan(Settings):
+    model: ModelSettings
+    recipe: Recipe
+    start: str
+    data: str
+    """Where the output was when the checkpoint was saved."""
+    subset: str | None
+    clips: str
+    """A fingerprint of the clips, on which the order of samples depends."""
+    processes: int = 1
+    loss_scaling: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.from_json((folder / PLAN_FILE).read_bytes(), folder / PLAN_FILE)
+
+    def check_resumes(self, folder: Path) -> None:
+        saved = self.read(folder)
+        recipe = replace(saved.recipe, **{name: getattr(self.recipe, name) for name in CHANGEABLE})
+        asked = replace(self, data=saved.data, processes=1, loss_scaling={})
+        before = replace(saved, recipe=recipe, processes=1, loss_scaling={})
+        if difference := before.difference(asked):
+            raise InputError(
+                f"{folder}: was trained with {difference}. Repeat its options to resume it, "
+                "or give it as --start of a new run"
+            )

@@ -1,0 +1,57 @@
+"""A run's checkpoints: the model, and beside it all that resuming needs."""
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lightning.fabric import Fabric
+from safetensors.torch import save_file
+
+from models.checkpoint import MODEL_FILE, Learner, read_copies, saved_steps, step_folder
+from models.files import writing
+from models.training.optimisation import Optimisation
+from models.training.plan import PLAN_FILE, Plan
+
+UNFINISHED = ".unfinished"
+
+
+@dataclass(frozen=True)
+class Saver:
+    fabric: Fabric
+    run: Path
+    plan: Plan
+    learner: Learner
+    optimisation: Optimisation
+    keep: int
+
+    def save(self, step: int) -> None:
+        """Every process calls this. The step's folder appears whole, and only then do older go."""
+        folder, rank = step_folder(self.run, step), self.fabric.global_rank
+        unfinished = folder.with_name(UNFINISHED)
+        if rank == 0 and unfinished.exists():
+            shutil.rmtree(unfinished)
+        self.fabric.barrier()
+        with writing(_moments_file(unfinished, rank)) as partial:
+            save_file(self.optimisation.moments(), partial)
+        self.fabric.barrier()
+        if rank != 0:
+            return
+        self.learner.save(unfinished / MODEL_FILE, step)
+        scaling, processes = self.optimisation.loss_scaling(), self.fabric.world_size
+        with writing(unfinished / PLAN_FILE) as partial:
+            plan = replace(self.plan, loss_scaling=scaling, processes=processes)
+            partial.write_text(plan.to_json(), encoding="utf-8")
+        unfinished.rename(folder)
+        for old in saved_steps(self.run)[: -self.keep]:
+            shutil.rmtree(step_folder(self.run, old))
+
+    def restore(self, step: int) -> None:
+        folder = step_folder(self.run, step)
+        saved, moments = Plan.read(folder), {}
+        for rank in range(saved.processes):
+            moments |= read_copies(_moments_file(folder, rank))
+        self.optimisation.restore(moments, saved.loss_scaling)
+
+
+def _moments_file(folder: Path, rank: int) -> Path:
+    return folder / f"optimizer-{rank}.safetensors"

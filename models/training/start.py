@@ -1,0 +1,58 @@
+"""The model of a new run, from scratch, a published model or an earlier run."""
+
+from pathlib import Path
+
+import torch
+
+from clipset.errors import InputError
+from models.checkpoint import Learner, find_checkpoint, load_learner
+from models.loading import PUBLISHED, assign_tensors
+from models.origin import Origin, lasting_name
+from models.presets import model_settings
+from models.settings import ModelSettings
+from models.training.options import TrainOptions
+from models.video_diffusion import VideoDiffusion
+
+SCRATCH = "scratch"
+
+
+def chosen_start(options: TrainOptions, settings: ModelSettings) -> str:
+    """By default, the published model that this one adds to."""
+    if options.start == SCRATCH and settings.clip:
+        raise InputError("--start scratch: CLIP cannot be learned here; use --preset tiny")
+    if options.start in (SCRATCH, *PUBLISHED):
+        return options.start
+    if options.start:
+        return str(Path(options.start).absolute())
+    if not settings.clip:
+        return SCRATCH
+    return "cami2v" if settings.context else "dynamicrafter"
+
+
+def new_learner(options: TrainOptions, settings: ModelSettings, seed: int) -> Learner:
+    """Tensors that the start lacks are initialised from `seed`."""
+    start, weights = chosen_start(options, settings), lasting_name(options.weights)
+    if start in (SCRATCH, *PUBLISHED):
+        origin = (
+            Origin(None, weights, settings)
+            if start == SCRATCH
+            else Origin(start, weights, model_settings(start, options.preset))
+        )
+        tensors = origin.tensors()
+        borrowed = set(tensors)
+    else:
+        # What that run learned is carried along, so this one will outlive its checkpoints.
+        base = load_learner(find_checkpoint(Path(start)), weights)
+        origin, tensors, borrowed = base.origin, base.model.state_dict(), set(base.borrowed)
+
+    torch.manual_seed(seed)
+    model = VideoDiffusion(settings)
+    assign_tensors(model, model.state_dict() | tensors, Path(start))
+    model.train_only(settings.trained_parts)
+    for name, part in model.parts().items():
+        names = part.state_dict(prefix=f"{name}.").keys()
+        if name in settings.trained_parts:
+            borrowed -= names
+        elif not names & tensors.keys():
+            raise InputError(f"{name}: would stay random, as {start} lacks it and --parts too")
+    return Learner(model, origin, borrowed)

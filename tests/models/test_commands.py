@@ -1,0 +1,103 @@
+"""The whole chain, and the commands as several processes that meet on loopback."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+
+import annotate
+from clipset.room import render_tour
+from eval.video_metrics import evaluate_videos
+from jobs.cli import main
+from models.checkpoint import saved_steps, step_folder
+from models.generation.job import generate
+from models.generation.options import GenerateOptions
+from models.training.job import train
+from tests.models.runs import FRAMES, assert_same_model, contents
+
+C2V = Path(sys.executable).with_name("c2v")
+
+
+def start(*arguments, **environment):
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""} | environment
+    return subprocess.Popen([C2V, *map(str, arguments)], env=environment)
+
+
+@pytest.fixture
+def c2v():
+    handler = signal.getsignal(signal.SIGTERM)
+    yield lambda *arguments: main(list(map(str, arguments)))
+    signal.signal(signal.SIGTERM, handler)
+
+
+def test_from_a_video_to_scores(ray_cluster, c2v, training, tmp_path):
+    render_tour(7, 12, 96, 128, fps=10).save(tmp_path / "in", "room")
+    annotate.run(tmp_path / "in", tmp_path / "data", annotate.Settings(captioner="none"))
+    model = "--model", training.model, "--weights", training.weights
+    c2v("train", tmp_path / "data", tmp_path / "run", *model, "--preset", "tiny", "--steps", 2)
+    c2v("generate", tmp_path / "run", tmp_path / "out", "--steps", 3)
+    report = evaluate_videos(tmp_path / "out/generated", tmp_path / "out/targets")
+    assert report["per_video"]["room"]["frames"] == FRAMES
+    assert 3 < report["psnr"] < 30
+    assert json.loads((tmp_path / "out/settings.json").read_text())["sampling"]["steps"] == 3
+
+
+def test_missing_libraries_are_named_in_one_line(c2v, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightning", None)
+    with pytest.raises(SystemExit, match=r"^error: lightning: not installed; .*\[models\]$"):
+        c2v("train", "data", "run", "--model", "implicit")
+
+
+def test_two_processes_stop_together_and_learn_what_one_does(data, training, tmp_path):
+    two, one = tmp_path / "two", tmp_path / "one"
+    options = """--preset miniature --steps 1000 --micro-batch 1 --learning-rate 0.01 --context 0 2
+        --cache-latents True --save-every 2 --devices 2"""
+    model = "--model", training.model, "--weights", training.weights
+    with start("train", data, two, *model, *options.split()) as process:
+        try:
+            while not saved_steps(two):
+                assert process.poll() is None
+                time.sleep(0.02)
+            ranks = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
+            addresses = {each.laddr.ip for rank in ranks for each in rank.net_connections()}
+        finally:
+            process.send_signal(signal.SIGTERM)
+    assert process.returncode == 130
+    assert not any(rank.is_running() for rank in ranks)
+    assert addresses == {"127.0.0.1"}
+    step = saved_steps(two)[-1]
+    assert len(list(step_folder(two, step).glob("optimizer-*"))) == 2
+
+    for folder in (one, two):
+        train(data, folder, replace(training, steps=step + 1))
+    assert_same_model(one, two)
+
+
+def test_the_tasks_of_srun_share_the_videos(run, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        slurm = {"MASTER_PORT": str(free.getsockname()[1])}
+    slurm |= {
+        "SLURM_NTASKS": "2",
+        "SLURM_NNODES": "1",
+        "SLURM_NODEID": "0",
+        "SLURM_JOB_NAME": "job",
+    }
+    tasks = [
+        start("generate", run, tmp_path / "two", **slurm, SLURM_PROCID=rank, SLURM_LOCALID=rank)
+        for rank in "01"
+    ]
+    try:
+        generate(run, tmp_path / "one", GenerateOptions())
+        assert [task.wait() for task in tasks] == [0, 0]
+    finally:
+        for task in tasks:
+            task.kill()
+    assert contents(tmp_path / "two") == contents(tmp_path / "one")
