@@ -13,8 +13,6 @@ from clipset.sim3 import fit_sim3
 
 Path = Float[np.ndarray, "frame 3"]
 
-# Jitter lengthens a step by the square of its share in it, so steps are made long.
-_STEPS_PER_SPREAD = 1.5
 _MIN_EXPLAINED = 0.5
 
 
@@ -60,7 +58,8 @@ def to_reference_scale(solution: Solution, reference: Transforms) -> Solution:
 
 
 def _step_starts(path: Path) -> list[int]:
-    step, starts = _spread(path) / _STEPS_PER_SPREAD, [0]
+    """Jitter lengthens a step by the square of its share in it, so the steps are long."""
+    step, starts = _spread(path), [0]
     for frame, position in enumerate(path):
         if np.linalg.norm(position - path[starts[-1]]) > step:
             starts.append(frame)

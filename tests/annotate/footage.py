@@ -7,9 +7,10 @@ from annotate.chunking import split_into_chunks
 from annotate.geometry.sfm import MIN_OVERLAP, estimate_cameras
 from annotate.geometry.solve import solve_clip
 from annotate.geometry.tracks import track_frames
-from clipset.cameras import pixel_centres
-from clipset.posefile import Trajectory
+from clipset.cameras import pixel_centres, relative_to_first, rotation_angle
+from clipset.posefile import Trajectory, read_pose_file
 from clipset.room import Room, Tour
+from clipset.video import read_video
 
 
 def chunked_tracks(frames, chunk_frames=100):
@@ -77,3 +78,29 @@ def with_passer_by(frames):
         )
         cv2.warpAffine(figure, place, (width, height), frame, borderMode=cv2.BORDER_TRANSPARENT)
     return frames
+
+
+def read_clip(shared_data, name, frames=slice(None)):
+    """The frames and the reference of a real clip."""
+    folder = shared_data / "clips" / name
+    whole = read_pose_file(folder / f"{name}.txt")
+    columns = whole.timestamps_us, whole.intrinsics, whole.camera_from_world
+    reference = Trajectory(name, *(column[frames] for column in columns))
+    return read_video(folder / f"{name}.mp4")[frames], reference
+
+
+def worst_rotation(estimate, truth):
+    """In degrees, between the first frame and any other."""
+    one, other = (relative_to_first(cameras)[:, :3, :3] for cameras in (estimate, truth))
+    return np.degrees(rotation_angle(one @ other.transpose(0, 2, 1)).max())
+
+
+def depth_ratios(solution, depth):
+    """The frame of every anchor, and its depth over the true one."""
+    frames, ratios = [], []
+    for index, chunk in enumerate(solution.chunks):
+        anchors = solution.for_chunk(index).anchors
+        x, y = (anchors.image_points * depth.shape[:0:-1]).astype(int).T
+        frames.append(anchors.frame + chunk.start)
+        ratios.append(anchors.depth / depth[frames[-1], y, x])
+    return np.concatenate(frames), np.concatenate(ratios)

@@ -3,11 +3,13 @@
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from annotate.geometry.tracking.table import Tracks
+from annotate.geometry.tracking.table import Tracks, region_of
 
 _BLACK = 24  # Compression lifts a black bar this far where it meets the picture.
 _FIXED_PIXELS = 0.7
+_MOST = 0.65
 _MOVING_PIXELS = 5.0
+_NOISE_PIXELS, _CLEAR_STEP_PIXELS = 0.1, 1.0
 
 
 def picture_box(grays: UInt8[np.ndarray, "frame height width"]) -> Float[np.ndarray, "2 2"]:
@@ -27,10 +29,20 @@ def without_overlays(tracks: Tracks) -> Tracks:
     travel = np.linalg.norm(tracks.pixels - tracks.pixels[first], axis=1)
     is_fixed = tracks.mean_by_track(travel) < _FIXED_PIXELS
     # Motion is summed over steps: where the scene moves its tracks are young, and a logo's are old.
-    steps = np.zeros((tracks.frame_count, 1))
-    for frame in range(1, tracks.frame_count):
-        before, after = tracks.matches(frame - 1, frame)
-        steps[frame] = np.median(np.linalg.norm(after - before, axis=1)) if len(before) else 0
-    moved = np.cumsum(np.maximum(steps - 0.1, 0))
+    steps = [_picture_step(tracks, frame) for frame in range(1, tracks.frame_count)]
+    moved = np.cumsum([0, *steps])
     missed = tracks.mean_by_track(moved[tracks.frame] - moved[tracks.frame[first]])
     return tracks.only(~(is_fixed & (missed > _MOVING_PIXELS)))
+
+
+def _picture_step(tracks: Tracks, frame: int) -> float:
+    """How far the picture has moved since the frame before."""
+    before, after = tracks.matches(frame - 1, frame)
+    if not len(before):
+        return 0.0
+    steps, region = np.linalg.norm(after - before, axis=1), region_of(before, tracks.size)
+    # Text can have more corners than the scene, which still moves all around and between it.
+    is_clear, counts = steps > _CLEAR_STEP_PIXELS, np.bincount(region)
+    if (4 * np.bincount(region, is_clear) > counts).sum() > _MOST * np.count_nonzero(counts):
+        steps = steps[is_clear]
+    return max(float(np.median(steps)) - _NOISE_PIXELS, 0.0)

@@ -129,9 +129,14 @@ class Tracks:
         return self.sum_by_track(values) / np.maximum(self.lengths, 1)
 
 
-def _crowding(frame: np.ndarray, pixels: Pixels, size: tuple[int, int]) -> PerObservation:
+def region_of(pixels: Pixels, size: tuple[int, int]) -> Int[np.ndarray, "point"]:
+    """The squares of a coarse grid that the pixels lie in."""
     x, y = (pixels * _REGIONS_ACROSS / max(size)).astype(int).clip(0, _REGIONS_ACROSS - 1).T
-    region = (frame * _REGIONS_ACROSS + y) * _REGIONS_ACROSS + x
+    return y * _REGIONS_ACROSS + x
+
+
+def _crowding(frame: np.ndarray, pixels: Pixels, size: tuple[int, int]) -> PerObservation:
+    region = frame * _REGIONS_ACROSS**2 + region_of(pixels, size)
     counts = np.bincount(region)
     usual = len(region) / max(np.count_nonzero(counts), 1)
     return np.minimum(usual / counts[region], 1).astype(np.float32)

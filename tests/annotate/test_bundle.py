@@ -1,0 +1,84 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from annotate.geometry.bundle.adjust import Freedom, adjust, triangulate
+from annotate.geometry.bundle.model import CAMERA_PARAMETERS, Projection, Views
+from annotate.geometry.lens import Lens
+from annotate.geometry.tracking.table import Tracks
+from clipset.cameras import project, transform_points
+from tests.annotate.footage import worst_rotation
+
+SIZE = (640, 360)
+PINHOLE = Lens(SIZE, np.array(SIZE) / 2)
+seeds = st.integers(0, 2**32 - 1)
+
+
+def glide_past_points(rng, frame_count, noise=0.0):
+    centre = np.c_[np.arange(frame_count) * 0.08, rng.normal(0, 0.03, (frame_count, 2))]
+    rotation = Rotation.from_rotvec(rng.normal(0, 0.04, (frame_count, 3))).as_matrix()
+    views = Views(rotation, centre, np.full((frame_count, 2), 450.0), PINHOLE)
+    length = centre[-1, 0] + 2
+    points = rng.uniform((-1, -0.4, 0.6), (length - 1, 0.4, 1.6), (int(length * 100), 3))
+    points = points[np.argsort(points[:, 0])]
+    seen = project(transform_points(views.camera_from_world, points), views.intrinsics)
+    frame, track = np.nonzero(((seen > 0) & (seen < 1)).all(axis=-1))
+    pixels = seen[frame, track] * SIZE + rng.normal(0, noise, (len(frame), 2))
+    return views, Tracks.of(frame, track, pixels, frame_count, SIZE).compact()
+
+
+def shaken(views, rng):
+    step = np.zeros((len(views), CAMERA_PARAMETERS))
+    step[1:, :6] = rng.normal(0, 0.005, (len(views) - 1, 6))
+    return views.stepped(step)
+
+
+@given(seeds, st.floats(-0.3, 0.1))
+@settings(max_examples=10)
+def test_derivatives_match_differences(seed, distortion):
+    rng = np.random.default_rng(seed)
+    views, tracks = glide_past_points(rng, 4)
+    landmarks = triangulate(views, tracks).landmarks
+    views = replace(views, lens=replace(PINHOLE, distortion=distortion, readout=(0.1, 0.6)))
+    fit, ones = Projection(views, landmarks, tracks), np.ones(len(tracks))
+    camera_step = np.tile(rng.normal(0, 1e-7, CAMERA_PARAMETERS), (4, 1))
+    landmark_step = rng.normal(0, 1e-7, (3, tracks.track_count))
+    moved = Projection(views.stepped(camera_step), landmarks.stepped(landmark_step), tracks)
+    by_ray = fit.by_ray(ones)
+    predicted = np.einsum("ipn,p->in", fit.by_camera(by_ray, ones), camera_step[0])
+    predicted += np.einsum("ikn,kn->in", fit.by_landmark(by_ray), landmark_step[:, tracks.track])
+    np.testing.assert_allclose(moved.residuals - fit.residuals, predicted, atol=1e-8)
+
+
+@given(seeds)
+@settings(max_examples=10)
+def test_adjustment_recovers_cameras_and_focal_length_among_bad_tracks(seed):
+    rng = np.random.default_rng(seed)
+    truth, tracks = glide_past_points(rng, 10, noise=0.2)
+    is_bad = (tracks.track % 5 == 0)[:, None]
+    tracks = replace(tracks, pixels=tracks.pixels + is_bad * rng.normal(0, 8, (len(tracks), 2)))
+    start = replace(shaken(truth, rng), focal=truth.focal * 1.1)
+    found = adjust(start, tracks, Freedom("shared")).views
+    assert worst_rotation(found.camera_from_world, truth.camera_from_world) < 0.3
+    assert found.focal[0, 0] == pytest.approx(450, rel=0.02)
+
+
+def test_a_path_too_long_for_a_dense_system_is_adjusted():
+    rng = np.random.default_rng(0)
+    truth, tracks = glide_past_points(rng, 250)
+    found = adjust(shaken(truth, rng), tracks, Freedom()).views
+    assert worst_rotation(found.camera_from_world, truth.camera_from_world) < 0.05
+
+
+def test_cameras_on_one_station_stay_together():
+    rng = np.random.default_rng(0)
+    truth, tracks = glide_past_points(rng, 5)
+    stations = np.array([0, 1, 2, 2, 3])
+    start = replace(truth, centre=truth.centre[[0, 1, 2, 2, 4]])
+    found = adjust(start, tracks, Freedom(stations=stations)).views
+    assert (found.centre[2] == found.centre[3]).all()
+    assert (found.centre[2] != start.centre[2]).any()
