@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -21,6 +22,8 @@ VIDEO_SUFFIXES = frozenset(
 # Beside a clip, these hold its frames, or other things that are not clips of their own.
 FRAME_FOLDERS = frozenset({"frames", "images", "rgb", "color", "colour"})
 SIDE_FOLDERS = frozenset({"depth", "depths", "confidence", "mask", "masks", "normals", "flow"})
+# Datasets that are sorted by kind keep their clips in these, with the side folders beside them.
+CLIP_FOLDERS = FRAME_FOLDERS | {"videos", "clips", "poses"}
 SPLITS = frozenset({"train", "test", "val", "validation"})
 
 _YOUTUBE_URL = re.compile(
@@ -132,6 +135,7 @@ def walk_folders(
         seen.add(real)
         files = sorted(name for name in files if not name.startswith("."))
         has_clip = any(_suffix(name) in VIDEO_SUFFIXES or _suffix(name) == ".txt" for name in files)
+        has_clip = has_clip or any(name.lower() in CLIP_FOLDERS for name in folders)
         folders[:] = sorted(
             name
             for name in folders
@@ -209,7 +213,9 @@ def _unpack(chunks: list[Path], root: Path) -> list[Source]:
 
 
 def _first_lines(text: Path) -> list[str]:
-    with text.open(encoding="utf-8-sig", errors="replace") as file:
+    head = ""
+    # An unreadable file ends no run: if it has pixels, it is rejected when its turn comes.
+    with suppress(OSError), text.open(encoding="utf-8-sig", errors="replace") as file:
         # Without its zero bytes UTF-16 is recognised too, and so is refused by name later.
         head = file.read(_HEAD_BYTES).replace("\0", "").lstrip("\ufffd")
     return [line for line in head.split("\n") if line.strip()][:4]

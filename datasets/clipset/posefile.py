@@ -63,7 +63,7 @@ def write_pose_file(path: str | Path, trajectory: Trajectory) -> None:
 def starts_with_numbers(line: str) -> bool:
     """Whether a line is meant as a pose, however malformed, and not as a note."""
     fields = line.replace(",", " ").replace(";", " ").replace('"', " ").split()
-    return sum(math.isfinite(_number(field)) for field in fields) > len(fields) / 2
+    return sum(_number(field) is not None for field in fields) > len(fields) / 2
 
 
 def checked_trajectory(
@@ -104,15 +104,16 @@ def _parse_line(line: str, place: str) -> list[float]:
         raise PoseFileError(
             f"{place}: expected {COLUMNS} numbers separated by spaces, found {len(fields)}"
         )
-    values = [_number(field) for field in fields]
-    for field, value in zip(fields, values, strict=True):
-        if not math.isfinite(value):
+    values = []
+    for field in fields:
+        if (value := _number(field)) is None or not math.isfinite(value):
             raise PoseFileError(f"{place}: {field[:40]!r} is not a finite number")
+        values.append(value)
     return values
 
 
-def _number(field: str) -> float:
+def _number(field: str) -> float | None:
     try:
         return float(field)
     except ValueError:
-        return math.nan
+        return None

@@ -30,7 +30,7 @@ _HOLE = bytes(256)
 def frame_times_us(path: str | Path) -> Int64[np.ndarray, "frame"]:
     """When each frame is shown, in order. Refuses a file that ends before its header says."""
     with _open(path) as (container, stream):
-        stamps, end_us = [], 0
+        stamps, decoding_stamps, end_us = [], [], 0
         for packet in container.demux():
             stamp = packet.dts if packet.pts is None else packet.pts
             if packet.size == 0 or stamp is None:
@@ -40,6 +40,8 @@ def frame_times_us(path: str | Path) -> Int64[np.ndarray, "frame"]:
                 if packet.is_corrupt:
                     raise VideoError(f"{path}: truncated or damaged at {end_us / 1e6:.2f} s")
                 stamps.append(stamp)
+                if packet.dts is not None:
+                    decoding_stamps.append(packet.dts)
         if not stamps:
             raise VideoError(f"{path}: holds no frames")
         times = np.unique([_microseconds(stamp, stream.time_base) for stamp in stamps])
@@ -49,6 +51,9 @@ def frame_times_us(path: str | Path) -> Int64[np.ndarray, "frame"]:
                 f"{path}: truncated: it ends at {end_us / 1e6:.2f} s "
                 f"of {container.duration / 1e6:.2f} s"
             )
+        # A seek could land on either side of such a join, and give the other side's frames.
+        if container.format.name == "mpegts" and (np.diff(decoding_stamps) < 0).any():
+            raise VideoError(f"{path}: its clock starts again, as in joined files; remux it to MP4")
         if _has_presentation_times(container):
             return times
     with _open(path) as (container, stream):
@@ -71,10 +76,14 @@ def frames_at(
 ) -> Iterator[Image]:
     """The frames shown at these increasing times, which come from `frame_times_us`."""
     with _open(path) as (container, stream):
+        # Without B-frames the order of decoding is the order of showing.
+        can_seek = _has_presentation_times(container) or (
+            container.format.name != "mpeg" and not stream.codec_context.has_b_frames
+        )
         display = None
         decoded, time_us = _decode_from(container, stream, None, path), -1
         for wanted_us in times_us:
-            if wanted_us - time_us > SEEK_GAP_US and _has_presentation_times(container):
+            if wanted_us - time_us > SEEK_GAP_US and can_seek:
                 decoded = _seek(container, stream, int(wanted_us), path)
             time_us, frame = next((pair for pair in decoded if pair[0] >= wanted_us), (-1, None))
             if frame is None or time_us != wanted_us:

@@ -54,6 +54,22 @@ def test_every_layout_is_paired_and_nothing_else_is_a_clip(tmp_path):
     assert (splits["one"], splits["two"], splits["cut"]) == ("train", "test", None)
 
 
+def test_depth_is_not_taken_for_frames_in_a_dataset_that_is_sorted_by_kind(tmp_path):
+    write_poses(tmp_path / "poses/a.txt", [0], URL)
+    touch(tmp_path, "videos/AbCdEfGhI_1.mp4", "depth/a/0.png", "masks/a.mp4")
+    assert pairs(tmp_path) == {"a": "videos/AbCdEfGhI_1.mp4"}
+
+
+def test_an_unreadable_text_costs_only_its_own_clip(tmp_path):
+    touch(tmp_path, "a.mp4", "b.mp4")
+    for name in ("a.txt", "notes.txt"):
+        (tmp_path / name).symlink_to(tmp_path / "gone")
+    broken, fine = find_sources(tmp_path)
+    assert (fine.id, fine.reference()) == ("b", None)
+    with pytest.raises(OSError, match=r"a\.txt"):
+        broken.reference()
+
+
 def test_a_single_file_is_paired_within_its_folder(tmp_path):
     write_poses(tmp_path / "a.txt", [0])
     touch(tmp_path, "a.mp4", "b.mp4", "notes.md")

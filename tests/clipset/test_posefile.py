@@ -61,9 +61,10 @@ def test_a_bad_line_is_named(tmp_path, line, cause):
         parse(tmp_path, f"{URL}\n{FIRST}\n\n{line}\n")
 
 
-def test_a_bad_first_pose_is_not_taken_for_the_source_line(tmp_path):
+@pytest.mark.parametrize("line", [FIRST[:-4], "100 0.5 0.9 0.5 0.4 0 0" + " nan -inf" * 6])
+def test_a_bad_first_pose_is_not_taken_for_the_source_line(tmp_path, line):
     with pytest.raises(PoseFileError, match="line 1"):
-        parse(tmp_path, f"{FIRST[:-4]}\n{SECOND}\n")
+        parse(tmp_path, f"{line}\n{SECOND}\n")
 
 
 @pytest.mark.parametrize(("text", "cause"), [(URL, "no poses"), (CLEAN.encode("utf-16"), "UTF-8")])

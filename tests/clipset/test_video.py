@@ -46,6 +46,26 @@ def test_containers_without_presentation_times_keep_every_frame_in_order(tmp_pat
     assert [videos.number_of(image) for image in frames_at(path, times)] == list(range(30))
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "b_frames"),
+    [("a.avi", "libx264", "0"), ("a.avi", "libx264", "2"), ("a.wmv", "wmv2", "0")],
+)
+def test_late_frames_are_right_in_those_containers_too(tmp_path, name, codec, b_frames):
+    options = {"bf": b_frames, "g": "12"}
+    path = videos.write_numbered(tmp_path / name, 150, codec=codec, fps=5, options=options)
+    times = frame_times_us(path)
+    for wanted in ([23, 24, 63], [56, 119], [140, 149]):
+        assert [videos.number_of(image) for image in frames_at(path, times[wanted])] == wanted
+
+
+def test_joined_transport_streams_are_refused(tmp_path):
+    flags = {"mpegts_flags": "initial_discontinuity"}
+    path = videos.write_numbered(tmp_path / "a.ts", 30, container_options=flags)
+    path.write_bytes(path.read_bytes() * 2)
+    with pytest.raises(VideoError, match=r"a\.ts: its clock starts again"):
+        frame_times_us(path)
+
+
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_display_matrix_is_applied(tmp_path, degrees, mirrored):
