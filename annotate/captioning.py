@@ -31,6 +31,7 @@ class CaptionService:
         self._batch_clips = MAX_BATCH_CLIPS if is_batched else 1
         self._free = asyncio.Semaphore(len(slots))
         self._waiting: list[tuple[ray.ObjectRef, asyncio.Future[Outcome]]] = []
+        self._turns: set[asyncio.Task[None]] = set()  # The loop alone would not keep them alive.
 
     @property
     def capacity(self) -> int:
@@ -41,13 +42,23 @@ class CaptionService:
         """The caption of a clip's sampled frames, or why it has none."""
         own: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         self._waiting.append((frames, own))
+        # In a task of its own, since this clip's caption may come with an earlier turn.
+        turn = asyncio.create_task(self._take_turn())
+        self._turns.add(turn)
+        turn.add_done_callback(self._turns.discard)
+        return await asyncio.shield(own)
+
+    async def _take_turn(self) -> None:
         async with self._free:
             batch = self._waiting[: self._batch_clips]
             del self._waiting[: len(batch)]
-            outcomes = await self._caption([frames for frames, _ in batch]) if batch else []
-            for (_, future), outcome in zip(batch, outcomes, strict=True):
+            try:
+                outcomes = await self._caption([frames for frames, _ in batch]) if batch else []
+                answers = list(zip(batch, outcomes, strict=True))
+            except Exception as error:  # Whatever went wrong, no clip may be left waiting.
+                answers = [(each, captions.CaptionError(str(error))) for each in batch]
+            for (_, future), outcome in answers:
                 future.set_result(outcome)
-        return await asyncio.shield(own)
 
     async def _caption(self, clips: list[ray.ObjectRef]) -> list[Outcome]:
         try:

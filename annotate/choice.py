@@ -116,18 +116,24 @@ def _on_gpus(
     least = [size if insists(name, size) else 0 for name, size in models]
     # A private Ray has all the GPUs that it will ever have.
     deadline = time.monotonic() + (placement.gpu_wait if is_joining_cluster() else 0)
-    while True:
-        gpus = _find_gpus(placement) if any(wish) else []
-        if slots := place(gpus, *wish) or place(gpus, wish[0], least[1]) or place(gpus, *least):
-            return slots
-        if time.monotonic() >= deadline:
-            needs = {name: size for (name, _), size in zip(models, least, strict=True) if size}
-            raise InputError(
-                f"{describe_need(gpus, needs)}. Choose smaller models "
-                f"(--geometry sfm, --captioner {captions.SMOLVLM}), or pass --device cpu"
-            )
-        request_resources(bundles=[{"GPU": 1}] * sum(map(bool, least)))  # For an autoscaler.
-        time.sleep(_POLL_S)
+    needs = {name: size for (name, _), size in zip(models, least, strict=True) if size}
+    has_asked = False
+    try:
+        while True:
+            gpus = _find_gpus(placement) if any(wish) else []
+            if slots := place(gpus, *wish) or place(gpus, wish[0], least[1]) or place(gpus, *least):
+                return slots
+            if time.monotonic() >= deadline:
+                raise InputError(
+                    f"{describe_need(gpus, needs)}. Choose smaller models "
+                    f"(--geometry sfm, --captioner {captions.SMOLVLM}), or pass --device cpu"
+                )
+            has_asked = True
+            request_resources(bundles=[{"GPU": 1}] * len(needs))
+            time.sleep(_POLL_S)
+    finally:
+        if has_asked:
+            request_resources(bundles=[])  # Else an autoscaler keeps those GPUs after the job.
 
 
 def _find_gpus(placement: Placement) -> list[Gpu]:

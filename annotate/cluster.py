@@ -3,7 +3,9 @@
 import logging
 import os
 import secrets
+import signal
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,9 @@ from typing import Any
 from unittest.mock import patch
 
 from clipset.errors import InputError
+
+# Ray keeps the first token that a process uses, so every later session needs the same one.
+_TOKEN = secrets.token_hex(32)
 
 
 @contextmanager
@@ -24,7 +29,7 @@ def ray_session(**resources: Any) -> Iterator[None]:
     if ray.is_initialized():
         yield
     elif is_joining_cluster():
-        ray.init(logging_level=logging.ERROR, log_to_driver=False)
+        _join(os.environ["RAY_ADDRESS"])
         try:
             yield
         finally:
@@ -38,13 +43,40 @@ def is_joining_cluster() -> bool:
     return os.environ.get("RAY_ADDRESS", "local") not in ("", "local")
 
 
-def refuse_temporary_output(output: Path) -> None:
+def is_temporary(path: Path) -> bool:
     """Under `--working-dir` a relative path lies in a folder that Ray deletes after the job."""
-    if "runtime_resources" in output.resolve().parts:
+    return "runtime_resources" in path.resolve().parts
+
+
+def refuse_temporary_output(output: Path) -> None:
+    if is_temporary(output):
         raise InputError(
             f"{output} lies in Ray's temporary copy of the working directory and would be lost; "
             "give an absolute path outside it"
         )
+
+
+def _connect(**options: Any) -> None:
+    import ray
+
+    handler = signal.getsignal(signal.SIGTERM)
+    ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    if callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)  # Ray's own prints a stack as if it had crashed.
+
+
+def _join(address: str) -> None:
+    import ray
+
+    if "://" in address:
+        raise InputError(
+            "RAY_ADDRESS is a URL, which is for `ray job submit`; use that, or set it to the "
+            "head's HOST:PORT on one of the cluster's nodes, or unset it to run here"
+        )
+    try:
+        _connect()
+    except (ray.exceptions.RayError, ConnectionError, ValueError) as error:
+        raise InputError(f"RAY_ADDRESS={address}: cannot join that cluster: {error}") from None
 
 
 @contextmanager
@@ -55,7 +87,7 @@ def _private_ray(resources: dict[str, Any]) -> Iterator[None]:
     real_home = str(Path.home())
     private = {
         "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_AUTH_TOKEN": _TOKEN,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system: bind to loopback.
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
@@ -70,11 +102,9 @@ def _private_ray(resources: dict[str, Any]) -> Iterator[None]:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
         try:
             with patch.dict(os.environ, HOME=home):
-                ray.init(
+                _connect(
                     address="local",
                     include_dashboard=False,
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
                     runtime_env={"env_vars": {"HOME": real_home}},
                     **resources,
                 )

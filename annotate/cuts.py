@@ -20,6 +20,13 @@ NEIGHBOURS = 4
 MIN_MATCHES = 15
 # A logo or a subtitle outlasts a cut, but covers less of the image than this.
 MIN_MATCHED_AREA = 0.08
+# Less deviation than this, in grey levels, leaves nothing to track.
+MIN_CONTRAST = 5.0
+
+
+def is_blank(image: Image) -> bool:
+    """Whether it is of one colour, as in the middle of a fade."""
+    return bool(cv2.meanStdDev(image)[1].max() < MIN_CONTRAST)
 
 
 def change(before: Image, after: Image) -> float:

@@ -13,7 +13,7 @@ from annotate import captions, choice, planning
 from annotate.cluster import ray_session, refuse_temporary_output
 from annotate.ledger import Ledger
 from annotate.progress import say
-from annotate.recaption import apply_known
+from annotate.recaption import apply_known, without_caption
 from annotate.runner import Runner
 from annotate.settings import Settings, fixed_settings, read_settings, save_settings, with_preset
 from annotate.summary import Projection, Summary
@@ -59,8 +59,8 @@ def _annotate(
     ledger.reopen(stamps, retry=stamps if settings.retry_rejected or not saved else ())
     pending = [(s, stamps[s.id]) for s in sources if not ledger.is_finished(s, stamps[s.id])]
     captions_added = apply_known(before, known)
-    lacking = before.table.filter(pc.is_null(before.table["caption"]))["id"].to_pylist()
-    uncaptioned = [key for key in lacking if key not in known and settings.captioner != "none"]
+    lacking = [] if settings.captioner == "none" else without_caption(before)
+    uncaptioned = [key for key in lacking if key not in known]
     if not pending and not uncaptioned:
         return Summary(captions_added=captions_added)
 

@@ -34,6 +34,7 @@ class Ledger:
             self._done[origin["input_id"]][clip_id] = Origin(**origin)
             self._owners[clip_id] = origin["input_id"]
         self._rejected: dict[str, dict[str, Origin]] = defaultdict(dict)
+        self._restamped: dict[str, Origin] = {}
 
     def reopen(self, stamps: dict[str, str], retry: Iterable[str] = ()) -> None:
         """Load the rejections, less those of inputs that have changed or are to be retried."""
@@ -45,13 +46,24 @@ class Ledger:
                 standing.append(record)
                 self._rejected[origin.input_id][record["id"]] = origin
         write_records(self._output, self._output.rejections, standing)
+        latest = {each["input_id"]: each for each in read_records(self._output.restamped)}
+        write_records(self._output, self._output.restamped, latest.values())
+        self._restamped = {input_id: Origin(**each) for input_id, each in latest.items()}
+
+    def restamp(self, origin: Origin) -> None:
+        """Note an input that was only copied or touched, so that no later run reads it again."""
+        done = self._done[origin.input_id].values()
+        if any(each.digest == origin.digest and each.stamp != origin.stamp for each in done):
+            append_record(self._output.restamped, asdict(origin))
 
     def is_finished(self, source: Source, stamp: str) -> bool:
         """Whether every clip of this input, as it is now, is annotated or rejected."""
         if isinstance(source.fault, MissingVideoError) and self._done[source.id]:
             return True  # Videos get deleted, to save disk, once they are annotated.
         known = self._done[source.id] | self._rejected[source.id]
-        settled = [origin for origin in known.values() if origin.stamp == stamp]
+        copy = self._restamped.get(source.id)
+        digest = copy.digest if copy and copy.stamp == stamp else None
+        settled = [each for each in known.values() if each.stamp == stamp or each.digest == digest]
         return bool(settled) and len(settled) >= settled[0].clip_count
 
     def is_settled(self, clip_id: str, origin: Origin) -> bool:
@@ -60,10 +72,12 @@ class Ledger:
         is_done = done is not None and done.digest == origin.digest
         return is_done or clip_id in self._rejected[origin.input_id]
 
-    def is_taken(self, clip_id: str, origin: Origin) -> bool:
+    def is_taken(self, clip_id: str, origin: Origin, video_location: str) -> bool:
         """Whether annotating this clip would replace what another file gave."""
         earlier = next(iter(self._done[origin.input_id].values()), origin)
-        is_other_file = earlier.location != origin.location and earlier.digest != origin.digest
+        # A video that has gained a pose file since is the same input.
+        is_elsewhere = earlier.location not in (origin.location, video_location)
+        is_other_file = is_elsewhere and earlier.digest != origin.digest
         return is_other_file or self._owners.get(clip_id, origin.input_id) != origin.input_id
 
     def claim(self, clip_id: str, origin: Origin) -> None:

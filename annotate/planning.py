@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from annotate import cuts
+from annotate import cuts, watchdog
 from annotate.geometry.interface import Frames
 from annotate.settings import Settings
-from clipset.errors import InputError
+from clipset.display import Image
+from clipset.errors import InputError, VideoError
 from clipset.inputs import Source
 from clipset.media import Media, Times
 from clipset.pixelsplat import PackedClip
@@ -66,9 +67,12 @@ def plan(source: Source, settings: Settings) -> list[ClipPlan]:
     if settings.poses == "reference":
         raise InputError(f"{source.path}: has no pose file, which --poses reference needs")
 
-    times, shot_starts = _scan(source.media)
-    kept = thin(times, settings.max_fps)
-    shots = [kept[a:b] for a, b in pairwise(np.searchsorted(kept, [0, *shot_starts, len(times)]))]
+    times, shot_starts, blanks = _scan(source.media)
+    kept = np.setdiff1d(thin(times, settings.max_fps), blanks)
+    if not len(kept):
+        raise VideoError(f"{source.path}: its frames are blank")
+    bounds = sorted([0, *shot_starts, *blanks, len(times)])
+    shots = [kept[a:b] for a, b in pairwise(np.searchsorted(kept, bounds))]
     pieces = [
         piece
         for shot in shots
@@ -102,23 +106,25 @@ def thin(times_us: Times, max_fps: float) -> Times:
     return np.array(kept)
 
 
-def _scan(media: Media) -> tuple[Times, list[int]]:
-    """The time of every frame that decodes, and the frames that follow a cut."""
+def _scan(media: Media) -> tuple[Times, list[int], list[int]]:
+    """The time of every frame that decodes, the frames that follow a cut, and the blank ones."""
     frame_times_us(media.path)  # Refuses a truncated file before it is decoded.
-    times, changes, previous = [], [], None
-    for time_us, image in iter_frames(media.path, cuts.SEARCH_SIZE):
+    times, changes, blanks, previous = [], [], [], None
+    for time_us, image in watchdog.progress(iter_frames(media.path, cuts.SEARCH_SIZE)):
         times.append(time_us)
+        blanks.append(cuts.is_blank(image))
         changes.append(0.0 if previous is None else cuts.change(previous, image))
         previous = image
-    shot_starts = cuts.find_cuts(
-        np.array(changes), lambda frames: media.read([times[i] for i in frames], cuts.CONFIRM_SIZE)
-    )
-    return np.array(times), shot_starts
+
+    def read(frames: list[int]) -> Iterable[Image]:
+        return watchdog.progress(media.read([times[i] for i in frames], cuts.CONFIRM_SIZE))
+
+    return np.array(times), cuts.find_cuts(np.array(changes), read), np.flatnonzero(blanks).tolist()
 
 
-def location(source: Source) -> str:
+def location(path: Path) -> str:
     """Tells two inputs with one id apart, without putting the user's paths into the dataset."""
-    return _hash([os.fsencode(source.path.resolve())])
+    return _hash([os.fsencode(os.path.realpath(path))])
 
 
 def stamp(source: Source) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import ray
+from ray.exceptions import RayActorError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from annotate.placement import Slot
@@ -98,16 +99,23 @@ class ModelPool:
         worker = _Worker.options(num_gpus=slot.gpu_share, scheduling_strategy=where).remote()  # type: ignore[attr-defined]
         self._workers.append(worker)
         try:
+            await self._load(slot, worker)
+        except ModelError:
+            ray.kill(worker)  # It would hold the GPU that the next try needs.
+            raise
+        return worker
+
+    async def _load(self, slot: Slot, worker: Any) -> None:
+        try:
             async with asyncio.timeout(max(self._wait_s, 60) if slot.gpu_share else None):
                 await worker.is_placed.remote()
             references = worker.load.remote(slot, self._environment, self._loader)
             await self._tasks.finish(f"loading {self.name}", references)
         except TimeoutError:
             raise ModelError(f"{self.name}: its GPU is held by another job") from None
-        except (CrashError, HangError):
+        except (RayActorError, CrashError, HangError):
             raise ModelError(
                 f"{self.name}: its process died while loading; out of memory?"
             ) from None
         except (TaskError, InputError, OSError) as error:
             raise ModelError(str(error)) from None
-        return worker

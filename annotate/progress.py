@@ -18,7 +18,7 @@ def say(message: str) -> None:
 
 class Progress:
     def __init__(self, total: int, unit: str) -> None:
-        self._total, self._unit, self._done = total, unit, 0
+        self._total, self._unit, self._done = total, unit, 0.0
         self._started = self._last_line = time.monotonic()
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
@@ -39,18 +39,20 @@ class Progress:
         if not self._bar.disable:
             self._bar.stop()
 
-    def advance(self) -> None:
-        self._done += 1
+    def advance(self, share: float = 1.0) -> None:
+        """Count one unit as done, or a share of one."""
+        self._done += share
         self._bar.update(self._task, completed=self._done, description=self._status())
-        is_due = time.monotonic() - self._last_line >= LINE_INTERVAL_S or self._done == self._total
+        is_last = self._total - self._done < share / 2
+        is_due = is_last or time.monotonic() - self._last_line >= LINE_INTERVAL_S
         if self._bar.disable and is_due:
             self._last_line = time.monotonic()
             say(self._status())
 
     def _status(self) -> str:
-        count = f"{self._done}/{self._total} {self._unit}"
+        count = f"{round(self._done, 2):.10g}/{self._total} {self._unit}"
         if not self._done:
             return count
         rate = self._done / (time.monotonic() - self._started)
         left = timedelta(seconds=round((self._total - self._done) / rate))
-        return f"{count}, {60 * rate:.1f} a minute, {left} left"
+        return f"{count}, {60 * rate:,.2f} a minute, {left} left"

@@ -15,6 +15,7 @@ from clipset.clip import Clip
 from clipset.collection import ClipSet
 from clipset.errors import InputError
 from clipset.output import append_record, read_records, write_records
+from clipset.terminal import printable
 
 
 def caption_output(
@@ -29,7 +30,7 @@ def caption_output(
         raise InputError("name a --captioner, or a file of --captions")
     known = captions.read_caption_file(captions_file) if captions_file else {}
     clips, placement = clipset.open(output), placement or Placement()
-    ids = [clip.id for clip in clips if not (only_missing and clip.caption)]
+    ids = without_caption(clips) if only_missing else clips.ids
     with clips.output.locked():
         changed = apply_known(clips, {key: known[key] for key in ids if key in known})
         rest = [] if captioner == "none" else [key for key in ids if key not in known]
@@ -39,6 +40,10 @@ def caption_output(
         if rest and not changed:
             raise InputError(f"{captions.public_name(captioner)} captioned none of the clips")
     return changed
+
+
+def without_caption(clips: ClipSet) -> list[str]:
+    return clips.table["id"].filter(clips.table["caption"].is_null()).to_pylist()
 
 
 def apply_known(clips: ClipSet, known: Mapping[str, str]) -> int:
@@ -71,7 +76,7 @@ async def caption_clips(
             )
             added += 1
         else:
-            say(f"No caption for {clip_id}: {outcome}")
+            say(printable(f"No caption for {clip_id}: {outcome}"))
         progress.advance()
 
     with Progress(len(ids), "captions") as progress:

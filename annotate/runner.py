@@ -1,5 +1,6 @@
 """Driving many clips through the cluster, so that one bad clip costs only itself."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,6 +27,7 @@ from annotate.tasks import CrashError, HangError, TaskError, Tasks, cluster_cpus
 from clipset import errors
 from clipset.collection import ClipSet
 from clipset.inputs import Source, storable
+from clipset.terminal import printable
 
 # The first that fits names a rejection. Any other error ends the run.
 REJECTION_KINDS: dict[type[Exception], str] = {
@@ -74,14 +76,11 @@ class Runner:
         self._flow = ClipFlow(settings, tasks, networks if slots.geometry else None)
         self._saver = Saver(before.output)
         self._window = 2 * cluster_cpus() + 3 * len(slots.geometry) + self._captions.capacity
+        # Long videos have hundreds of clips each, whose tracks must not all wait in memory.
+        self._clips_under_way = asyncio.Semaphore(self._window)
 
     async def run(self, pending: list[tuple[Source, str]], uncaptioned: list[str]) -> None:
         """Annotate sources, which come with their stamps, and caption clips of earlier runs."""
-
-        async def handle(item: tuple[Source, str]) -> None:
-            await self._annotate_source(*item)
-            progress.advance()
-
         self._tasks.threads = min(MAX_TASK_THREADS, max(1, cluster_cpus() // max(1, len(pending))))
         try:
             async with self._saver.running():
@@ -89,6 +88,7 @@ class Runner:
                 started = time.monotonic()
                 if pending:
                     with Progress(len(pending), "inputs") as progress:
+                        handle = partial(self._annotate_source, progress)
                         await for_each(pending, handle, self._window)
             if uncaptioned:
                 self.summary.captions_added = await caption_clips(
@@ -102,15 +102,23 @@ class Runner:
         if self._flow.chunk_frames < self._settings.chunk_frames:
             self.summary.halved_chunk_frames = self._flow.chunk_frames
 
-    async def _annotate_source(self, source: Source, stamp: str) -> None:
-        origin = Origin(source.id, 1, planning.location(source), stamp, digest="")
+    async def _annotate_source(self, progress: Progress, item: tuple[Source, str]) -> None:
+        source, stamp = item
+        origin = Origin(source.id, 1, planning.location(source.path), stamp, digest="")
         try:
             plans, digest = await self._tasks.run(plan, source, self._settings)
         except _REJECTIONS as error:
-            return self._reject(source.id, source, origin, error)
+            self._reject(source.id, source, origin, error)
+            return progress.advance()
         origin = replace(origin, clip_count=len(plans), digest=digest)
-        # A long video has hundreds of clips, whose tracks must not all wait in memory.
-        await for_each(plans, partial(self._annotate_clip, source, origin), cluster_cpus())
+        self._ledger.restamp(origin)
+
+        async def handle(plan: ClipPlan) -> None:
+            async with self._clips_under_way:
+                await self._annotate_clip(source, origin, plan)
+            progress.advance(1 / len(plans))
+
+        await for_each(plans, handle, self._window)
 
     async def _annotate_clip(self, source: Source, origin: Origin, plan: ClipPlan) -> None:
         if self._ledger.is_settled(plan.id, origin):
@@ -121,7 +129,7 @@ class Runner:
             "split": source.split(self._root),
         }
         try:
-            if self._ledger.is_taken(plan.id, origin):
+            if self._ledger.is_taken(plan.id, origin, planning.location(plan.media.path)):
                 raise errors.InputError(
                     f"{source.path}: another file has the id {plan.id} in this output; "
                     "annotate a folder that holds both, or rename this one"
@@ -142,11 +150,11 @@ class Runner:
             return None
         try:
             outcome = await self._captions(await self._tasks.store(stages.sample, row))
-        except (TaskError, ModelError) as error:
+        except TaskError as error:
             outcome = CaptionError(str(error))
         if isinstance(outcome, str):
             return outcome
-        say(f"No caption for {clip_id}: {outcome}")
+        say(printable(f"No caption for {clip_id}: {outcome}"))
         return None
 
     def _reject(self, clip_id: str, source: Source, origin: Origin, error: Exception) -> None:
@@ -155,4 +163,4 @@ class Runner:
         is_named = isinstance(error, errors.InputError)
         reason = storable(str(error) if is_named else f"{path}: {error}")
         self._ledger.reject(clip_id, kind, reason, origin)
-        say(f"Rejected {clip_id}: {reason}")
+        say(printable(f"Rejected {clip_id}: {reason}"))

@@ -20,7 +20,7 @@ class Placement:
     gpu_gib: float | None = None
     """The memory to count on in each GPU, in GiB. By default each is asked."""
     timeout: float = 1800
-    """Seconds after which one step of one clip counts as hung."""
+    """Seconds after which one step of one clip, or one frame of a scan for cuts, counts as hung."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class Settings(Placement):
     self_check: bool = True
     """Retry, then reject, a clip whose geometry does not hold together."""
     preset: Literal["thesis"] | None = None
-    """thesis: VGGT, NVILA-15B and TRVL, with no refinement and no self-check."""
+    """thesis: TRVL, no refinement and no self-check, with VGGT and NVILA-15B for auto."""
     limit: int | None = None
     """Annotate a fixed random sample of this many inputs, and project the cost of all."""
     retry_rejected: bool = False
@@ -126,9 +126,14 @@ def fixed_settings(settings: Settings) -> dict[str, Any]:
 
 
 def read_settings(output: Output) -> dict[str, Any]:
-    """The settings of the run that made the output; empty if there was none."""
+    """The settings of the run that made the output's clips."""
     try:
-        return json.loads(output.settings.read_bytes()) if output.settings.exists() else {}
+        return json.loads(output.settings.read_bytes())
+    except FileNotFoundError:
+        raise InputError(
+            f"{output.settings}: is missing, so new clips might not match those that are there; "
+            "restore it, or use another output"
+        ) from None
     except ValueError as error:
         raise InputError(f"{output.settings}: not JSON ({error})") from None
 

@@ -2,19 +2,17 @@
 
 import asyncio
 import contextlib
-import faulthandler
-import sys
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import ray
-from ray.exceptions import ObjectLostError, RayError
+from ray.exceptions import RayActorError, RayError, RayTaskError, WorkerCrashedError
 
-from annotate import timing
+from annotate import timing, watchdog
 from annotate.geometry.interface import ChunkTooLargeError, GeometryError
 from clipset.errors import InputError
 
@@ -68,10 +66,11 @@ class Tasks:
         except RayError as death:
             with contextlib.suppress(RayError):
                 await result  # Ray logs an error that nobody has read.
-            if (
-                not isinstance(death, ObjectLostError)
-                and time.monotonic() - submitted >= self.time_limit_s
-            ):
+            if isinstance(death, RayTaskError):  # Such as a library that the worker lacks.
+                cause = str(death).strip().splitlines()[-1]
+                raise CrashError(f"{name} could not start ({cause})") from None
+            is_late = time.monotonic() - submitted >= self.time_limit_s
+            if is_late and isinstance(death, WorkerCrashedError | RayActorError):
                 raise HangError(f"{name} hung: no result in {self.time_limit_s:g} s") from None
             raise CrashError(f"{name} crashed its worker ({type(death).__name__})") from None
         for stage, spent in seconds.items():
@@ -102,20 +101,16 @@ def guarded(
     import cv2
 
     cv2.setNumThreads(threads)
-    # This timer is a native thread: it ends the process even if native code holds the GIL.
-    faulthandler.dump_traceback_later(time_limit_s, exit=True, file=sys.__stderr__ or sys.stderr)
     error: Exception | None = None
     result = None
     try:
-        with timing.stage(name):
+        with watchdog.watching(time_limit_s), timing.stage(name):
             result = function(*arguments)
     except (InputError, GeometryError, ChunkTooLargeError, OSError) as expected:
         error = expected.with_traceback(None)
     except Exception as fault:
         place = traceback.extract_tb(fault.__traceback__)[-1]
         error = TaskError(f"{name} raised {fault!r} at {place.filename}:{place.lineno}")
-    finally:
-        faulthandler.cancel_dump_traceback_later()
     return (timing.collect(), error), result
 
 
@@ -137,7 +132,7 @@ async def gather(coroutines: Iterable[Coroutine[Any, Any, Result]]) -> list[Resu
 
 
 async def for_each(
-    items: Iterable[Item], handle: Callable[[Item], Coroutine[Any, Any, None]], window: int
+    items: Collection[Item], handle: Callable[[Item], Coroutine[Any, Any, None]], window: int
 ) -> None:
     """Handle every item, at most `window` at a time."""
     remaining = iter(items)
@@ -146,19 +141,22 @@ async def for_each(
         for item in remaining:
             await handle(item)
 
-    await gather(work() for _ in range(window))
+    await gather(work() for _ in range(min(window, len(items))))
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
     """`asyncio.run` on a thread of its own, since a notebook already runs a loop on this one."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(coroutine)
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(loop.run_until_complete, task).result()
-            finally:
-                # After Ctrl-C this lets the coroutine save what it has finished.
+
+    def run() -> Result:
+        with asyncio.Runner(loop_factory=lambda: loop):  # Ends the tasks that are left over.
+            return loop.run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(run).result()
+        finally:
+            # After Ctrl-C this lets the coroutine save what it has finished.
+            with contextlib.suppress(RuntimeError):  # It has ended, and its loop is closed.
                 loop.call_soon_threadsafe(task.cancel)
-    finally:
-        loop.close()

@@ -1,5 +1,6 @@
 """A first run that needs no data: annotate a rendered room, and compare with the truth."""
 
+import tempfile
 from pathlib import Path
 
 from PIL import Image
@@ -7,7 +8,7 @@ from PIL import Image
 import annotate
 import clipset
 from annotate.captions import SMOLVLM
-from annotate.cluster import refuse_temporary_output
+from annotate.cluster import is_temporary
 from annotate.progress import say
 from clipset.pictures import draw_clip
 from clipset.room import render_tour
@@ -19,7 +20,8 @@ FRAMES, HEIGHT, WIDTH, FPS = 60, 288, 512, 15
 
 
 def run_demo(folder: Path, captioner: str = "auto", seed: int = 0) -> None:
-    refuse_temporary_output(folder)
+    if is_temporary(folder):  # The script for `ray job submit` cannot be given another.
+        folder = Path(tempfile.mkdtemp(prefix="c2v-demo-"))
     say(f"Rendering a tour of a room into {folder / 'input'}")
     tour = render_tour(seed, FRAMES, HEIGHT, WIDTH, fps=FPS)
     tour.save(folder / "input", CLIP_ID)

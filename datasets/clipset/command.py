@@ -12,6 +12,7 @@ from typing import Any
 import tyro
 
 from clipset.errors import InputError
+from clipset.terminal import printable
 
 INTERRUPTED = 130
 Command = Callable[..., object]
@@ -31,7 +32,7 @@ def run_command(
     try:
         _parse(command, program, arguments)()
     except (InputError, OSError) as error:
-        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+        sys.exit(f"error: {printable(' '.join(str(error).splitlines()))}")
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(INTERRUPTED)

@@ -59,12 +59,14 @@ def tidy(output: Output) -> pa.Table:
     """Remove replaced rows from the shards and save the index. The output's lock must be held."""
     index = read_index(output)
     current = is_current(index)
-    for name in index["shard"].filter(pa.array(~current)).unique().to_pylist():
-        kept = index.filter(pc.and_(pc.equal(index["shard"], name), pa.array(current)))
-        path, writer = output.shards / name, ShardWriter(output)
+    names, rows, writer = index["shard"].to_numpy(), index["row"].to_numpy(), ShardWriter(output)
+    for name in sorted(set(names[~current])):
+        path = output.shards / name
         with open_shard(path) as shard:
-            for row in kept["row"].to_pylist():
-                writer.add(shard.read_row_group(row))
+            for row in rows[current & (names == name)].tolist():
+                with naming_damage(path):
+                    kept = shard.read_row_group(row)
+                writer.add(kept)
         writer.roll()
         path.unlink()
     index = index if current.all() else read_index(output)

@@ -34,6 +34,10 @@ class Output:
         return self.meta / "rejected.jsonl"
 
     @property
+    def restamped(self) -> Path:
+        return self.meta / "restamped.jsonl"
+
+    @property
     def captions(self) -> Path:
         return self.meta / "captions.jsonl"
 

@@ -1,5 +1,7 @@
 import ipaddress
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -7,6 +9,7 @@ import pytest
 import ray
 
 import annotate
+from annotate.cluster import ray_session
 from clipset import InputError
 
 
@@ -34,3 +37,22 @@ def test_an_output_that_ray_would_delete_is_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="would be lost"):
         annotate.run(tmp_path, "OUT")
     assert not list(working_dir.iterdir())
+
+
+def test_one_process_can_start_a_private_ray_twice():
+    script = """
+import ray
+from annotate.cluster import ray_session
+for number in range(2):
+    with ray_session(num_cpus=0):
+        print(ray.get(ray.put(number)))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["0", "1"], done.stderr
+
+
+def test_the_address_of_a_dashboard_is_told_from_a_cluster(monkeypatch):
+    monkeypatch.setattr(ray, "is_initialized", lambda: False)
+    monkeypatch.setenv("RAY_ADDRESS", "http://127.0.0.1:8265")
+    with pytest.raises(InputError, match="ray job submit"), ray_session():
+        pass

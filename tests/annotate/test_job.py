@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import duckdb
@@ -128,6 +129,13 @@ def test_a_rerun_does_nothing_even_if_the_input_was_copied(inputs, output, tmp_p
         summary = annotate.run(root, output, Settings(chunk_frames=24))
         assert (summary.clips, summary.earlier_clips, summary.rejected.total()) == (0, 2, 3)
     assert contents(output / "shards") == shards
+    assert not annotate.run(copy, output, Settings(chunk_frames=24)).stage_seconds
+
+
+def test_an_output_whose_settings_are_lost_is_not_added_to(inputs, output):
+    (output / "meta/settings.json").unlink()
+    with pytest.raises(InputError, match=r"settings\.json: is missing"):
+        annotate.run(inputs, output, Settings(**OPTIONS, max_size=320))
 
 
 @pytest.mark.parametrize(
@@ -168,6 +176,26 @@ def test_changed_input_is_done_again_and_replaces_its_row(tmp_path):
     np.testing.assert_array_equal(
         clipset.open(output)["changed"].frames(), clips["changed"].frames()
     )
+
+
+def test_a_video_that_gains_a_pose_file_is_done_again_with_it(tmp_path):
+    root, output = tmp_path / "in", tmp_path / "out"
+    short_clip(root, "a")
+    (root / "a.txt").rename(tmp_path / "a.txt")
+    annotate.run(root, output, Settings(**OPTIONS))
+    (tmp_path / "a.txt").rename(root / "a.txt")
+    assert annotate.run(root, output, Settings(**OPTIONS)).clips == 1
+    (clip,) = clipset.open(output)
+    assert clip.reference_camera_from_world.shape == (6, 4, 4)
+
+
+def test_progress_shows_within_a_long_video(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("annotate.progress.LINE_INTERVAL_S", 0)
+    short_clip(tmp_path / "in", "a")
+    (tmp_path / "in/a.txt").unlink()
+    annotate.run(tmp_path / "in", tmp_path / "out", Settings(**OPTIONS, max_clip_frames=3))
+    assert clipset.open(tmp_path / "out").ids == ["a_0", "a_3"]
+    assert re.findall(r"(\S+) inputs, .* left", capsys.readouterr().out) == ["0.5/1", "1/1"]
 
 
 def test_a_pilot_projects_the_whole_input_and_counts_towards_it(tmp_path):
@@ -212,3 +240,10 @@ def test_a_run_that_annotates_nothing_fails_with_a_cause(tmp_path):
     videos.write_poses(tmp_path / "in/a.txt", [0, 1])
     with pytest.raises(InputError, match=r"no clip was annotated: .*a\.txt: found no video"):
         annotate.run(tmp_path / "in", tmp_path / "out", Settings(**OPTIONS))
+
+
+def test_a_file_name_cannot_steer_the_terminal(tmp_path, capsys):
+    (tmp_path / "a\x1b[2J.mp4").touch()
+    with pytest.raises(InputError):
+        annotate.run(tmp_path, tmp_path / "out", Settings(**OPTIONS))
+    assert r"Rejected a\x1b[2J" in capsys.readouterr().out

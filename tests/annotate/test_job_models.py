@@ -1,19 +1,25 @@
 """The job's model actors, on a real Ray whose GPUs are logical."""
 
+import asyncio
 import json
 import os
+import threading
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import ray
 
 import annotate
 import clipset
 import fdcomp
 from annotate import Settings, captions
+from annotate.captioning import CaptionService
 from annotate.geometry import vggt
 from annotate.geometry.interface import ChunkTooLargeError, Geometry
+from annotate.placement import Slot
 from annotate.recaption import caption_output
+from annotate.tasks import Tasks, gather, run_to_end
 from clipset import InputError
 from clipset.cameras import pinhole, rigid
 from clipset.room import render_tour
@@ -87,6 +93,15 @@ def test_models_that_do_not_fit_are_refused_at_the_start(inputs, tmp_path):
         annotate.run(inputs, tmp_path, Settings(preset="thesis", gpu_gib=24))
 
 
+def test_gpus_that_were_asked_of_an_autoscaler_are_given_up(inputs, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr("annotate.choice.is_joining_cluster", lambda: True)
+    monkeypatch.setattr("annotate.choice.request_resources", lambda bundles: asked.append(bundles))
+    with pytest.raises(InputError, match="GPU memory"):
+        annotate.run(inputs, tmp_path, Settings(preset="thesis", gpu_gib=24, gpu_wait=2))
+    assert (asked[0], asked[-1]) == ([{"GPU": 1}] * 2, [])
+
+
 def test_bad_weights_end_the_run_and_blame_no_clip(inputs, tmp_path):
     (tmp_path / "model.pt").write_bytes(b"half a download")
     settings = replace(UNCHECKED, geometry_weights=str(tmp_path / "model.pt"), device="cpu")
@@ -113,3 +128,40 @@ def test_a_failed_caption_keeps_the_geometry_and_can_be_redone(inputs, tmp_path,
     assert caption_output(output, captions_file=tmp_path / "captions.json") == 1
     assert clipset.open(output)["short"].caption == "A den."
     assert list((output / "shards").iterdir()) == shards
+
+
+def test_a_captioner_that_cannot_be_restarted_leaves_no_clip_waiting(tmp_path, monkeypatch):
+    def load_once(name):
+        (tmp_path / "loaded").touch(exist_ok=False)
+        return lambda clips: os._exit(1)
+
+    async def caption_three():
+        await service.pool.start()
+        return await gather(service(ray.put(number)) for number in range(3))
+
+    monkeypatch.setattr(captions, "load_captioner", load_once)
+    service = CaptionService("model", [Slot(gpu_share=1.0)], Tasks(60), 60)
+    try:
+        outcomes = run_to_end(caption_three())
+    finally:
+        service.pool.stop()
+    assert ["File exists" in str(outcome) for outcome in outcomes] == [True] * 3
+
+
+def test_a_captioned_clip_does_not_wait_for_later_batches(monkeypatch):
+    def captioner(clips):
+        if 9 in clips:
+            threading.Event().wait()
+        return [f"One of {len(clips)}."] * len(clips)
+
+    async def caption_ten():
+        await service.pool.start()
+        calls = [asyncio.create_task(service(ray.put(number))) for number in range(10)]
+        return [await call for call in calls[:8]]
+
+    monkeypatch.setattr(captions, "load_captioner", lambda name: captioner)
+    service = CaptionService("model", [Slot(gpu_share=1.0)], Tasks(60), 60)
+    try:
+        assert run_to_end(caption_ten()) == ["One of 8."] * 8
+    finally:
+        service.pool.stop()

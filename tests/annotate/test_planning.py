@@ -86,12 +86,27 @@ def test_a_flash_is_no_cut_and_a_logo_hides_none(shared_data, tmp_path):
     ]
 
 
+def test_a_fade_through_black_ends_a_shot_and_its_blank_frames_are_left_out(tmp_path):
+    rising = np.linspace(0, 1, 7)
+    gains = [0, *rising, *rising[::-1], *rising]
+    frames = [(videos.numbered(341) * gain).astype(np.uint8) for gain in gains]
+    plans = plans_of(videos.write(tmp_path / "a.mp4", frames))
+    kept = np.concatenate([each.source_frames for each in plans])
+    assert kept.tolist() == [*range(2, 14), *range(16, 22)]
+    assert "a_16" in [each.id for each in plans]
+    with pytest.raises(InputError, match=r"b\.mp4: its frames are blank"):
+        plans_of(videos.write(tmp_path / "b.mp4", frames[:2]))
+
+
 def test_a_long_shot_is_thinned_and_split_evenly(tmp_path):
     ramp = [np.full((32, 32, 3), level, np.uint8) for level in range(0, 250, 2)]
+    for image in ramp:
+        image[:8], image[8:16] = 0, 255
     plans = plans_of(videos.write(tmp_path / "a.mp4", ramp, fps=60), max_clip_frames=30)
     assert [(each.id, len(each)) for each in plans] == [("a_0", 21), ("a_42", 21), ("a_84", 21)]
     assert plans[1].timestamps_us[:2].tolist() == [700_000, 733_333]
-    np.testing.assert_allclose(plans[1].decode([0, 0, 20]).mean((1, 2, 3)), [84, 84, 164], atol=3)
+    levels = plans[1].decode([0, 0, 20])[:, 20:].mean((1, 2, 3))
+    np.testing.assert_allclose(levels, [84, 84, 164], atol=3)
 
 
 def test_reference_poses_need_a_pose_file(tmp_path):

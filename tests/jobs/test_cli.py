@@ -71,6 +71,7 @@ def test_a_terminated_run_saves_what_it_finished_and_keeps_others_out(tmp_path):
         finally:
             process.send_signal(signal.SIGTERM)
         assert process.wait() == 130
+        assert process.stderr.read() == "interrupted\n"
     clips = clipset.open(output.root)
     assert 0 < len(clips) < 200
     assert not clips.rejected
