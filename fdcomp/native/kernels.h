@@ -30,8 +30,8 @@ constexpr size_t kMaxMomentPixels = 2048;
 constexpr size_t kTallies = 4;
 
 // The encoder's entry for a symbol, and the decoder's for a slot.
-constexpr u32 symbol_entry(u32 first_slot, u32 slots) { return slots << 16 | first_slot; }
-constexpr u32 slot_entry(u32 token, u32 slots, u32 rank) {
+FDCOMP_INLINE u32 symbol_entry(u32 first_slot, u32 slots) { return slots << 16 | first_slot; }
+FDCOMP_INLINE u32 slot_entry(u32 token, u32 slots, u32 rank) {
   return slots << 18 | rank << kTokenBits | token;
 }
 
@@ -62,8 +62,7 @@ struct Kernels {
   void (*split_row)(const i16* row, i16* even, i16* odd, size_t width);
   void (*merge_row)(const i16* even, const i16* odd, i16* row, size_t width);
   void (*sum_moments)(const Pass& pass, Moments& moments);
-  // Writes rows of symbols, padded to whole lanes, and leaves the target as the decoder will see
-  // it.
+  // Writes rows of symbols, padded to whole lanes, and leaves the target as it will be decoded.
   void (*encode_pass)(const Pass& pass, u16* symbols, BitWriter& plain_bits);
   void (*decode_pass)(const Pass& pass, RansDecoder& decoder, BitReader& plain_bits);
   // Fills kSymbols `totals`, working in kTallies * kSymbols `tallies`.
