@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,8 @@ def race(repeats: int, *entries: tuple[peers.Codec, np.ndarray]) -> list[Result]
     results = [Result(pixels=video.size) for _, video in entries]
     for _ in range(repeats):
         for (codec, video), result in zip(entries, results, strict=True):
-            coded, encode_seconds = timed(lambda: codec.encode(video))  # noqa: B023
-            result.decoded, decode_seconds = timed(lambda: codec.decode(coded))  # noqa: B023
+            coded, encode_seconds = timed(partial(codec.encode, video))
+            result.decoded, decode_seconds = timed(partial(codec.decode, coded))
             result.bytes = codec.size(coded)
             result.encode_seconds = min(result.encode_seconds, encode_seconds)
             result.decode_seconds = min(result.decode_seconds, decode_seconds)
@@ -129,19 +130,20 @@ def thesis_rows(video: np.ndarray, repeats: int, folder: Path) -> Rows:
 
 
 def interface_rows(depth: np.ndarray, repeats: int, folder: Path) -> Rows:
-    def best(call: Callable[[], Any]) -> float:
-        return min(timed(call, time.perf_counter)[1] for _ in range(3 * repeats))
+    def best(call: Callable[[], Any], clock: Callable[[], float] = time.process_time) -> float:
+        return min(timed(call, clock)[1] for _ in range(3 * repeats))
 
     def dumps(video: np.ndarray, threads: int = 1) -> bytes:
         return fdcomp.dumps(video, max_rel_error=BOUND, threads=threads)
 
     blob = dumps(depth)
-    for name, call in {
+    calls: dict[str, Callable[[int], Any]] = {
         "Decode": lambda threads: fdcomp.loads(blob, threads=threads),
         "Encode": lambda threads: dumps(depth, threads),
-    }.items():
-        gain = best(lambda: call(1)) / best(lambda: call(2))  # noqa: B023
-        yield [f"{name} on two threads, against one", f"{gain:.2f}x the speed"]
+    }
+    for name, call in calls.items():
+        one, two = (best(partial(call, threads), time.perf_counter) for threads in (1, 2))
+        yield [f"{name} on two threads, against one", f"{one / two:.2f}x the speed"]
 
     long = depth[np.arange(128) % len(depth)]
     (folder / "long.dep").write_bytes(dumps(long))
