@@ -70,12 +70,13 @@ def test_tracks_are_found_again_after_a_black_frame(picture):
 
 
 def test_nothing_fixed_to_the_screen_is_tracked_for_long(picture):
-    frames, _ = glide(picture, 30)
+    # The text has more corners than the scene.
+    frames = np.array([cv2.resize(frame, None, fx=2, fy=2) for frame in glide(picture, 16)[0]])
     tracks = track_frames(with_borders(with_watermark(frames), rows=20, columns=0))
-    before, after = tracks.matches(0, 29)
+    before, after = tracks.matches(0, 15)
     assert len(before) > 20
     assert np.quantile(np.linalg.norm(after - before, axis=1), 0.1) > 30
-    assert (np.abs(tracks.pixels[:, 1] - (20 + HEIGHT / 2)) < HEIGHT / 2 - 5).all()
+    assert (np.abs(tracks.pixels[:, 1] - (20 + HEIGHT)) < HEIGHT - 5).all()
 
 
 def test_large_frames_are_tracked_small(picture):

@@ -24,6 +24,7 @@ _PARALLAX_GAIN = 2.0
 # Less is asked where the turn needed a zoom or a bent lens, and the path did not.
 _SIMPLER_GAIN = 1.3
 
+_MAX_MOVERS = 3
 # A smaller group is left to the robust loss, and a larger one is the scene.
 _MIN_SHARE, _MAX_SHARE = 0.1, 0.5
 _MIN_TIE = 20
@@ -44,12 +45,18 @@ def fit_motion(
         return turning, is_static
 
     travelling = _fit_travelling(tracks, freedom, start)
-    for group in suspect_groups(tracks):
-        if _sways(group, travelling, tracks.only(is_static), start):
-            is_static &= ~group
-            travelling = _fit_travelling(tracks.only(is_static), freedom, start)
+    static = tracks
+    for _ in range(_MAX_MOVERS):
+        movers = (
+            each for each in suspect_groups(static) if _sways(each, travelling, static, start)
+        )
+        if (mover := next(movers, None)) is None:
+            break
+        is_static &= ~mover
+        static = tracks.only(is_static)
+        travelling = _fit_travelling(static, freedom, start)
     if not is_static.all():
-        turning = _fit_turning(guess, tracks.only(is_static), freedom)
+        turning = _fit_turning(guess, static, freedom)
 
     is_simpler = travelling.freedom.optics < turning.freedom.optics
     gain = _SIMPLER_GAIN if is_simpler else _PARALLAX_GAIN
