@@ -47,7 +47,7 @@ def bake(rng: np.random.Generator, faces: list[Face], boxes: list[Box], lamp: Ve
     level, top = image[:height], 0
     for _ in range(1, LEVELS):
         top += len(level)
-        level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        level = np.asarray(cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
         image[top : top + len(level), : level.shape[1]] = level
     scales = sizes[:, :, None] * np.eye(2)
     return Atlas(image, height, np.concatenate([scales, places[..., None] + _PADDING], axis=-1))
