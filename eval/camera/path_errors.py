@@ -7,6 +7,8 @@ from clipset.cameras import invert, relative_to_first, rotation_angle
 from eval.pose_errors import Cameras, stands_still
 
 LABELS = {"rot_err": "RotErr", "trans_err": "TransErr", "cam_mc": "CamMC"}
+# Mean CamMC of a frame between two trials. Sound reconstructions differ by about a fifth of it.
+MAX_DISAGREEMENT = 0.05
 
 
 def normalised_path(camera_from_world: Cameras) -> Float[np.ndarray, "frame 4 4"]:
@@ -29,6 +31,10 @@ def frame_errors(estimate: Cameras, reference: Cameras) -> dict[str, Float[np.nd
 def path_errors(estimate: Cameras, reference: Cameras) -> dict[str, float]:
     """Sums over the frames: radians, shares of the path's reach, and the two in one norm."""
     return {key: float(errors.sum()) for key, errors in frame_errors(estimate, reference).items()}
+
+
+def paths_agree(first: Cameras, second: Cameras) -> bool:
+    return bool(frame_errors(first, second)["cam_mc"].mean() <= MAX_DISAGREEMENT)
 
 
 def motionless(frame_count: int) -> Cameras:

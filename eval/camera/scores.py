@@ -6,16 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from eval.camera.path_errors import LABELS, frame_errors, motionless, path_errors
+from eval.camera.path_errors import LABELS, motionless, path_errors, paths_agree
 from eval.camera.references import Case
 from eval.camera.trial import Estimate, Trial
 from eval.pose_errors import Cameras, stands_still
 from eval.statistics import summarise
 
 Row = dict[str, Any]
-
-# Mean CamMC of a frame between two trials. Sound reconstructions differ by about a fifth of it.
-MAX_DISAGREEMENT = 0.05
 
 
 def score_video(case: Case, estimate: Estimate) -> Row:
@@ -83,7 +80,6 @@ def _doubts(estimate: Estimate) -> list[str]:
     """Signs of a poor reconstruction. A video that strays from its reference shows none of them."""
     solved = [trial for trial in estimate.trials if trial.camera_from_world is not None]
     doubts = list(dict.fromkeys(trial.problem for trial in solved if trial.problem))
-    pairs = combinations(estimate.paths(), 2)
-    if any(frame_errors(*pair)["cam_mc"].mean() > MAX_DISAGREEMENT for pair in pairs):
+    if not all(paths_agree(*pair) for pair in combinations(estimate.paths(), 2)):
         doubts.append("trials disagree")
     return [f"poor: {', '.join(doubts)}"] if doubts else []

@@ -7,11 +7,12 @@ import numpy as np
 
 from annotate.geometry.interface import Frames, GeometryError
 from annotate.geometry.sfm import ATTEMPTS, estimate_cameras
-from annotate.geometry.solve import solve_clip
+from annotate.geometry.solve import Solution, solve_clip
 from annotate.geometry.tracks import TRACKING_SIZE, track_frames
 from clipset.cameras import Intrinsics
 from clipset.display import Image
 from clipset.images import fit_size, resize
+from eval.camera.path_errors import paths_agree
 from eval.camera.trial import Trial
 
 OPTIONS: dict[str, Any] = {"attempts": ATTEMPTS, "tracking_size": TRACKING_SIZE}
@@ -28,16 +29,30 @@ def prepare(
 
 
 def solve(prepared: tuple[Frames, Intrinsics], seed: int) -> Trial:
-    """Every seed gives the same cameras."""
-    frames, intrinsics = prepared
+    """The first attempt that another confirms. Every seed gives the same cameras.
+
+    A wrong path can fit its own tracks well, but attempts follow different ones.
+    """
+    solutions: list[Solution] = []
     for attempt in range(ATTEMPTS):
         try:
-            tracks = track_frames(frames, attempt)
-            geometry = estimate_cameras(tracks, intrinsics, attempt)
-            solution = solve_clip([range(len(frames))], [geometry], [tracks], None, refine=False)
+            latest = _attempt(*prepared, attempt)
         except GeometryError as error:
             problem = str(error)
-        else:
-            doubt = "" if solution.has_parallax else "no parallax: only turns were measured"
-            return Trial(solution.camera_from_world, len(frames), doubt)
-    return Trial(problem=problem)
+            continue
+        for earlier in solutions:
+            if paths_agree(earlier.camera_from_world, latest.camera_from_world):
+                return _trial(earlier, "" if earlier.has_parallax else "no parallax")
+        solutions.append(latest)
+    return _trial(solutions[0], "no two attempts agree") if solutions else Trial(problem=problem)
+
+
+def _attempt(frames: Frames, intrinsics: Intrinsics, attempt: int) -> Solution:
+    tracks = track_frames(frames, attempt)
+    # A free lens could pass a step forward off as a zoom.
+    geometry = estimate_cameras(tracks, intrinsics, attempt, fit_lens=False)
+    return solve_clip([range(len(frames))], [geometry], [tracks], None, refine=False)
+
+
+def _trial(solution: Solution, doubt: str) -> Trial:
+    return Trial(solution.camera_from_world, len(solution.camera_from_world), doubt)

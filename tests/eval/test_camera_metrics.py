@@ -147,6 +147,7 @@ def test_the_second_opinion_is_right_about_every_realestate_clip(
     report = evaluate_cameras(tmp_path, tmp_path, estimator="sfm", cache=None)
     assert (report["videos"], report["failed"]) == (8, 0)
     assert max(row["rot_err"] for row in report["per_video"].values()) < 0.2
+    assert max(row["trans_err"] for row in report["per_video"].values()) < 0.5
 
 
 def test_straying_from_the_reference_is_no_sign_of_a_poor_reconstruction():
