@@ -8,7 +8,7 @@ from pathlib import Path
 
 import fdcomp
 from fdcomp import _plain_files as plain
-from fdcomp._storage import with_default_suffix
+from fdcomp._storage import saved_path, with_default_suffix
 
 PLAIN = "a .npy, .npz or 16-bit .png file, or a folder of PNGs"
 
@@ -46,6 +46,7 @@ def _description(path: Path, key: str | None) -> str:
     if path.is_dir() or path.suffix == ".png":
         shapes = [frame.shape for frame in plain.read_pngs(path)]
         return f"{path}: {(len(shapes), *shapes[0])} uint16"
+    path = saved_path(path)
     info = fdcomp.info(path)
     accuracy = "exact" if info.codec == "fdc" else "no error bound"
     if info.max_rel_error:
@@ -59,6 +60,8 @@ def _description(path: Path, key: str | None) -> str:
 def _new(path: Path) -> Path:
     if path.exists():
         raise FileExistsError(f"{path} exists: remove it or choose another name")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
     return path
 
 

@@ -10,6 +10,8 @@ from fdcomp._info import DTYPES
 
 def as_storable(depth: ArrayLike) -> NDArray:
     """A view of an array or CPU tensor. Other types than ours are refused, never narrowed."""
+    if np.ma.is_masked(depth):
+        raise TypeError("cannot store a mask: make the masked pixels holes with depth.filled(0)")
     array = np.asarray(_detached(depth))
     if native_type(array) not in DTYPES:
         names = ", ".join(dtype.name for dtype in DTYPES)

@@ -1,8 +1,8 @@
 """Depth as .npy, .npz or a folder of 16-bit PNGs, for the command line."""
 
-import re
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdcomp._storage import open_sink
+from fdcomp.frame_order import in_frame_order
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 
@@ -22,25 +23,26 @@ def read_array(path: Path, key: str | None) -> NDArray:
             return loaded
         with loaded:
             names = loaded.files if key is None else [key] * (key in loaded.files)
-            if len(names) != 1:
-                raise ValueError(f"choose one of {loaded.files} with --key")
-            return loaded[names[0]]
-    except (EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(f"the file is damaged: {error}") from None
+            if len(names) == 1:
+                return loaded[names[0]]
+    # numpy's own words would advise unpickling whatever it does not recognise.
+    except (EOFError, ValueError, zipfile.BadZipFile, zlib.error):
+        raise ValueError("the file is damaged, or is not numpy's file of numbers") from None
+    raise ValueError(f"choose one of {loaded.files} with --key")
 
 
 def read_pngs(path: Path) -> Iterator[NDArray[np.uint16]]:
     """One PNG, or a folder's in the order of the numbers in their names."""
-    from PIL import Image
-
-    files = [path] if path.is_file() else [f for f in path.iterdir() if f.suffix.lower() == ".png"]
+    files = [path] if path.is_file() else in_frame_order(filter(_is_png, path.iterdir()))
     if not files:
         raise ValueError("there is no PNG file in it")
-    for file in sorted(files, key=_natural_order):
-        with Image.open(file) as image:
-            if image.mode != "I;16":
-                raise ValueError(f"{file.name} is not 16-bit grey, but {image.mode}")
-            yield np.asarray(image)
+    shape = None
+    for file in files:
+        frame = _read_png(file)
+        shape = shape or frame.shape
+        if frame.shape != shape:
+            raise ValueError(f"{file.name} is not the size of {files[0].name}")
+        yield frame
 
 
 def write_array(depth: NDArray, path: Path) -> None:
@@ -65,6 +67,17 @@ def write_pngs(depth: NDArray, folder: Path) -> None:
         partial.rename(folder)
 
 
-def _natural_order(path: Path) -> list[str | float]:
-    parts = re.split(r"(\d+(?:\.\d+)?)", path.stem)
-    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+def _is_png(file: Path) -> bool:
+    return file.suffix.lower() == ".png" and not file.name.startswith(".")
+
+
+def _read_png(file: Path) -> NDArray[np.uint16]:
+    from PIL import Image
+
+    try:
+        with Image.open(file) as image:
+            if image.mode != "I;16":
+                raise ValueError(f"{file.name} is not 16-bit grey, but {image.mode}")
+            return np.asarray(image)
+    except (OSError, SyntaxError) as error:  # Pillow's two for a damaged PNG
+        raise ValueError(f"{file.name} cannot be read as a PNG: {error}") from None

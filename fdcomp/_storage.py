@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,7 +42,7 @@ def buffer_source(buffer: Buffer) -> Source:
 def open_source(file: File | Buffer) -> Iterator[Source]:
     """Opens a path, file object or buffer. A FormatError raised meanwhile gains the path."""
     if isinstance(file, str | os.PathLike):
-        path = Path(file) if Path(file).is_file() else with_default_suffix(file)
+        path = saved_path(file)
         with path.open("rb") as opened:
             try:
                 yield Source(opened)
@@ -62,21 +63,38 @@ def open_source(file: File | Buffer) -> Iterator[Source]:
 @contextmanager
 def open_sink(file: File) -> Iterator[BinaryIO]:
     """A file object as it is, or a path that appears whole on success and not at all otherwise."""
+    if isinstance(file, io.RawIOBase) and file.writable():  # it may take a part of each write
+        buffered = io.BufferedWriter(file)
+        try:
+            yield buffered
+        finally:
+            buffered.detach()
+        return
     if not isinstance(file, str | os.PathLike):
         yield file
         return
     path = Path(os.path.realpath(with_default_suffix(file)))  # replace a link's target, not it
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot write {file}: there is no folder {path.parent}")
+    if path.exists() and not path.is_file():
+        raise FileExistsError(f"cannot write {file}: {path} is not a plain file")
     partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
         with partial.open("xb") as opened:
+            if path.exists():  # a private file stays private
+                partial.chmod(stat.S_IMODE(path.stat().st_mode))
             yield opened
             opened.flush()
             os.fsync(opened.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def saved_path(file: str | os.PathLike[str]) -> Path:
+    """The file that saving to this name writes, unless only the bare name is there."""
+    suffixed = with_default_suffix(file)
+    return Path(file) if Path(file).is_file() and not suffixed.is_file() else suffixed
 
 
 def with_default_suffix(file: str | os.PathLike[str]) -> Path:

@@ -191,3 +191,31 @@ def test_numpy_is_the_only_dependency():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     packages = {module.split(".")[0] for module in modules}
     assert packages - sys.stdlib_module_names - {"numpy"} == {"_fdcomp", "fdcomp"}
+
+
+def test_a_name_loads_what_was_saved_under_it(tmp_path):
+    (tmp_path / "a").write_bytes(fdcomp.dumps(VIDEO[:2]))
+    assert len(fdcomp.load(tmp_path / "a")) == 2
+    fdcomp.save(VIDEO, tmp_path / "a")
+    assert_array_equal(fdcomp.load(tmp_path / "a"), VIDEO)
+
+
+def test_saving_keeps_permissions_and_replaces_only_plain_files(tmp_path):
+    (tmp_path / "a.dep").touch(mode=0o600)
+    fdcomp.save(VIDEO, tmp_path / "a.dep")
+    assert (tmp_path / "a.dep").stat().st_mode & 0o777 == 0o600
+    os.mkfifo(tmp_path / "pipe.dep")
+    with pytest.raises(FileExistsError, match="not a plain file"):
+        fdcomp.save(VIDEO, tmp_path / "pipe.dep")
+
+
+def test_an_unbuffered_file_that_takes_little_at_a_time_gets_everything():
+    pipe = Pipe()
+    pipe.writable, pipe.write = lambda: True, lambda data: pipe.buffer.write(data[:100])
+    fdcomp.save(VIDEO, pipe)
+    assert pipe.buffer.getvalue() == fdcomp.dumps(VIDEO) and not pipe.closed
+
+
+def test_a_mask_is_not_dropped():
+    with pytest.raises(TypeError, match="masked pixels"):
+        fdcomp.dumps(np.ma.masked_array(VIDEO, mask=True))

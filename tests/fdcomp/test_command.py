@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -30,15 +32,18 @@ def test_arrays(capsys):
     capsys.readouterr()
     run("describe a.dep")
     run("describe b.npz")
-    first, second = capsys.readouterr().out.splitlines()
+    run("describe b")
+    first, second, third = capsys.readouterr().out.splitlines()
     assert first.startswith("a.dep: (3, 30, 40) uint16, fdc, within 0.4%")
     assert second == "b.npz: (2, 30, 40) uint16"
+    assert third.startswith("b.dep: (2, 30, 40) uint16, fdc, exact")
 
 
 def test_pngs_go_in_the_order_of_their_numbers(tmp_path):
     (tmp_path / "in").mkdir()
     for name, frame in zip(["9.25", "9.5", "10.0"], VIDEO, strict=True):
         Image.fromarray(frame).save(f"in/{name}.png")
+    (tmp_path / "in" / "._9.5.png").write_text("left by macOS")
     run("compress in a.dep")
     assert_array_equal(fdcomp.load("a.dep"), VIDEO, strict=True)
     run("expand a.dep out")
@@ -54,6 +59,10 @@ def test_pngs_go_in_the_order_of_their_numbers(tmp_path):
         ("compress pickle.npy out.dep", "pickle.npy"),
         ("compress cut.npz out.dep", "cut.npz: the file is damaged"),
         ("compress grey.png out.dep", "grey.png is not 16-bit"),
+        ("compress cut out.dep", "1.png cannot be read as a PNG"),
+        ("compress sizes out.dep", "1.png is not the size of 0.png"),
+        ("compress text.npy out.dep", "text.npy: the file is damaged, or is not numpy's"),
+        ("expand floats.dep absent/out", "there is no folder absent"),
         ("compress missing out.dep", "missing"),
         ("expand floats.dep out", "PNG holds uint16, not float32"),
         ("expand two.npz out.npy", "two.npz: not a depth file"),
@@ -64,6 +73,12 @@ def test_faults_get_one_line_and_write_nothing(tmp_path, line, message):
     np.save("pickle.npy", np.array([{}]))
     (tmp_path / "cut.npz").write_bytes((tmp_path / "two.npz").read_bytes()[:99])
     Image.new("L", (4, 4)).save("grey.png")
+    (tmp_path / "text.npy").write_text("1 2 3 4 5 6")
+    for folder in ("cut", "sizes"):
+        (tmp_path / folder).mkdir()
+        Image.fromarray(VIDEO[0]).save(f"{folder}/0.png")
+        Image.fromarray(VIDEO[1, 1:]).save(f"{folder}/1.png")
+    os.truncate("cut/1.png", 99)
     fdcomp.save(scene(), "floats.dep")
     before = set(tmp_path.iterdir())
     with pytest.raises(SystemExit, match=message):
