@@ -4,7 +4,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import clipset
 from clipset.command import run_command
 from clipset.errors import InputError
 from eval.dataset import caption_check
@@ -34,12 +33,11 @@ def evaluate_annotations(
 ) -> Report:
     """The figures of the command, whose options these are."""
     from annotate.captions import read_caption_file
+    from clipset.collection import open_some_clips
     from eval.dataset.cameras import camera_errors, motion_statistics, statistics_by_split
     from eval.dataset.sensor_depth import find_depth_folders, sensor_errors
 
-    clips = clipset.open(output, subset)
-    if not len(clips):
-        raise InputError(f"{output}: holds no clips")
+    clips = open_some_clips(output, subset)
     if candidates < 2:
         raise InputError("--candidates must be at least 2")
     others = None if captions is None else read_caption_file(captions)

@@ -3,7 +3,7 @@
 import os
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from clipset.command import run_command
 from clipset.errors import InputError
@@ -47,7 +47,7 @@ def evaluate_cameras(
         "estimator": estimator,
         "options": module.OPTIONS,
         "seeds": seeds,
-        "versions": versions("pycolmap", "av", "numpy"),
+        "versions": versions("pycolmap", "av", "numpy", "scipy"),
     }
     store = None if cache is None else Cache(Path(cache).expanduser(), method, module.SOURCES)
     estimates, from_cache = estimate_all(pairing.cases, estimator, seeds, store)
@@ -60,6 +60,7 @@ def evaluate_cameras(
     return {
         **summarise_videos(list(rows.values())),
         "unpaired": pairing.unpaired,
+        "references_without_video": pairing.references_without_video,
         "from_cache": from_cache,
         "per_video": dict(sorted(rows.items())),
         "settings": {
@@ -76,6 +77,8 @@ def evaluate_cameras(
 def _check_settings(
     stride: int | None, frames: object, estimator: str, trials: int, seed: int
 ) -> None:
+    if estimator not in get_args(Estimator):
+        raise InputError(f"--estimator must be glomap or sfm, not {estimator}")
     if stride is not None and frames is not None:
         raise InputError("--stride and --frames both say which frames a video has; give one")
     if trials < 1 or (stride is not None and stride < 1):

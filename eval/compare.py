@@ -13,6 +13,8 @@ from eval.report import Report, print_line, print_table, write_json
 from eval.statistics import mean_interval
 
 LABELS = path_errors.LABELS | video_metrics.LABELS
+# Far above the rounding of a pose file, and below the digits that are printed.
+SAME_PATH_TOLERANCE = 5e-4
 
 
 def compare_runs(first: Report, second: Report) -> Report:
@@ -25,6 +27,10 @@ def compare_runs(first: Report, second: Report) -> Report:
     for name in names:
         if rows[0][name]["frames"] != rows[1][name]["frames"]:
             raise InputError(f"{name} has another number of frames in each run")
+        # What a motionless camera scores depends on the reference's path alone.
+        still = [list(run[name].get("no_motion", {}).values()) for run in rows]
+        if all(still) and not np.allclose(still[0], still[1], atol=SAME_PATH_TOLERANCE):
+            raise InputError(f"{name} is scored against other reference cameras in each run")
     report: Report = {}
     for key in LABELS:
         if all(run[names[0]].get(key) is not None for run in rows):

@@ -15,6 +15,7 @@ Report = dict[str, Any]
 """A command's result as plain data: the summary's figures, then details and `settings`."""
 
 MAX_LISTED = 40
+MAX_EXAMPLES = 3
 # Piped output has no width of its own, and a log should keep each row on one line.
 PIPED_WIDTH = 160
 
@@ -47,10 +48,9 @@ def print_omissions(report: Report) -> None:
     for measure, reason in report.get("not_computed", {}).items():
         print_line(f"{measure}: not computed: {reason}")
     if names := report.get("unpaired"):
-        more = ", ..." if len(names) > MAX_LISTED else ""
-        print_line(
-            f"{len(names)} left out for want of a pair: {', '.join(names[:MAX_LISTED])}{more}"
-        )
+        print_line(f"{len(names)} left out for want of a pair: {_some(names, MAX_LISTED)}")
+    if names := report.get("references_without_video"):
+        print_line(f"References without a video: {len(names)} ({_some(names, MAX_EXAMPLES)})")
 
 
 def progress_bar() -> Progress:
@@ -67,6 +67,10 @@ def write_json(path: Path | None, report: Report) -> None:
 
 def versions(*packages: str) -> dict[str, str]:
     return {package: version(package) for package in packages}
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    return ", ".join([*names[:most], *["..."] * (len(names) > most)])
 
 
 def _console() -> Console:

@@ -1,6 +1,7 @@
 """`python -m eval.trajectory`: ATE, RRA, RTA and AUC of one trajectory file against another."""
 
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -24,6 +25,10 @@ def evaluate_trajectory(
     """The figures of the command, whose options these are."""
     from eval.trajectory_files import pair_poses, read_poses
 
+    if align not in get_args(Alignment):
+        raise InputError(f"--align must be se3 or sim3, not {align}")
+    if not np.isfinite([max_time_gap, time_offset]).all():
+        raise InputError("--max-time-gap and --time-offset must be finite")
     ours, theirs = read_poses(Path(estimate)), read_poses(Path(reference))
     our_indices, their_indices = pair_poses(ours, theirs, max_time_gap, time_offset)
     if len(our_indices) < 2:

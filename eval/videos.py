@@ -1,6 +1,5 @@
 """Finding videos, as files or folders of frames, and pairing them with others by name."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from clipset.errors import InputError, VideoError
 from clipset.inputs import FRAME_FOLDERS, VIDEO_SUFFIXES, as_id, walk_folders
 from clipset.media import IMAGE_SUFFIXES, decode_image
 from clipset.video import frame_times_us, frames_at
+from fdcomp.frame_order import in_frame_order
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,10 @@ class Video:
         if not self.path.is_dir():
             return [self.path]
         images = [path for path in self.path.iterdir() if _has_suffix(path.name, IMAGE_SUFFIXES)]
-        return sorted(images, key=_numerically)
+        try:
+            return in_frame_order(images)
+        except ValueError as error:
+            raise InputError(f"{self.path}: {error}") from None
 
     def frame_count(self) -> int:
         """Refuses a truncated file."""
@@ -121,7 +124,3 @@ def _name_below(root: Path, path: Path) -> str:
 
 def _has_suffix(name: str, suffixes: frozenset[str]) -> bool:
     return Path(name).suffix.lower() in suffixes and not name.startswith(".")
-
-
-def _numerically(path: Path) -> list[str | int]:
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.stem)]

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from clipset.output import publish
@@ -16,7 +17,15 @@ from eval.camera.references import Case
 from eval.camera.trial import Estimate, Trial
 
 # The code that an estimate passes through, whichever the estimator.
-COMMON_SOURCES = ("eval.camera", "eval.videos", "clipset.video", "clipset.display")
+COMMON_SOURCES = (
+    "eval.camera",
+    "eval.pose_errors",
+    "eval.videos",
+    "clipset.cameras",
+    "clipset.display",
+    "clipset.media",
+    "clipset.video",
+)
 
 
 class Cache:
@@ -24,7 +33,7 @@ class Cache:
         """An estimate depends on its case, on `settings`, and on the modules named in `sources`."""
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        self._digest = hashlib.sha256(json.dumps(settings).encode())
+        self._digest = hashlib.sha256(json.dumps([settings, cv2.__version__]).encode())
         for name in (*COMMON_SOURCES, *sources):
             path = Path(inspect.getfile(import_module(name)))
             for file in sorted(path.parent.rglob("*.py")) if path.stem == "__init__" else [path]:

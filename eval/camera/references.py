@@ -1,5 +1,6 @@
 """Which reference camera belongs to each frame of each video."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-import clipset
 from clipset.cameras import Intrinsics, pinhole
 from clipset.errors import InputError, VideoError
 from clipset.posefile import Trajectory, read_pose_file
@@ -18,7 +18,8 @@ from eval.videos import Video, find_files, find_videos, is_one_video, pair_names
 if TYPE_CHECKING:
     from clipset.collection import ClipSet
 
-# Beside the folder of videos, where `c2v generate` writes its frame lists.
+# Where `c2v generate` writes its videos and, beside them, their frame lists.
+VIDEO_FOLDERS = ("generated", "targets")
 FRAME_LIST_FOLDER = "cameras"
 
 
@@ -42,6 +43,7 @@ class Pairing:
     unreadable: dict[str, str]
     """The reason, by name."""
     unpaired: list[str]
+    references_without_video: list[str]
 
 
 def pair_with_references(
@@ -55,7 +57,8 @@ def pair_with_references(
     if not partners:
         raise InputError(f"no video in {videos} has the name of a reference in {reference}")
     lists = _find_frame_lists(videos, frame_lists, list(partners))
-    pairing = Pairing({}, {}, [name for name in found if name not in partners])
+    unpaired = [name for name in found if name not in partners]
+    pairing = Pairing({}, {}, unpaired, sorted(readers.keys() - partners.values()))
     for name, partner in partners.items():
         video, (source, trajectory) = found[name], readers[partner]()
         try:
@@ -63,8 +66,16 @@ def pair_with_references(
         except VideoError as error:
             pairing.unreadable[name] = str(error)
             continue
-        if stride is None and name in lists:
+        if frame_count < 2:  # It would score a perfect 0.
+            pairing.unreadable[name] = f"{video.path}: has one frame, and so no path"
+            continue
+        if name in lists:
             frames = _listed_frames(lists[name], frame_count, trajectory, source)
+            if stride and frames != list(range(0, stride * frame_count, stride)):
+                raise InputError(
+                    f"{lists[name]}: lists other frames of {source} than --stride {stride}; "
+                    "leave --stride out"
+                )
         else:
             frames = _strided_frames(video, frame_count, stride, trajectory, source)
         cameras = trajectory.camera_from_world[frames], trajectory.intrinsics[frames[0]].copy()
@@ -85,7 +96,9 @@ def _find_references(
 ) -> dict[str, Callable[[], tuple[str, Trajectory]]]:
     """Readers by name, so that only the references that have a video are parsed."""
     if subset or root.name == "shards" or (root / "shards").is_dir():
-        clips = clipset.open(root.parent if root.name == "shards" else root, subset)
+        from clipset.collection import open_some_clips
+
+        clips = open_some_clips(root.parent if root.name == "shards" else root, subset)
         return {clip_id: partial(_read_clip, clips, clip_id) for clip_id in clips.ids}
     return {name: partial(_read_file, path) for name, path in find_files(root, ".txt").items()}
 
@@ -102,14 +115,25 @@ def _read_clip(clips: "ClipSet", clip_id: str) -> tuple[str, Trajectory]:
 
 
 def _find_frame_lists(videos: Path, given: Path | None, names: list[str]) -> dict[str, Path]:
-    beside = videos.absolute().parent / FRAME_LIST_FOLDER
-    if given is None and not (beside.is_dir() and videos.name in ("generated", "targets")):
+    folder = given or _generated_frame_lists(videos)
+    if folder is None:
         return {}
-    files = find_files(given or beside, ".txt")
+    files = find_files(folder, ".txt")
     lists = {name: files[partner] for name, partner in pair_names(names, files).items()}
     if given is not None and (missing := [name for name in names if name not in lists]):
         raise InputError(f"{given}: holds no frame list named {missing[0]}.txt")
     return lists
+
+
+def _generated_frame_lists(videos: Path) -> Path | None:
+    """Their folder, if `videos` is all or a part of what `c2v generate` wrote."""
+    path = Path(os.path.normpath(videos.absolute()))
+    folder = path.parent if is_one_video(path) else path
+    for root in (folder, *folder.parents):
+        lists = root.parent / FRAME_LIST_FOLDER / folder.relative_to(root)
+        if root.name in VIDEO_FOLDERS and lists.is_dir():
+            return lists
+    return None
 
 
 def _listed_frames(path: Path, frame_count: int, reference: Trajectory, source: str) -> list[int]:

@@ -56,6 +56,7 @@ def summarise_videos(rows: list[Row]) -> Row:
     return {
         **summarise(rows, list(LABELS)),
         "videos": len(rows),
+        "frame_counts": sorted({row["frames"] for row in rows if not row["failed"]}),
         **{flag: counts[flag] for flag in ("failed", "partly_registered", "poor", "frozen")},
         "without_poor": _means([row for row in rows if not row.get("poor")]),
         "failures_as_no_motion": _means(

@@ -16,7 +16,7 @@ from eval.camera.path_errors import paths_agree
 from eval.camera.trial import Trial
 
 OPTIONS: dict[str, Any] = {"attempts": ATTEMPTS, "tracking_size": TRACKING_SIZE}
-SOURCES = ("annotate.geometry", "clipset.images")
+SOURCES = ("annotate.geometry", "annotate.chunking", "clipset.images", "clipset.sim3")
 
 
 def prepare(

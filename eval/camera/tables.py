@@ -13,19 +13,19 @@ _OTHER_MEANS = {
 def print_report(report: Report) -> None:
     _print_videos(report["per_video"])
     print_line(
-        f"{report['videos']} videos: {report['failed']} failed, "
+        f"Videos: {report['videos']}, of which {report['failed']} failed, "
         f"{report['partly_registered']} partly registered in some trial, {report['poor']} poor, "
         f"{report['frozen']} frozen; {report['from_cache']} from the cache."
     )
     if focals := [row["focal_px"] for row in report["per_video"].values() if row.get("focal_px")]:
-        print_line(
-            f"Focal lengths of {min(focals):.1f} to {max(focals):.1f} pixels, "
-            "taking each video as a centre crop of its reference."
-        )
+        span = " to ".join(dict.fromkeys(f"{focal:.1f}" for focal in (min(focals), max(focals))))
+        print_line(f"Focal length: {span} pixels, taking a video as its reference's centre crop.")
     print_line(
         f"Estimator: {report['settings']['estimator']}. Errors are sums over a video's frames, "
         "in radians and in shares of each path's reach."
     )
+    if len(counts := report["frame_counts"]) > 1:
+        print_line(f"The videos have {counts[0]} to {counts[-1]} frames: longer ones score worse.")
     if report["failed"] < report["videos"]:
         print_summary(report, LABELS)
     print_table(

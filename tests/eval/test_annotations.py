@@ -12,6 +12,7 @@ from clipset.cameras import arc_length, centres, scale_world
 from clipset.errors import InputError
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
+from clipset.subsets import write_subset
 from eval import annotations
 from eval.annotations import evaluate_annotations
 from eval.dataset import caption_check
@@ -139,3 +140,9 @@ def test_a_caption_competes_with_just_its_candidates():
     alike, distinct = np.ones((50, 4)), np.eye(50)
     assert caption_check.similarity(alike, alike, 100, 20) == pytest.approx(np.full(50, 1 / 20))
     assert caption_check.similarity(distinct, distinct, 100, 20) == pytest.approx(np.ones(50))
+
+
+def test_an_empty_subset_is_named(rooms):
+    write_subset(clipset.open(rooms[1]).output, "none", [], [], {})
+    with pytest.raises(InputError, match="holds no clips in subset none"):
+        evaluate_annotations(rooms[1], subset="none")

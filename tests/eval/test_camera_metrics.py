@@ -80,6 +80,7 @@ def test_every_video_is_accounted_for(mixed):
     rows = report["per_video"]
     counts = [report[key] for key in ("videos", "failed", "partly_registered", "frozen")]
     assert counts == [5, 3, 1, 1] and report["unpaired"] == ["stray"]
+    assert report["frame_counts"] == [8]
     assert rows["cut"]["notes"] == ["registered 5 of 8 frames"] and rows["cut"]["rot_err"] is None
     assert rows["blank"]["notes"] == ["no reconstruction"]
     assert "truncated" in rows["truncated"]["notes"][0]
@@ -176,3 +177,14 @@ def test_runs_are_compared_on_the_videos_that_both_solved():
     assert compared["rot_err"]["interval"] == pytest.approx([1.1 - 1.2706, 1.1 + 1.2706], abs=1e-4)
     with pytest.raises(InputError, match="no scored video in common"):
         compare_runs(report(a=1), report(a=None))
+
+
+def test_runs_against_other_reference_cameras_are_not_compared():
+    def report(reference):
+        case = Case(None, "", list(range(12)), reference, np.eye(3))
+        row = score_video(case, Estimate([Trial(random_path(0), 12)]))
+        return {"per_video": {"clip": row}, "settings": {}}
+
+    assert compare_runs(report(random_path(1)), report(random_path(1).round(7)))["videos"] == 1
+    with pytest.raises(InputError, match="other reference cameras"):
+        compare_runs(report(random_path(1)), report(random_path(2)))

@@ -1,5 +1,8 @@
 """Which reference cameras a video is compared with."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,8 +14,11 @@ from clipset.images import resize_and_crop
 from clipset.posefile import Trajectory, write_pose_file
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
+from clipset.video import write_video
+from eval import camera_metrics
 from eval.camera.references import centre_crop, pair_with_references
 from eval.camera_metrics import evaluate_cameras
+from tests.eval.commands import run
 from tests.eval.frames import write_frames
 from tests.eval.paths import random_path
 
@@ -85,7 +91,14 @@ def test_a_centre_crop_is_the_one_that_training_makes(height, width):
 
 
 @pytest.mark.parametrize(
-    "options", [{"trials": 0}, {"stride": 0}, {"seed": -1}, {"stride": 2, "frames": "lists"}]
+    "options",
+    [
+        {"trials": 0},
+        {"estimator": "colmap"},
+        {"stride": 0},
+        {"seed": -1},
+        {"stride": 2, "frames": "lists"},
+    ],
 )
 def test_impossible_settings_are_refused(generated, options):
     with pytest.raises(InputError, match=f"--{next(iter(options))}"):
@@ -95,3 +108,39 @@ def test_impossible_settings_are_refused(generated, options):
 def test_a_run_in_which_nothing_pairs_is_refused(generated, shared_data):
     with pytest.raises(InputError, match=r"no video in .* has the name of a reference"):
         evaluate_cameras(generated, shared_data / "poses")
+
+
+def test_a_stride_cannot_overrule_the_frame_list(generated, tmp_path):
+    poses = write_poses(tmp_path / "poses", range(10))
+    write_poses(tmp_path / "cameras", [0, 3, 6])
+    assert pair(generated, poses, stride=3).frames == [0, 3, 6]
+    with pytest.raises(InputError, match=r"lists other frames .* than --stride 4"):
+        pair(generated, poses, stride=4)
+
+
+def test_frame_lists_are_found_from_anywhere_among_the_generated_videos(tmp_path, monkeypatch):
+    poses = write_poses(tmp_path / "poses", range(10))
+    (tmp_path / "cameras").mkdir()
+    write_poses(tmp_path / "cameras" / "test", [2, 3, 9])
+    (tmp_path / "generated" / "test").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "generated")
+    write_video("test/clip.mp4", np.zeros((3, 16, 16, 3), np.uint8), [0, 10**5, 2 * 10**5])
+    for videos in (".", "test", "test/..", "test/clip.mp4"):
+        (case,) = pair_with_references(Path(videos), poses, None, None, None).cases.values()
+        assert case.frames == [2, 3, 9]
+
+
+def test_a_video_of_one_frame_fails_and_a_missing_one_is_named(tmp_path, capsys):
+    poses = write_poses(tmp_path / "poses", range(10))
+    shutil.copy(poses / "clip.txt", poses / "lost.txt")
+    write_video(tmp_path / "clip.mp4", np.zeros((1, 16, 16, 3), np.uint8), [0])
+    with pytest.raises(SystemExit, match="has one frame"):
+        options = "--reference", poses, "--stride", 1, "--cache", None
+        run(camera_metrics, tmp_path, *options, folder=tmp_path)
+    assert "References without a video: 1 (lost)" in capsys.readouterr().out
+
+
+def test_a_stray_image_is_not_taken_for_a_frame(generated, tmp_path):
+    shutil.copy(generated / "clip" / "frame_0.png", generated / "clip" / "cover.png")
+    with pytest.raises(InputError, match=r"clip: cover\.png and frame_0\.png differ"):
+        pair(generated, write_poses(tmp_path / "poses", range(10)), stride=2)

@@ -133,3 +133,10 @@ def test_help_waits_for_no_heavy_library():
         "print(sys.modules.keys() & {'torch', 'ray', 'pycolmap', 'matplotlib', 'scipy', 'pyarrow'})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("options", [{"align": "Sim3"}, {"max_time_gap": np.inf}])
+def test_impossible_settings_are_refused(tmp_path, options):
+    (tmp_path / "a.txt").write_text(TUM)
+    with pytest.raises(InputError, match="must be"):
+        evaluate_trajectory(tmp_path / "a.txt", tmp_path / "a.txt", **options)
