@@ -11,7 +11,10 @@ from jaxtyping import UInt8
 from clipset.output import publish
 
 FRAME_INTERVAL_US = 125_000
-CONSTANT_RATE_FACTOR = "10"  # The published scores are of videos compressed this much.
+X264_OPTIONS = {
+    "crf": "10",  # The published scores are of videos compressed this much.
+    "mbtree": "0",  # With it, the same frames do not always give the same video.
+}
 
 
 @contextmanager
@@ -31,4 +34,4 @@ def write_frames(path: Path, frames: UInt8[np.ndarray, "frame height width 3"]) 
 
     with writing(path) as partial:
         timestamps_us = FRAME_INTERVAL_US * np.arange(len(frames))
-        write_video(partial, frames, timestamps_us, {"crf": CONSTANT_RATE_FACTOR})
+        write_video(partial, frames, timestamps_us, X264_OPTIONS)

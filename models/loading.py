@@ -55,9 +55,14 @@ def load_published(
 
 def start_from(model: VideoDiffusion, base: VideoDiffusion) -> VideoDiffusion:
     """Hand all of `base`'s tensors over to a new `model`. What the model adds stays as it is."""
-    tensors = base.state_dict()
-    kept = {name: tensor for name, tensor in model.state_dict().items() if name not in tensors}
-    assign_tensors(model, kept | tensors, Path("the base model"))
+    return start_with(model, base.state_dict(), Path("the base model"))
+
+
+def start_with(
+    model: VideoDiffusion, tensors: Mapping[str, Tensor], source: Path
+) -> VideoDiffusion:
+    """As `start_from`, given the base's tensors and a name for them."""
+    assign_tensors(model, {**model.state_dict(), **tensors}, source)
     model.train_only(model.settings.trained_parts)
     return model
 

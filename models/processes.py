@@ -63,8 +63,8 @@ def _layout(devices: int) -> tuple[int, int]:
     if not SLURMEnvironment.detect():
         return 1, devices
     tasks, nodes = int(os.environ["SLURM_NTASKS"]), int(os.environ["SLURM_NNODES"])
-    if tasks % nodes:
-        raise InputError(f"srun: {tasks} tasks do not share {nodes} nodes evenly")
+    if tasks > 1 and os.environ.get("SLURM_NTASKS_PER_NODE") != f"{tasks / nodes:g}":
+        raise InputError("srun: give --ntasks-per-node, the GPUs of a node, in place of --ntasks")
     return nodes, tasks // nodes
 
 

@@ -81,7 +81,7 @@ def _train(
     left_out = "".join(f", {number} {why}" for why, number in samples.left_out.items())
     learning = sum(each.numel() for each in learner.model.parameters() if each.requires_grad)
     fabric.print(
-        f"Training {learning / 1e6:.1f} M parameters from step {step} on {fabric.world_size} x "
+        f"Training {learning:,} parameters from step {step} on {fabric.world_size} x "
         f"{fabric.device.type}. Clips: {len(samples)} used{left_out}.",
         flush=True,
     )

@@ -95,8 +95,9 @@ class Optimisation:
 
 
 def _adamw(parameters: list[nn.Parameter], fabric: Fabric) -> torch.optim.Optimizer:
-    # On a GPU, the fused kernel would unscale float16's gradients itself, too late for clipping.
-    options: dict[str, Any] = {"fused": True} if fabric.device.type == "cpu" else {}
+    # The fused kernel would unscale float16's gradients itself, too late for clipping.
+    is_scaled = bool(fabric.strategy.precision.state_dict())
+    options: dict[str, Any] = {} if is_scaled else {"fused": True}
     if fabric.world_size == 1:
         return torch.optim.AdamW(parameters, **options)
     from torch.distributed.optim import ZeroRedundancyOptimizer  # ZeRO-1.

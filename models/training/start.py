@@ -6,7 +6,7 @@ import torch
 
 from clipset.errors import InputError
 from models.checkpoint import Learner, find_checkpoint, load_learner
-from models.loading import PUBLISHED, assign_tensors
+from models.loading import PUBLISHED, start_with
 from models.origin import Origin, lasting_name
 from models.presets import model_settings
 from models.settings import ModelSettings
@@ -46,9 +46,7 @@ def new_learner(options: TrainOptions, settings: ModelSettings, seed: int) -> Le
         origin, tensors, borrowed = base.origin, base.model.state_dict(), set(base.borrowed)
 
     torch.manual_seed(seed)
-    model = VideoDiffusion(settings)
-    assign_tensors(model, model.state_dict() | tensors, Path(start))
-    model.train_only(settings.trained_parts)
+    model = start_with(VideoDiffusion(settings), tensors, Path(start))
     for name, part in model.parts().items():
         names = part.state_dict(prefix=f"{name}.").keys()
         if name in settings.trained_parts:

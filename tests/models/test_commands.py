@@ -9,11 +9,13 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import pytest
 
 import annotate
+from clipset import InputError
 from clipset.room import render_tour
 from eval.video_metrics import evaluate_videos
 from jobs.cli import main
@@ -67,12 +69,12 @@ def test_two_processes_stop_together_and_learn_what_one_does(data, training, tmp
                 assert process.poll() is None
                 time.sleep(0.02)
             ranks = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
-            addresses = {each.laddr.ip for rank in ranks for each in rank.net_connections()}
+            sockets = [each for rank in ranks for each in rank.net_connections()]
         finally:
             process.send_signal(signal.SIGTERM)
     assert process.returncode == 130
     assert not any(rank.is_running() for rank in ranks)
-    assert addresses == {"127.0.0.1"}
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
     step = saved_steps(two)[-1]
     assert len(list(step_folder(two, step).glob("optimizer-*"))) == 2
 
@@ -81,23 +83,25 @@ def test_two_processes_stop_together_and_learn_what_one_does(data, training, tmp
     assert_same_model(one, two)
 
 
-def test_the_tasks_of_srun_share_the_videos(run, tmp_path):
+def srun_task(rank, port, **more):
+    sizes = {"NTASKS": 2, "NNODES": 1, "NODEID": 0, "PROCID": rank, "LOCALID": rank} | more
+    slurm = {f"SLURM_{name}": str(value) for name, value in sizes.items()}
+    return slurm | {"SLURM_JOB_NAME": "job", "MASTER_PORT": str(port)}
+
+
+def test_the_tasks_of_srun_share_the_videos(run, tmp_path, capsys):
     with socket.create_server(("127.0.0.1", 0)) as free:
-        slurm = {"MASTER_PORT": str(free.getsockname()[1])}
-    slurm |= {
-        "SLURM_NTASKS": "2",
-        "SLURM_NNODES": "1",
-        "SLURM_NODEID": "0",
-        "SLURM_JOB_NAME": "job",
-    }
-    tasks = [
-        start("generate", run, tmp_path / "two", **slurm, SLURM_PROCID=rank, SLURM_LOCALID=rank)
-        for rank in "01"
-    ]
-    try:
-        generate(run, tmp_path / "one", GenerateOptions())
-        assert [task.wait() for task in tasks] == [0, 0]
-    finally:
-        for task in tasks:
+        port = free.getsockname()[1]
+    with patch.dict(os.environ, srun_task(0, port)), pytest.raises(InputError, match="per-node"):
+        generate(run, tmp_path / "two", GenerateOptions())
+
+    first, second = (srun_task(rank, port, NTASKS_PER_NODE=2) for rank in (0, 1))
+    with start("generate", run, tmp_path / "two", **second) as task:
+        try:
+            with patch.dict(os.environ, first):
+                generate(run, tmp_path / "two", GenerateOptions())
+        finally:
             task.kill()
+    assert "1/1 " in capsys.readouterr().out
+    generate(run, tmp_path / "one", GenerateOptions())
     assert contents(tmp_path / "two") == contents(tmp_path / "one")

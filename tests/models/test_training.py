@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from lightning.fabric import Fabric
+from lightning.fabric.plugins import MixedPrecision
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -19,6 +21,7 @@ from models.presets import model_settings
 from models.training.job import train
 from models.training.latents import LatentCache
 from models.training.options import TrainOptions
+from models.training.plan import Plan
 from models.training.recipe import Recipe, chosen_recipe
 from models.video_diffusion import VideoDiffusion
 from tests.models import runs
@@ -81,6 +84,21 @@ def test_a_diverging_step_spoils_no_checkpoint(data, training, tmp_path, monkeyp
     with pytest.raises(InputError, match="step 2: the gradient is not finite"):
         train(data, tmp_path, replace(training, save_every=1))
     assert saved_steps(tmp_path) == [1]
+
+
+def test_float16_skips_an_overflow_and_resumes_with_its_scale(
+    data, training, tmp_path, monkeypatch
+):
+    def with_float16(precision, **options):  # On a CPU, Lightning would take bfloat16.
+        return Fabric(plugins=MixedPrecision(precision, "cpu"), **options)
+
+    monkeypatch.setattr("models.processes.Fabric", with_float16)
+    on_pass(monkeypatch, 1, lambda loss: loss * torch.inf)
+    for steps in (1, 2):
+        last = train(data, tmp_path, replace(training, precision="16-mixed", steps=steps))
+        assert Plan.read(last).loss_scaling["scale"] == 2**15
+    assert all(tensor.isfinite().all() for tensor in saved_tensors(last).values())
+    assert saved_tensors(last)["unet.head.convolution.weight"].any()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,130 @@
+"""Does the tiny Implicit Model learn to use context? docs/training.md gives the method."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+import clipset
+from benchmarks.glances import write_glances
+from clipset.command import run_command
+from clipset.video import read_video
+from eval.statistics import mean_interval
+from eval.video.frame_scores import frame_scores
+from models.generation.from_clips import chosen_split, clip_shots
+from models.generation.job import generate_shots
+from models.generation.options import FromClips, GenerateOptions
+from models.generation.shot import Shot, ShotList
+from models.generation.source import model_source
+from models.hardware import fastest_dtype
+from models.training.job import train
+from models.training.options import TrainOptions
+
+FIRST_UNSEEN_ROOM = 1_000_000
+LATE_FRAMES = 8
+WANTED_GAIN_DB = 1.0
+PICTURED_ROOMS = 6
+TRAINING = TrainOptions(
+    "implicit", "tiny", context_from="after", devices=1, save_every=100, sample_every=0
+)
+Reader = Callable[[], Shot]
+
+
+def without_context(own: Reader, _other: Reader) -> Shot:
+    shot = own()
+    return replace(shot, batch=replace(shot.batch, context=None))
+
+
+def with_context(own: Reader, _other: Reader) -> Shot:
+    return own()
+
+
+def with_other_context(own: Reader, other: Reader) -> Shot:
+    """Another room's images under this room's context cameras."""
+    shot, stranger = own(), other().batch.context
+    assert shot.batch.context is not None and stranger is not None
+    context = replace(shot.batch.context, frames=stranger.frames)
+    return replace(shot, batch=replace(shot.batch, context=context))
+
+
+CONDITIONS = {"none": without_context, "own-room": with_context, "other-room": with_other_context}
+
+
+def score_conditions(folder: Path, room_count: int) -> dict[str, list[float]]:
+    """Each unseen room's PSNR under each condition, from the same weights and the same noise."""
+    source, clips = model_source(folder / "run", None), clipset.open(folder / "rooms")
+    split = chosen_split(clips, FromClips(count=room_count, context=(4, 4)), 1, source.settings)
+    shots = clip_shots(clips, split, source.settings)
+    names, readers = list(shots.readers), list(shots.readers.values())
+    is_fast = fastest_dtype(torch.device("cpu")) == torch.bfloat16
+    options = GenerateOptions(precision="bfloat16" if is_fast else None, devices=1)
+    scores = {}
+    for condition, vary in CONDITIONS.items():
+        varied = {
+            name: partial(vary, readers[at], readers[at - 1]) for at, name in enumerate(names)
+        }
+        generate_shots(source, ShotList(varied, shots.fingerprint), folder / condition, options)
+        scores[condition] = [late_psnr(folder / condition, name) for name in names]
+    save_picture(folder, names)
+    return scores
+
+
+def late_psnr(folder: Path, name: str) -> float:
+    generated, target = (
+        torch.from_numpy(read_video(folder / kind / f"{name}.mp4")[-LATE_FRAMES:])
+        for kind in ("generated", "targets")
+    )
+    pixels = (video.movedim(-1, 1).float() for video in (generated, target))
+    return float(np.mean(frame_scores(*pixels, lpips=None)["psnr"]))
+
+
+def report(scores: dict[str, list[float]]) -> None:
+    print("| Context | PSNR of the last eight frames | Gain | Paired 95% interval |")
+    print("|---|---|---|---|")
+    is_gain = {}
+    for condition, values in scores.items():
+        gains = np.subtract(values, scores["none"])
+        low, high = mean_interval(gains.tolist()) or (-np.inf, np.inf)
+        is_gain[condition] = gains.mean() >= WANTED_GAIN_DB and low > 0
+        gain = (
+            " | " if condition == "none" else f"{gains.mean():+.2f} dB | {low:+.2f} to {high:+.2f}"
+        )
+        print(f"| {condition} | {np.mean(values):.2f} dB | {gain} |")
+    verdict = "met" if is_gain["own-room"] and not is_gain["other-room"] else "NOT met"
+    print(f"\nThe aim of {WANTED_GAIN_DB:g} dB, from the room's own context alone, is {verdict}.")
+
+
+def save_picture(folder: Path, names: list[str]) -> None:
+    """For each room, every third frame of the target and then of each condition."""
+    sources = [folder / "none/targets", *(folder / each / "generated" for each in CONDITIONS)]
+    rows = [
+        np.hstack([frame for each in sources for frame in read_video(each / f"{name}.mp4")[::3]])
+        for name in names[:PICTURED_ROOMS]
+    ]
+    Image.fromarray(np.vstack(rows)).save(folder / "videos.png")
+
+
+def main(
+    folder: Path, /, rooms: int = 256, unseen_rooms: int = 32, steps: int | None = None
+) -> None:
+    """Render rooms, train on them, and generate unseen ones with and without context.
+
+    Args:
+        folder: For the rooms, the run and the videos. Run it again to resume.
+        rooms: How many to train on.
+        unseen_rooms: How many to score.
+        steps: In place of the preset's.
+    """
+    data = folder / "rooms"
+    write_glances(data, range(FIRST_UNSEEN_ROOM, FIRST_UNSEEN_ROOM + unseen_rooms), "test")
+    write_glances(data, range(rooms), "train")
+    train(data, folder / "run", replace(TRAINING, steps=steps, latent_folder=folder / "latents"))
+    report(score_conditions(folder, unseen_rooms))
+
+
+if __name__ == "__main__":
+    run_command(main, "python -m benchmarks.context_gain")
