@@ -20,6 +20,8 @@ from tests.annotate.footage import (
     read_clip,
     solve,
     trajectory,
+    with_passer_by,
+    with_watermark,
     worst_rotation,
 )
 
@@ -80,6 +82,17 @@ def test_a_jump_to_another_viewpoint_is_bridged(shared_data):
     frames, reference = read_clip(shared_data, "nerf_fox", np.r_[0:8:2, 8:31:2, 31:45])
     solution = solve(frames, reference)
     assert pair_accuracy(solution.camera_from_world, reference.camera_from_world)["rta_5"] > 99
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted", "spoil"),
+    [(GLIDE, slice(0, 100, 4), with_passer_by), ("0bf152ef84195293", slice(None), with_watermark)],
+)
+def test_what_has_more_corners_than_a_plain_room_does_not_drag(shared_data, name, wanted, spoil):
+    frames, reference = read_clip(shared_data, name, wanted)
+    scores = pair_accuracy(solve(spoil(frames)).camera_from_world, reference.camera_from_world)
+    assert scores["rra_5"] == 100
+    assert scores["rta_5"] > 85
 
 
 def test_a_fast_blurred_pan_has_right_rotations(shared_data):

@@ -11,7 +11,7 @@ from annotate.geometry.bundle.errors import median_by_track, track_errors
 from annotate.geometry.bundle.incremental import chain_rotations, weakest_tie
 from annotate.geometry.bundle.model import Views
 from annotate.geometry.bundle.selection import Model, fit_optics
-from annotate.geometry.tracking.layers import Group, suspect_groups
+from annotate.geometry.tracking.layers import Group, share_of, suspect_groups
 from annotate.geometry.tracking.table import Tracks
 
 Start = Callable[[Tracks, Freedom], Views]
@@ -26,7 +26,7 @@ _SIMPLER_GAIN = 1.3
 
 _MAX_MOVERS = 3
 # A smaller group is left to the robust loss, and a larger one is the scene.
-_MIN_SHARE, _MAX_SHARE = 0.1, 0.5
+_MIN_SHARE, _MAX_SHARE = 0.1, 0.7
 _MIN_TIE = 20
 """Without the group, every frame must still share this many tracks with an earlier one."""
 _DRAG = 1.3
@@ -82,7 +82,7 @@ def _sways(group: Group, model: Model, tracks: Tracks, start: Start) -> bool:
     to fit it, the cameras must fit the rest worse than they could.
     """
     rest = tracks.only(~group)
-    share = np.average(group[tracks.track], weights=tracks.weight)
+    share = share_of(group, tracks)
     if not _MIN_SHARE < share < _MAX_SHARE or weakest_tie(rest.split()[0])[1] < _MIN_TIE:
         return False
     unswayed = Model.fitted(start(rest, Freedom(model.freedom.focal)), model.freedom, rest)

@@ -19,9 +19,9 @@ def find_corners(image: Image, live: Positions, cell: int, min_gradient: float) 
     is_peak = strength >= cv2.dilate(strength, np.ones((5, 5), np.uint8))
 
     occupied = live.round().astype(int)
-    is_taken = np.zeros(image.shape, np.uint8)
-    is_taken[occupied[:, 1], occupied[:, 0]] = 1
-    is_taken = cv2.dilate(is_taken, np.ones((cell // 2 | 1,) * 2, np.uint8))
+    marks = np.zeros(image.shape, np.uint8)
+    marks[occupied[:, 1], occupied[:, 0]] = 1
+    is_taken = cv2.dilate(marks, np.ones((cell // 2 | 1,) * 2, np.uint8))
     y, x = np.nonzero(is_peak & (strength > min_gradient**2) & (is_taken == 0))
 
     xx, xy, yy = (cv2.blur(entry, (2 * RADIUS - 3,) * 2)[y, x] for entry in tensor)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Bool, Float32
 
 from annotate.geometry.tracking.flow import Gray, Guides, Positions
 
@@ -21,13 +21,13 @@ class Described:
     """RootSIFT, of unit length."""
 
     @classmethod
-    def of(cls, gray: Gray) -> "Described":
+    def of(cls, gray: Gray, is_clear: Bool[np.ndarray, "height width"]) -> "Described":
         sift = cv2.SIFT.create(_MAX_FEATURES, contrastThreshold=0.01)
-        points, histograms = sift.detectAndCompute(gray, None)
+        points, histograms = sift.detectAndCompute(gray, is_clear.view(np.uint8))
         if not points:
             return cls(np.zeros((0, 2), np.float32), np.zeros((0, 128), np.float32))
         shares = histograms / (histograms.sum(axis=1, keepdims=True) + 1)
-        return cls(cv2.KeyPoint.convert(points), np.sqrt(shares))
+        return cls(np.asarray(cv2.KeyPoint.convert(points)), np.sqrt(shares))
 
     def match(self, other: "Described") -> Guides:
         """The unambiguous matches that agree with one epipolar geometry."""

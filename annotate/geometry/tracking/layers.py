@@ -13,6 +13,7 @@ Group = Bool[np.ndarray, "track"]
 _MIN_MATCHES = 16
 _STANDS_OUT = 4.0  # Times the median misfit.
 _FLAT_PIXELS = 0.3
+_RIVAL_SHARE, _MAX_RIVAL_SHARE = 0.3, 0.95
 
 
 def suspect_groups(tracks: Tracks) -> tuple[Group, Group]:
@@ -32,7 +33,26 @@ def suspect_groups(tracks: Tracks) -> tuple[Group, Group]:
         misfit[seen] += errors / max(weighted_median(errors, tracks.weight[one]), _FLAT_PIXELS)
         flat[seen] += _homography_errors(*matches, is_drawn[one], cv2.RANSAC) < 2 * _FLAT_PIXELS
         steps[seen] += 1
-    return misfit > _STANDS_OUT * steps, flat > steps / 2
+    is_fast, is_flat = misfit > _STANDS_OUT * steps, flat > steps / 2
+    return _foreground(is_fast, tracks), _foreground(is_flat, tracks)
+
+
+def share_of(group: Group, tracks: Tracks) -> float:
+    """The group's part of the tracked area."""
+    return float(np.average(group[tracks.track], weights=tracks.weight))
+
+
+def _foreground(group: Group, tracks: Tracks) -> Group:
+    """`group`, unless it rivals the rest in size and surrounds it, as a scene does a figure."""
+    if not _RIVAL_SHARE < share_of(group, tracks) < _MAX_RIVAL_SHARE:
+        return group
+    return min(group, ~group, key=lambda side: _spread(tracks.only(side)))
+
+
+def _spread(tracks: Tracks) -> float:
+    """The variance of the positions within a frame."""
+    runs = (tracks.pixels[tracks.rows_of(frame)] for frame in range(tracks.frame_count))
+    return float(np.median([run.var(axis=0).sum() for run in runs if len(run)]))
 
 
 def _homography_errors(

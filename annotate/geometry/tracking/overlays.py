@@ -1,13 +1,17 @@
 """What is fixed to the screen and not to the scene: black borders, logos, watermarks."""
 
+import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 from annotate.geometry.tracking.table import Tracks, region_of
 
 _BLACK = 24  # Compression lifts a black bar this far where it meets the picture.
 _FIXED_PIXELS = 0.7
-_MOST = 0.65
+_SAMPLED_FRAMES = 12
+_EDGE = 48  # Six grey levels a pixel, as Sobel's filter counts them.
+_MARGIN = 11
+_MOST = 0.6  # Of the regions. Someone who walks past a still camera stirs fewer.
 _MOVING_PIXELS = 5.0
 _NOISE_PIXELS, _CLEAR_STEP_PIXELS = 0.1, 1.0
 
@@ -21,18 +25,52 @@ def picture_box(grays: UInt8[np.ndarray, "frame height width"]) -> Float[np.ndar
     return np.array([line[[0, -1]] for line in lines]).T
 
 
+def overlay_mask(
+    grays: UInt8[np.ndarray, "frame height width"],
+) -> Bool[np.ndarray, "height width"]:
+    """Where corners keep their place and look while the picture around them changes."""
+    height, width = grays.shape[1:]
+    if len(grays) < _SAMPLED_FRAMES // 2:
+        return np.zeros((height, width), bool)
+    sampled = grays[np.unique(np.linspace(0, len(grays) - 1, _SAMPLED_FRAMES, dtype=int))]
+    gradients = np.array([cv2.spatialGradient(gray) for gray in sampled])
+    # The gradient that all frames but one have at least.
+    low, usual, high = np.sort(gradients, axis=0)[[1, len(sampled) // 2, -2]]
+    lasting = (np.maximum(low, 0) + np.minimum(high, 0)).astype(np.float32)
+
+    is_edge = np.abs(gradients).max(axis=1) > _EDGE
+    is_passing = is_edge & (np.abs(usual).max(axis=0) < _EDGE / 2)
+    y, x = np.indices((height, width))
+    region = region_of(np.c_[x.ravel(), y.ravel()], (width, height)).reshape(height, width)
+    moves = [
+        _is_widespread(region[edge], gone[edge])
+        for edge, gone in zip(is_edge, is_passing, strict=True)
+    ]
+    if np.mean(moves) <= 0.5:
+        return np.zeros((height, width), bool)
+    xx, xy, yy = (cv2.blur(lasting[i] * lasting[j], (9, 9)) for i, j in ((0, 0), (0, 1), (1, 1)))
+    is_corner = xx * yy - xy**2 > (_EDGE / 3) ** 2 * (xx + yy + 1)
+    return cv2.dilate(is_corner.astype(np.uint8), np.ones((_MARGIN, _MARGIN), np.uint8)) > 0
+
+
+def _is_widespread(region: np.ndarray, is_moving: np.ndarray) -> bool:
+    """Whether most regions have some motion. Text can have more corners than the scene has."""
+    counts = np.bincount(region)
+    return (10 * np.bincount(region, is_moving) > counts).sum() > _MOST * np.count_nonzero(counts)
+
+
 def without_overlays(tracks: Tracks) -> Tracks:
-    """Drops the tracks that stay on their pixel while most of the picture moves."""
+    """Drops tracks that stay on their pixel while the picture moves, as a brief caption's do."""
     if not len(tracks):
         return tracks
     first = tracks.first_rows[tracks.track]
     travel = np.linalg.norm(tracks.pixels - tracks.pixels[first], axis=1)
-    is_fixed = tracks.mean_by_track(travel) < _FIXED_PIXELS
+    mean_travel = tracks.mean_by_track(travel)
     # Motion is summed over steps: where the scene moves its tracks are young, and a logo's are old.
     steps = [_picture_step(tracks, frame) for frame in range(1, tracks.frame_count)]
     moved = np.cumsum([0, *steps])
     missed = tracks.mean_by_track(moved[tracks.frame] - moved[tracks.frame[first]])
-    return tracks.only(~(is_fixed & (missed > _MOVING_PIXELS)))
+    return tracks.only((mean_travel > _FIXED_PIXELS) | (missed < _MOVING_PIXELS))
 
 
 def _picture_step(tracks: Tracks, frame: int) -> float:
@@ -41,8 +79,6 @@ def _picture_step(tracks: Tracks, frame: int) -> float:
     if not len(before):
         return 0.0
     steps, region = np.linalg.norm(after - before, axis=1), region_of(before, tracks.size)
-    # Text can have more corners than the scene, which still moves all around and between it.
-    is_clear, counts = steps > _CLEAR_STEP_PIXELS, np.bincount(region)
-    if (4 * np.bincount(region, is_clear) > counts).sum() > _MOST * np.count_nonzero(counts):
-        steps = steps[is_clear]
+    if _is_widespread(region, steps > _CLEAR_STEP_PIXELS):
+        steps = steps[steps > _CLEAR_STEP_PIXELS]
     return max(float(np.median(steps)) - _NOISE_PIXELS, 0.0)

@@ -31,7 +31,8 @@ class Patches:
     @classmethod
     def cut(cls, image: Image, warps: Warps) -> "Patches":
         template = _sample(image, warps)
-        down, across = np.gradient(template.reshape(-1, _SIDE, _SIDE), axis=(1, 2))
+        squares = template.reshape(-1, _SIDE, _SIDE)
+        across, down = np.gradient(squares, axis=2), np.gradient(squares, axis=1)
         gradient = np.stack([across, down], axis=1).reshape(-1, 2, 1, _SIDE**2)
         descent = (gradient * _OFFSETS).reshape(-1, 6, _SIDE**2)
         # What a change of brightness or contrast explains says nothing about motion.
@@ -40,7 +41,7 @@ class Patches:
         weighted = descent * _WINDOW
         hessian = weighted @ descent.transpose(0, 2, 1)
         stiffness = _SHAPE_STIFFNESS * (hessian[:, 2, 2] + hessian[:, 5, 5])
-        hessian += stiffness[:, None, None] * np.diag(np.float32([1, 1, 0, 1, 1, 0]))
+        hessian += stiffness[:, None, None] * np.diag(np.array([1, 1, 0, 1, 1, 0], np.float32))
         return cls(template, np.linalg.inv(hessian + 1e-6 * np.eye(6, dtype=np.float32)) @ weighted)
 
     def __getitem__(self, wanted: Bool[np.ndarray, "patch"]) -> "Patches":
@@ -71,5 +72,5 @@ def _sample(image: Image, warps: Warps) -> Float32[np.ndarray, "patch pixel"]:
         return np.zeros((0, _SIDE**2), np.float32)
     x, y = warps[:, 0] @ _OFFSETS, warps[:, 1] @ _OFFSETS
     values = cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    values -= (values @ _WINDOW)[:, None]
+    values = values - (values @ _WINDOW)[:, None]
     return values / np.sqrt(np.square(values) @ _WINDOW + 1e-4)[:, None]

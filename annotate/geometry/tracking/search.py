@@ -8,7 +8,7 @@ from jaxtyping import Bool, Int, UInt8
 
 from annotate.geometry.tracking.descriptors import Described
 from annotate.geometry.tracking.flow import Guides, Positions
-from annotate.geometry.tracking.overlays import picture_box
+from annotate.geometry.tracking.overlays import overlay_mask, picture_box
 from annotate.geometry.tracking.patches import RADIUS, Image, Patches, Warps, upright_warps
 
 Numbers = Int[np.ndarray, "patch"]
@@ -64,14 +64,19 @@ class Search:
     def __init__(self, grays: UInt8[np.ndarray, "frame height width"], settings: Settings) -> None:
         self.grays, self.settings = grays, settings
         self.first_pixel, self.last_pixel = picture_box(grays)
+        self._is_clear = ~overlay_mask(grays)
         self._described: dict[int, Described] = {}
 
     def image(self, frame: int) -> Image:
         return cv2.GaussianBlur(self.grays[frame].astype(np.float32), (0, 0), self.settings.blur)
 
     def is_inside(self, positions: Positions) -> PerPatch:
+        """Whether patches there show the scene, and no border or overlay."""
         low, high = self.first_pixel + RADIUS, self.last_pixel - RADIUS
-        return ((positions >= low) & (positions <= high)).all(axis=1)
+        is_inside = ((positions >= low) & (positions <= high)).all(axis=1)
+        x, y = positions[is_inside].astype(int).T
+        is_inside[is_inside] = self._is_clear[y, x]
+        return is_inside
 
     def align(
         self, features: Features, predicted: Warps, image: Image, slack: float = 0.0
@@ -96,5 +101,5 @@ class Search:
 
     def match(self, source: int, target: int) -> Guides:
         for frame in {source, target} - self._described.keys():
-            self._described[frame] = Described.of(self.grays[frame])
+            self._described[frame] = Described.of(self.grays[frame], self._is_clear)
         return self._described[source].match(self._described[target])

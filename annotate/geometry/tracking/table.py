@@ -138,7 +138,7 @@ def region_of(pixels: Pixels, size: tuple[int, int]) -> Int[np.ndarray, "point"]
 def _crowding(frame: np.ndarray, pixels: Pixels, size: tuple[int, int]) -> PerObservation:
     region = frame * _REGIONS_ACROSS**2 + region_of(pixels, size)
     counts = np.bincount(region)
-    usual = len(region) / max(np.count_nonzero(counts), 1)
+    usual = len(region) / max(int(np.count_nonzero(counts)), 1)
     return np.minimum(usual / counts[region], 1).astype(np.float32)
 
 
