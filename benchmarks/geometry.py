@@ -3,6 +3,7 @@
 python -m benchmarks.geometry ../shared/data/clips --peer 018f7907401f2fef tum_fr2_desk
 """
 
+import math
 import shutil
 import tempfile
 import time
@@ -15,11 +16,13 @@ import annotate
 import clipset
 from annotate.cluster import ray_session
 from clipset.command import run_command
+from clipset.errors import InputError
 from clipset.posefile import read_pose_file
 from clipset.video import iter_frames
 from eval.pose_errors import pair_accuracy
 
 COLUMNS = ("Clip", "Frames", "Method", "RRA@5", "RTA@5", "Seconds", "Note")
+NO_CAMERAS = np.zeros((0, 4, 4))
 
 
 def main(
@@ -34,8 +37,7 @@ def main(
         bare: Also annotate each video without its pose file.
     """
     videos = [path for path in sorted(clips.glob("*/*.mp4")) if not only or path.stem in only]
-    print_row(*COLUMNS)
-    print_row(*["---"] * len(COLUMNS))
+    rows: list[tuple[object, ...]] = [COLUMNS, ("---",) * len(COLUMNS)]
     with tempfile.TemporaryDirectory() as scratch, ray_session():
         # Starts Ray's workers, which is no part of a clip's time.
         run_ours(min(videos, key=lambda video: video.stat().st_size), Path(scratch, "warm"), True)
@@ -52,7 +54,9 @@ def main(
             for method, (cameras, seconds, note) in runs.items():
                 scores = pair_accuracy(cameras, truth) if len(cameras) == len(truth) else {}
                 figures = (f"{scores[key]:.1f}" if scores else "" for key in ("rra_5", "rta_5"))
-                print_row(video.stem, len(truth), method, *figures, f"{seconds:.1f}", note)
+                rows.append((video.stem, len(truth), method, *figures, f"{seconds:.1f}", note))
+    for row in rows:
+        print("|", " | ".join(map(str, row)), "|")
 
 
 def run_ours(video: Path, folder: Path, has_pose_file: bool) -> tuple[np.ndarray, float, str]:
@@ -61,10 +65,12 @@ def run_ours(video: Path, folder: Path, has_pose_file: bool) -> tuple[np.ndarray
     for suffix in (".mp4", ".txt") if has_pose_file else (".mp4",):
         shutil.copy(video.with_suffix(suffix), folder / "input")
     settings = annotate.Settings(geometry="sfm", captioner="none")
-    summary = annotate.run(folder / "input", folder / "output", settings)
+    try:
+        summary = annotate.run(folder / "input", folder / "output", settings)
+    except InputError as error:
+        return NO_CAMERAS, math.nan, f"rejected: {str(error).rpartition('.mp4: ')[2]}"
     if summary.clips != 1:
-        note = ", ".join([f"{summary.clips} clips stored", *summary.rejected])
-        return np.zeros((0, 4, 4)), summary.seconds, note
+        return NO_CAMERAS, summary.seconds, f"split into {summary.clips} clips"
     (clip,) = clipset.open(folder / "output")
     return clip.camera_from_world, summary.seconds, ", ".join(clip.flags)
 
@@ -93,10 +99,6 @@ def run_peer(video: Path, folder: Path) -> tuple[np.ndarray, float, str]:
     for image in posed:
         cameras[int(Path(image.name).stem), :3] = image.cam_from_world().matrix()
     return cameras, seconds, f"{len(posed)} frames placed"
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def refine_cameras(
         focal="fixed" if reference else "shared",
         stations=np.cumsum(can_shift | np.r_[True, can_shift[:-1]])[keyframes],
     )
-    before = Model.judged(views[keyframes], freedom, key_tracks)
+    before = Model(views[keyframes], freedom, key_tracks)
     after = fit_optics(start[keyframes], freedom, key_tracks, hint=views[keyframes])
     gain = max(1 - after.error / before.error, 0.0)
     solution = replace(solution, scores=solution.scores | {"refinement_gain": gain})

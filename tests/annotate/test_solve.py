@@ -77,6 +77,13 @@ def test_a_rolling_shutter_is_modelled(shared_data):
     assert pair_accuracy(solution.camera_from_world, reference.camera_from_world)["rta_5"] > 97
 
 
+def test_a_slight_distortion_does_not_bend_a_long_path(shared_data):
+    frames, reference = read_clip(shared_data, "7scenes_redkitchen", slice(0, 240, 2))
+    solution = solve(frames)
+    assert "undistorted" in solution.flags
+    assert pair_accuracy(solution.camera_from_world, reference.camera_from_world)["rra_5"] > 99
+
+
 def test_a_jump_to_another_viewpoint_is_bridged(shared_data):
     # Frames 30 and 31 share next to nothing.
     frames, reference = read_clip(shared_data, "nerf_fox", np.r_[0:8:2, 8:31:2, 31:45])

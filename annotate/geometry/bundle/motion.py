@@ -31,8 +31,8 @@ _MIN_TIE = 20
 """Without the group, every frame must still share this many tracks with an earlier one."""
 _DRAG = 1.3
 """A group moves if it raises the error of the rest by this factor."""
-_MISFIT = 3.0
-"""Or if it raises it at all, and its own error is this many times theirs."""
+_MISFIT = 8.0
+"""Or if it raises it at all, and fits this much worse. Near things fit a few times worse."""
 
 
 def fit_motion(
@@ -86,7 +86,7 @@ def _sways(group: Group, model: Model, tracks: Tracks, start: Start) -> bool:
     if not _MIN_SHARE < share < _MAX_SHARE or weakest_tie(rest.split()[0])[1] < _MIN_TIE:
         return False
     unswayed = Model.fitted(start(rest, Freedom(model.freedom.focal)), model.freedom, rest)
-    drag = Model.judged(model.views, model.freedom, rest).error / unswayed.error
+    drag = Model(model.views, model.freedom, rest).error / unswayed.error
     fits = (triangulate(model.views, part.compact()) for part in (tracks.only(group), rest))
     group_error, usual_error = (median_by_track(fit, track_errors(fit)) for fit in fits)
     return drag > _DRAG or (drag > 1 and group_error > _MISFIT * usual_error)

@@ -28,7 +28,17 @@ _MIN_TRACKS_TO_JUDGE = 10
 class Model:
     views: Views
     freedom: Freedom
-    held_out: Projection
+    tracks: Tracks
+
+    @cached_property
+    def overall(self) -> Projection:
+        return triangulate(self.views, self.tracks.compact())
+
+    @cached_property
+    def held_out(self) -> Projection:
+        tracks = self.tracks.split()[1]
+        is_enough = tracks.track_count >= _MIN_TRACKS_TO_JUDGE
+        return triangulate(self.views, tracks) if is_enough else self.overall
 
     @cached_property
     def error(self) -> float:
@@ -40,14 +50,8 @@ class Model:
         return float(np.sqrt(np.nanmean(np.square(frame_errors(self.held_out)))))
 
     @classmethod
-    def judged(cls, views: Views, freedom: Freedom, tracks: Tracks) -> "Model":
-        held_out = tracks.split()[1]
-        is_enough = held_out.track_count >= _MIN_TRACKS_TO_JUDGE
-        return cls(views, freedom, triangulate(views, held_out if is_enough else tracks.compact()))
-
-    @classmethod
     def fitted(cls, views: Views, freedom: Freedom, tracks: Tracks) -> "Model":
-        return cls.judged(adjust(views, tracks.split()[0], freedom).views, freedom, tracks)
+        return cls(adjust(views, tracks.split()[0], freedom).views, freedom, tracks)
 
 
 def fit_optics(start: Views, freedom: Freedom, tracks: Tracks, hint: Views | None = None) -> Model:
@@ -71,6 +75,8 @@ def fit_optics(start: Views, freedom: Freedom, tracks: Tracks, hint: Views | Non
         if not options:
             return model
         model = trials[min(options, key=lambda option: trials[option].error)]
+        if "distortion" in trials and "distortion" not in options:
+            options.append("distortion")  # A greater fault may have hidden it.
 
 
 def _freed(freedom: Freedom, option: str) -> Freedom | None:
@@ -100,10 +106,11 @@ def _pays(option: str, trial: Model, model: Model, given: Freedom) -> bool:
     gain = (_MIN_GAINS if model.freedom.travels else _MIN_GAINS_ON_ONE_SPOT)[option]
     if option == "zoom" and (given.focal == "fixed" or focal.max() < _SLIGHT_ZOOM * focal.min()):
         gain = _DOUBTFUL_ZOOM_GAIN
-    gain = max(gain, _STANDARD_ERRORS * chance_gain(model.held_out, trial.held_out))
-    return (
-        trial.error < (1 - gain) * model.error
-        and (option != "distortion" or abs(lens.distortion) > _MIN_DISTORTION)
-        and abs(lens.distortion) < _MAX_DISTORTION
-        and np.hypot(*lens.readout) < _MAX_READOUT
-    )
+    if option == "distortion" and abs(lens.distortion) < _MIN_DISTORTION:
+        return False
+    is_plausible = abs(lens.distortion) < _MAX_DISTORTION and np.hypot(*lens.readout) < _MAX_READOUT
+    if not is_plausible or trial.error >= (1 - gain) * model.error:
+        return False
+    # The held-out tracks alone are too few to tell a slight gain from chance.
+    chance = _STANDARD_ERRORS * chance_gain(model.overall, trial.overall)
+    return typical_error(trial.overall) < (1 - chance) * typical_error(model.overall)
