@@ -7,7 +7,7 @@ from models.generation.options import GenerateOptions
 from models.training.options import TrainOptions
 
 
-def train(output: Path, run: Path, /, options: TrainOptions) -> None:
+def train(output: Path, run: Path, /, training: TrainOptions) -> None:
     """Train a video model. Run it again to resume.
 
     Args:
@@ -17,10 +17,10 @@ def train(output: Path, run: Path, /, options: TrainOptions) -> None:
     require_libraries()
     from models.training import job
 
-    job.train(output, run, options)
+    job.train(output, run, training)
 
 
-def generate(run_or_checkpoint: str, folder: Path, /, options: GenerateOptions) -> None:
+def generate(run_or_checkpoint: str, folder: Path, /, generation: GenerateOptions) -> None:
     """Generate videos, with their targets and cameras. Run it again to resume.
 
     Args:
@@ -30,4 +30,4 @@ def generate(run_or_checkpoint: str, folder: Path, /, options: GenerateOptions) 
     require_libraries()
     from models.generation import job
 
-    job.generate(run_or_checkpoint, folder, options)
+    job.generate(run_or_checkpoint, folder, generation)

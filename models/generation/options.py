@@ -32,6 +32,7 @@ class FromClips:
     context: tuple[int, int] = (1, 4)
     """The least and the most context views."""
     context_from: Literal["after", "next", "furthest", "anywhere"] = "after"
+    """Where in the clip the context lies, relative to the video."""
 
     def __post_init__(self) -> None:
         if self.split and self.clips:
@@ -46,6 +47,7 @@ class FromImage:
     """The first frame."""
     caption: str = ""
     move: Move | None = None
+    """The camera's path, by name."""
     amount: float = 1.0
     """The size of the move: 1 is 30 degrees, or a third of the usual distance to the scene."""
     fov: float = 65.0

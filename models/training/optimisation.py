@@ -29,7 +29,9 @@ class Optimisation:
     def __init__(self, fabric: Fabric, model: GenerativeModel, recipe: Recipe) -> None:
         self._fabric, self._model, self._recipe = fabric, model, recipe
         self._objective = fabric.setup_module(_Objective(model))
-        self._names = {each: name for name, each in model.named_parameters() if each.requires_grad}
+        self._names: dict[Tensor, str] = {
+            each: name for name, each in model.named_parameters() if each.requires_grad
+        }
         optimizer = _adamw(list(self._names), fabric)
         self._own_share: torch.optim.Optimizer = getattr(optimizer, "optim", optimizer)
         self._optimizer: Any = fabric.setup_optimizers(optimizer)
@@ -82,7 +84,7 @@ class Optimisation:
         for key, value in moments.items():
             name, _, kind = key.rpartition("/")
             by_name.setdefault(name, {})[kind] = value
-        own: Iterable[nn.Parameter] = self._own_share.param_groups[0]["params"]
+        own: Iterable[Tensor] = self._own_share.param_groups[0]["params"]
         names = (self._names[parameter] for parameter in own)
         state = {index: by_name[name] for index, name in enumerate(names) if name in by_name}
         self._own_share.load_state_dict(self._own_share.state_dict() | {"state": state})
@@ -94,7 +96,7 @@ class Optimisation:
         return self.loss_scaling().get("scale", 0) > 1
 
 
-def _adamw(parameters: list[nn.Parameter], fabric: Fabric) -> torch.optim.Optimizer:
+def _adamw(parameters: list[Tensor], fabric: Fabric) -> torch.optim.Optimizer:
     # The fused kernel would unscale float16's gradients itself, too late for clipping.
     is_scaled = bool(fabric.strategy.precision.state_dict())
     options: dict[str, Any] = {} if is_scaled else {"fused": True}

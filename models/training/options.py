@@ -41,6 +41,7 @@ class TrainOptions:
     context: tuple[int, int] | None = None
     """The least and the most context views."""
     context_from: Literal["anywhere", "after", "next", "furthest"] | None = None
+    """Where in the clip the context lies, relative to the video."""
     precision: Precision | None = None
     checkpoint_gradients: bool | None = None
     """Save memory by computing layers again in the backward pass."""
@@ -54,6 +55,7 @@ class TrainOptions:
     loaders: int = 4
     """Threads in each process that read samples ahead."""
     save_every: int = 1000
+    """Steps between checkpoints."""
     keep: int = 3
     """How many of the latest checkpoints stay. 0 keeps all."""
     sample_every: int = 1000

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lightning.fabric import Fabric
 from safetensors.torch import save_file
+from torch import Tensor
 
 from models.checkpoint import MODEL_FILE, Learner, read_copies, saved_steps, step_folder
 from models.files import writing
@@ -47,7 +48,8 @@ class Saver:
 
     def restore(self, step: int) -> None:
         folder = step_folder(self.run, step)
-        saved, moments = Plan.read(folder), {}
+        saved = Plan.read(folder)
+        moments: dict[str, Tensor] = {}
         for rank in range(saved.processes):
             moments |= read_copies(_moments_file(folder, rank))
         self.optimisation.restore(moments, saved.loss_scaling)
