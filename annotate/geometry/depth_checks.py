@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from annotate.geometry.interface import DepthMaps, GeometryError
 from annotate.geometry.reprojection import Map, land, pixel_from_world, reciprocal
+from clipset.cameras import centres
 
 # Maps are compared at about this short side: medians need no more pixels.
 SHORT_SIDE = 64
@@ -15,6 +16,8 @@ SHORT_SIDE = 64
 WIDE_GAP = 10
 # Two frames are compared only if they share this much of the image.
 MIN_SHARED = 0.1
+# And only if they stand closer than this share of the depth: further apart, they see other sides.
+MAX_BASELINE = 0.5
 # A jump in scale moves nearly every pixel; a door frame sweeping past may move half of them.
 JUMP_FACTOR = 1.25
 JUMP_SHARE = 0.85
@@ -48,10 +51,14 @@ def depth_scores(
 
     maps = [reciprocal(small(frame)) for frame in depth]
     cameras = pixel_from_world(camera_from_world, intrinsics, height, width)
+    positions = centres(camera_from_world)
+    nearness = np.array([np.median(own[own > 0]) if own.any() else 0.0 for own in maps])
 
     def log_ratios(gap: int) -> list[np.ndarray]:
         transfers = cameras[gap:] @ np.linalg.inv(cameras[: len(cameras) - gap])
-        pairs = map(_log_ratio, maps, maps[gap:], transfers)
+        baselines = np.linalg.norm(positions[gap:] - positions[: len(positions) - gap], axis=1)
+        near = np.flatnonzero(baselines * nearness[: len(baselines)] <= MAX_BASELINE)
+        pairs = (_log_ratio(maps[index], maps[index + gap], transfers[index]) for index in near)
         return [ratio for ratio in pairs if len(ratio) >= MIN_SHARED * height * width]
 
     adjacent = log_ratios(1)

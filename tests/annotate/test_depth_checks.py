@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from annotate.geometry.depth_checks import check_depth, depth_flags, depth_scores
 from annotate.geometry.interface import GeometryError
+from clipset.cameras import pinhole, pixel_centres, rigid, unproject
 from clipset.room import render_tour
 
 
@@ -59,3 +61,15 @@ def test_flat_confidence_is_flagged_and_large_confidence_is_not(tour):
         "flat_confidence",
     )
     assert depth_flags(scores_of(tour, tour.depth, 261 / tour.depth)) == ()
+
+
+def test_views_from_opposite_sides_of_a_thing_do_not_disagree():
+    """Cameras circle a ball, each seeing what the one ten frames on has hidden behind it."""
+    turns = Rotation.from_euler("y", 12 * np.arange(40)[:, None], degrees=True).as_matrix()
+    camera_from_world, intrinsics = rigid(turns, np.array([0, 0, 3.0])), pinhole(np.full(40, 2), 2)
+    rays = unproject(pixel_centres(48, 48), np.ones((48, 48)), intrinsics[0])
+    length = np.square(rays).sum(axis=-1)
+    discriminant = 9 - (9 - 0.7**2) * length
+    ball = ((discriminant > 0) * (3 - np.sqrt(np.abs(discriminant))) / length).astype(np.float32)
+    depth = np.tile(ball, (40, 1, 1))
+    assert depth_scores(depth, depth, camera_from_world, intrinsics)["depth_disagreement"] < 0.02
