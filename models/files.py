@@ -13,7 +13,6 @@ from clipset.output import publish
 FRAME_INTERVAL_US = 125_000
 X264_OPTIONS = {
     "crf": "10",  # The published scores are of videos compressed this much.
-    "mbtree": "0",  # With it, the same frames do not always give the same video.
 }
 
 

@@ -24,6 +24,8 @@ TRUNCATION_SLACK_US = 250_000
 SEEK_GAP_US = 4_000_000
 # Playlists are left out: a file must not send the decoder to other files or hosts.
 DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif"
+# With its macroblock tree, x264 does not always make the same video of the same frames.
+_X264 = {"crf": "18", "mbtree": "0"}
 _HOLE = bytes(256)
 
 
@@ -109,7 +111,7 @@ def write_video(
     """Write an H.264 MP4 that starts at time 0. Sizes must be even; `options` go to libx264."""
     destination = str(Path(target).absolute()) if isinstance(target, str | Path) else target
     with av.open(destination, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", options={"crf": "18"} | (options or {}))
+        stream = container.add_stream("libx264", options=_X264 | (options or {}))
         encoder, reformatter = stream.codec_context, VideoReformatter()
         stream.time_base = encoder.time_base = MICROSECOND
         encoder.pix_fmt, encoder.thread_count = "yuv420p", 1
