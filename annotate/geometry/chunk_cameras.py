@@ -61,9 +61,9 @@ def estimate_cameras(
             "it is featureless or blurred, or follows a cut"
         )
 
-    def travelling(usable: Tracks, freedom: Freedom) -> Views:
-        usable = usable.split()[0]
-        views = reconstruct(key_guess, usable, freedom, attempt) if start is None else key_guess
+    def travelling(usable: Tracks, freedom: Freedom, seed: int) -> Views:
+        usable, rank = usable.split()[0], attempt + seed
+        views = reconstruct(key_guess, usable, freedom, rank) if start is None else key_guess
         return views.scaled(1 / typical_distance(views, usable))
 
     model, is_static = fit_motion(key_guess, key_tracks, freedom, travelling)

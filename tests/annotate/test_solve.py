@@ -102,6 +102,13 @@ def test_what_has_more_corners_than_a_plain_room_does_not_drag(shared_data, name
     assert scores["rta_5"] > 85
 
 
+def test_a_seed_that_takes_a_turn_for_a_shift_is_overruled(shared_data):
+    frames, reference = read_clip(shared_data, "0bf152ef84195293", slice(0, 16, 2))
+    margin = frames.shape[1] * 3 // 8
+    solution = solve(frames[:, margin:-margin])
+    assert pair_accuracy(solution.camera_from_world, reference.camera_from_world)["rra_5"] == 100
+
+
 def test_a_fast_blurred_pan_has_right_rotations(shared_data):
     chunks, tracks, reference = tracked(shared_data, "tum_fr1_rpy", 45)
     solution = solved(chunks, tracks, reference)

@@ -122,7 +122,7 @@ def _solve_seed(turned: Views, tracks: Tracks, freedom: Freedom) -> Views:
         _between_ends(turned[frames], sample, *motion) for motion in _motions(turned, tracks)
     ]
     fits = [adjust(start, sample, freedom) for start in starts]
-    fits.append(adjust(_inside_out(min(fits, key=typical_error)), sample, freedom))
+    fits.append(adjust(inside_out(min(fits, key=typical_error)), sample, freedom))
     best = min(fits, key=typical_error).views
     best = best.scaled(1 / typical_distance(best, sample))
     placed = _copied(best[np.searchsorted(frames, np.arange(len(turned)))], turned, freedom)
@@ -132,7 +132,7 @@ def _solve_seed(turned: Views, tracks: Tracks, freedom: Freedom) -> Views:
     return adjust(placed, tracks, freedom, iterations=6).views
 
 
-def _inside_out(fit: Projection) -> Views:
+def inside_out(fit: Projection) -> Views:
     """Views that see near for far, by travelling the other way and turning to make up for it."""
     nearness, views = fit.landmarks.nearness, fit.views
     swapped = np.maximum(2 * np.median(nearness) - nearness, 0)

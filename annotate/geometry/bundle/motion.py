@@ -7,15 +7,15 @@ import numpy as np
 from jaxtyping import Bool
 
 from annotate.geometry.bundle.adjust import Freedom, triangulate
-from annotate.geometry.bundle.errors import median_by_track, track_errors
-from annotate.geometry.bundle.incremental import chain_rotations, weakest_tie
+from annotate.geometry.bundle.errors import median_by_track, track_errors, typical_error
+from annotate.geometry.bundle.incremental import chain_rotations, inside_out, weakest_tie
 from annotate.geometry.bundle.model import Views
 from annotate.geometry.bundle.selection import Model, fit_optics
 from annotate.geometry.tracking.layers import Group, share_of, suspect_groups
-from annotate.geometry.tracking.table import Tracks
+from annotate.geometry.tracking.table import HELD_OUT_ONE_IN, Tracks
 
-Start = Callable[[Tracks, Freedom], Views]
-"""Rough views of a camera that travels, from nothing but the given tracks."""
+Start = Callable[[Tracks, Freedom, int], Views]
+"""Rough views of a camera that travels, from nothing but the given tracks and a seed's number."""
 
 # A turn that explains the tracks this well, in pixels, leaves no parallax to measure.
 _STILL_PIXELS = 0.2
@@ -23,6 +23,12 @@ _STILL_PIXELS = 0.2
 _PARALLAX_GAIN = 2.0
 # Less is asked where the turn needed a zoom or a bent lens, and the path did not.
 _SIMPLER_GAIN = 1.3
+
+# Only a short path can fit its tracks in a wrong shape, and there rivals cost little.
+_SHORT_PATH_KEYFRAMES = 20
+_RIVAL_GAIN = 1.05
+_RIVAL_TIE = 60
+"""Rivals are compared on a sample that leaves each frame about this many shared tracks."""
 
 _MAX_MOVERS = 3
 # A smaller group is left to the robust loss, and a larger one is the scene.
@@ -66,8 +72,24 @@ def fit_motion(
 
 def _fit_travelling(tracks: Tracks, freedom: Freedom, start: Start) -> Model:
     # A zoom that was taken for a step forward is not undone by adjusting: it needs its own start.
-    zoomed = start(tracks, Freedom("zooming")) if freedom.focal != "fixed" else None
-    return fit_optics(start(tracks, freedom), freedom, tracks, hint=zoomed)
+    zoomed = start(tracks, Freedom("zooming"), 0) if freedom.focal != "fixed" else None
+    return fit_optics(_best_start(tracks, freedom, start), freedom, tracks, hint=zoomed)
+
+
+def _best_start(tracks: Tracks, freedom: Freedom, start: Start) -> Views:
+    """The first seed's views, unless another's, or their near and far swapped, fit clearly better.
+
+    A seed that took a turn for a shift gives a wrong path whose errors pass every check.
+    """
+    first = start(tracks, freedom, 0)
+    if tracks.frame_count > _SHORT_PATH_KEYFRAMES:
+        return first
+    every = max(weakest_tie(tracks)[1] // _RIVAL_TIE, 1)
+    sample = tracks.only(np.arange(tracks.track_count) // HELD_OUT_ONE_IN % every == 0)
+    own = Model.fitted(first, freedom, sample).overall
+    others = start(sample, freedom, 1), inside_out(own)
+    rival = min((Model.fitted(each, freedom, sample).overall for each in others), key=typical_error)
+    return rival.views if typical_error(rival) * _RIVAL_GAIN < typical_error(own) else first
 
 
 def _fit_turning(guess: Views, tracks: Tracks, freedom: Freedom) -> Model:
@@ -85,7 +107,7 @@ def _sways(group: Group, model: Model, tracks: Tracks, start: Start) -> bool:
     share = share_of(group, tracks)
     if not _MIN_SHARE < share < _MAX_SHARE or weakest_tie(rest.split()[0])[1] < _MIN_TIE:
         return False
-    unswayed = Model.fitted(start(rest, Freedom(model.freedom.focal)), model.freedom, rest)
+    unswayed = Model.fitted(start(rest, Freedom(model.freedom.focal), 0), model.freedom, rest)
     drag = Model(model.views, model.freedom, rest).error / unswayed.error
     fits = (triangulate(model.views, part.compact()) for part in (tracks.only(group), rest))
     group_error, usual_error = (median_by_track(fit, track_errors(fit)) for fit in fits)
