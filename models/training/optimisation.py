@@ -1,6 +1,6 @@
 """One step of AdamW over accumulated gradients, and its state as plain tensors."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -32,7 +32,11 @@ class Optimisation:
         self._names: dict[Tensor, str] = {
             each: name for name, each in model.named_parameters() if each.requires_grad
         }
-        optimizer = _adamw(list(self._names), fabric)
+        by_share: dict[float, list[Tensor]] = {}
+        for parameter, name in self._names.items():
+            by_share.setdefault(recipe.rate_share(name), []).append(parameter)
+        self._rate_shares = list(by_share)
+        optimizer = _adamw([{"params": group} for group in by_share.values()], fabric)
         self._own_share: torch.optim.Optimizer = getattr(optimizer, "optim", optimizer)
         self._optimizer: Any = fabric.setup_optimizers(optimizer)
         self._precision = fabric.strategy.precision
@@ -60,8 +64,8 @@ class Optimisation:
                 "try a lower --learning-rate or another --precision"
             )
         rate = self._recipe.rate_at(step)
-        for group in self._optimizer.param_groups:
-            group["lr"] = rate
+        for group, share in zip(self._optimizer.param_groups, self._rate_shares, strict=True):
+            group["lr"] = share * rate
         self._optimizer.step()
         self._optimizer.zero_grad()
         return {"loss": float(sum(losses)), "gradient_norm": float(norm), "learning_rate": rate}
@@ -84,8 +88,8 @@ class Optimisation:
         for key, value in moments.items():
             name, _, kind = key.rpartition("/")
             by_name.setdefault(name, {})[kind] = value
-        own: Iterable[Tensor] = self._own_share.param_groups[0]["params"]
-        names = (self._names[parameter] for parameter in own)
+        groups = self._own_share.param_groups
+        names = (self._names[parameter] for group in groups for parameter in group["params"])
         state = {index: by_name[name] for index, name in enumerate(names) if name in by_name}
         self._own_share.load_state_dict(self._own_share.state_dict() | {"state": state})
         if loss_scaling:
@@ -96,12 +100,12 @@ class Optimisation:
         return self.loss_scaling().get("scale", 0) > 1
 
 
-def _adamw(parameters: list[Tensor], fabric: Fabric) -> torch.optim.Optimizer:
+def _adamw(groups: list[dict[str, Any]], fabric: Fabric) -> torch.optim.Optimizer:
     # The fused kernel would unscale float16's gradients itself, too late for clipping.
     is_scaled = bool(fabric.strategy.precision.state_dict())
     options: dict[str, Any] = {} if is_scaled else {"fused": True}
     if fabric.world_size == 1:
-        return torch.optim.AdamW(parameters, **options)
+        return torch.optim.AdamW(groups, **options)
     from torch.distributed.optim import ZeroRedundancyOptimizer  # ZeRO-1.
 
-    return ZeroRedundancyOptimizer(parameters, torch.optim.AdamW, lr=0.0, **options)
+    return ZeroRedundancyOptimizer(groups, torch.optim.AdamW, lr=0.0, **options)

@@ -1,6 +1,7 @@
 """How a model is trained: each preset's values, under the options that the user gave."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from math import prod
 from pathlib import Path
 
 from clipset.samples import Sampling
@@ -20,6 +21,8 @@ class Recipe(Settings):
     batch_size: int = 64
     micro_batch: int = 2
     learning_rate: float = 1e-4
+    rate_shares: dict[str, float] = field(default_factory=dict)
+    """By the start of a parameter's name: the share of that rate at which it learns, if not 1."""
     warmup_steps: int = 0
     decay_share: float = 0.0
     """The last part of the run, in which the rate falls linearly to nothing."""
@@ -38,6 +41,11 @@ class Recipe(Settings):
         falling = (self.steps - step) / max(1.0, self.decay_share * self.steps)
         return self.learning_rate * min(1.0, rising, falling)
 
+    def rate_share(self, parameter: str) -> float:
+        return prod(
+            share for start, share in self.rate_shares.items() if parameter.startswith(start)
+        )
+
     def sampling(self, model: ModelSettings) -> Sampling:
         """What the model needs of each sample."""
         return Sampling(
@@ -50,10 +58,12 @@ class Recipe(Settings):
 
 
 TINY = Recipe(
-    steps=2400,
+    steps=2000,
     batch_size=8,
     micro_batch=8,
     learning_rate=2e-3,
+    # It sums thousands of nearly equal rays and has no final norm: at the full rate it explodes.
+    rate_shares={"camera.encoder.": 0.05},
     warmup_steps=40,
     decay_share=0.5,
     context=(0, 4),  # From scratch, nothing else teaches the model to do without.
@@ -81,5 +91,5 @@ def chosen_recipe(options: TrainOptions, model: ModelSettings) -> Recipe:
     if model.frame_weighting == "log":
         # Upstream's weighted loss is smaller than ours by the number of frames.
         recipe = replace(recipe, gradient_clip=UPSTREAM_GRADIENT_CLIP * model.frame_count)
-    given = {field.name: getattr(options, field.name, None) for field in fields(Recipe)}
+    given = {each.name: getattr(options, each.name, None) for each in fields(Recipe)}
     return replace(recipe, **{name: value for name, value in given.items() if value is not None})

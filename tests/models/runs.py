@@ -12,6 +12,7 @@ from models.checkpoint import find_checkpoint
 from models.networks.autoencoder import Autoencoder
 from models.presets import model_settings
 from models.settings import AutoencoderSettings, SamplingSettings
+from models.video_diffusion import VideoDiffusion
 from tests.annotate.seeded import seeded_tensor
 
 AUTOENCODER = AutoencoderSettings(widths=(32, 32, 32, 32), blocks_per_level=1)
@@ -81,3 +82,14 @@ def one_thread():
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def on_pass(monkeypatch, number, act):
+    """Let `act` have the loss of one forward pass."""
+    loss, passes = VideoDiffusion.loss, []
+
+    def watched(*arguments):
+        passes.append(loss(*arguments))
+        return act(passes[-1]) if len(passes) == number else passes[-1]
+
+    monkeypatch.setattr(VideoDiffusion, "loss", watched)

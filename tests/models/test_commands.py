@@ -23,7 +23,7 @@ from models.checkpoint import saved_steps, step_folder
 from models.generation.job import generate
 from models.generation.options import GenerateOptions
 from models.training.job import train
-from tests.models.runs import FRAMES, assert_same_model, contents
+from tests.models.runs import FRAMES, assert_same_model, contents, on_pass
 
 C2V = Path(sys.executable).with_name("c2v")
 
@@ -60,8 +60,8 @@ def test_missing_libraries_are_named_in_one_line(c2v, monkeypatch):
 
 def test_two_processes_stop_together_and_learn_what_one_does(data, training, tmp_path):
     two, one = tmp_path / "two", tmp_path / "one"
-    options = """--preset miniature --steps 1000 --micro-batch 1 --learning-rate 0.01 --context 0 2
-        --cache-latents True --save-every 2 --devices 2"""
+    options = """--preset tiny --steps 1000 --batch-size 2 --learning-rate 0.01 --context 0 2
+        --save-every 2 --devices 2"""
     model = "--model", training.model, "--weights", training.weights
     with start("train", data, two, *model, *options.split()) as process:
         try:
@@ -78,8 +78,13 @@ def test_two_processes_stop_together_and_learn_what_one_does(data, training, tmp
     step = saved_steps(two)[-1]
     assert len(list(step_folder(two, step).glob("optimizer-*"))) == 2
 
-    for folder in (one, two):
-        train(data, folder, replace(training, steps=step + 1))
+    alone = replace(training, preset="tiny", steps=1000, batch_size=2)
+    for folder, passes in ((one, 2 * step + 2), (two, 2)):
+        with pytest.MonkeyPatch.context() as patches:
+            on_pass(patches, passes, lambda loss: signal.raise_signal(signal.SIGTERM) or loss)
+            with pytest.raises(KeyboardInterrupt):
+                train(data, folder, alone)
+        assert saved_steps(folder)[-1] == step + 1
     assert_same_model(one, two)
 
 

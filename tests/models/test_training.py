@@ -23,9 +23,8 @@ from models.training.latents import LatentCache
 from models.training.options import TrainOptions
 from models.training.plan import Plan
 from models.training.recipe import Recipe, chosen_recipe
-from models.video_diffusion import VideoDiffusion
 from tests.models import runs
-from tests.models.runs import FRAMES, SIZE, assert_same_model, contents, saved_tensors
+from tests.models.runs import FRAMES, SIZE, assert_same_model, contents, on_pass, saved_tensors
 from tests.models.samples import published_tensors
 
 
@@ -35,17 +34,6 @@ def logged(run):
 
 def losses(run):
     return [event.value for event in logged(run).Scalars("loss")]
-
-
-def on_pass(monkeypatch, number, act):
-    """Let `act` have the loss of one forward pass."""
-    loss, passes = VideoDiffusion.loss, []
-
-    def watched(*arguments):
-        passes.append(loss(*arguments))
-        return act(passes[-1]) if len(passes) == number else passes[-1]
-
-    monkeypatch.setattr(VideoDiffusion, "loss", watched)
 
 
 def test_a_run_leaves_checkpoints_curves_and_videos(run):
@@ -170,6 +158,16 @@ def test_the_thesis_recipe():
     assert (recipe.steps, recipe.batch_size, recipe.precision) == (50_000, 64, "16-mixed")
     assert recipe.gradient_clip == 8
     assert recipe.rate_at(0) == recipe.rate_at(49_999) == 1e-4
+
+
+def test_the_tiny_camera_encoder_learns_slowly_lest_it_explode(data, training, tmp_path):
+    train(data, tmp_path, replace(training, preset="tiny", batch_size=1, steps=5, save_every=4))
+    before, after = saved_tensors(step_folder(tmp_path, 4)), saved_tensors(tmp_path)
+    encoder, unet = (
+        max((after[name] - before[name]).abs().max() for name in after if name.startswith(part))
+        for part in ("camera.encoder.", "unet.")
+    )
+    assert 0 < encoder < 0.06 * unet
 
 
 def test_the_rate_rises_holds_and_falls():
