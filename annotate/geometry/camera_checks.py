@@ -14,7 +14,8 @@ MAX_REPROJECTION_ERROR = 1.5
 MAX_FRAME_ERROR = 5.0
 MIN_TRACKS = 12
 MIN_LINK = 25
-"""A link has to carry a whole pose and the scale."""
+"""A link has to carry a whole pose and the scale, unless the camera stays on one spot."""
+_NO_PARALLAX_DEGREES = 1e-3
 
 
 def camera_scores(scene: Scene, views: Views) -> dict[str, float]:
@@ -55,7 +56,8 @@ def check_cameras(scores: Mapping[str, float]) -> None:
     """Raise `GeometryError` if the cameras cannot be trusted."""
     if (count := scores["fewest_tracks"]) < MIN_TRACKS:
         raise GeometryError(f"a frame has only {count:.0f} features that agree with its camera")
-    if (count := scores["weakest_link"]) < MIN_LINK:
+    travels = scores["parallax_degrees"] > _NO_PARALLAX_DEGREES
+    if (count := scores["weakest_link"]) < (MIN_LINK if travels else MIN_TRACKS):
         raise GeometryError(f"only {count:.0f} features join two parts of the clip, as at a cut")
     if (error := scores["reprojection_error"]) > MAX_REPROJECTION_ERROR:
         raise GeometryError(f"the cameras miss the tracked features by {error:.1f} pixels")

@@ -10,6 +10,7 @@ from annotate.geometry.tracking.overlays import without_overlays
 from annotate.geometry.tracking.search import Search, Settings
 from annotate.geometry.tracking.table import Tracks
 from annotate.geometry.tracking.tracker import follow_corners
+from annotate.geometry.tracking.tripod import is_on_tripod, stays_put
 
 __all__ = ["Tracks", "track_frames"]
 
@@ -34,6 +35,8 @@ def track_frames(frames: Frames, attempt: int = 0) -> Tracks:
     pixels = np.concatenate(positions) + np.float32(0.5)
     size = grays.shape[2], grays.shape[1]
     tracks = Tracks.of(frame, np.concatenate(numbers), pixels, len(frames), size)
+    if is_on_tripod(tracks, grays):
+        return tracks.only(stays_put(tracks)).compact()
     return without_overlays(tracks).compact()
 
 

@@ -13,6 +13,7 @@ from annotate.geometry.solve import ReferenceMismatchError, solve_clip
 from clipset.cameras import centres, rigid, scale_world
 from clipset.posefile import Trajectory
 from clipset.room import render_tour
+from clipset.video import frame_times_us, frames_at
 from eval.pose_errors import pair_accuracy
 from tests.annotate.footage import (
     chunked_tracks,
@@ -191,3 +192,21 @@ def test_a_video_that_is_a_second_off_its_pose_file_is_refused(shared_data, name
     assert check(0).scores["reference_epipolar_error"] < 2
     with pytest.raises(ReferenceMismatchError, match="does not match its pose file"):
         check(shift)
+
+
+@pytest.mark.parametrize("start", [514, 667])
+def test_things_carried_past_a_fixed_camera_are_no_parallax(shared_data, start):
+    video = shared_data / "videos/static_camera_bottles.mp4"
+    solution = solve(np.stack(list(frames_at(video, frame_times_us(video)[start : start + 81]))))
+    assert solution.flags == ("no_parallax",)
+    np.testing.assert_allclose(solution.camera_from_world - np.eye(4), 0, atol=0.005)
+
+
+def test_a_logo_does_not_fix_a_camera_that_waits_before_it_moves():
+    tour = render_tour(3, 8, 180, 320, fps=8)
+    order = [0] * 24 + list(range(8))
+    frames = tour.frames[order]
+    logo = np.random.default_rng(0).integers(0, 2, (6, 20, 1)).repeat(6, 0).repeat(6, 1)
+    frames[:, 20:56, 20:140] = 255 * logo
+    found = solve(frames).camera_from_world
+    assert pair_accuracy(found, tour.camera_from_world[order])["rra_5"] == 100

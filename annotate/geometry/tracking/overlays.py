@@ -12,6 +12,7 @@ _SAMPLED_FRAMES = 12
 _EDGE = 48  # Six grey levels a pixel, as Sobel's filter counts them.
 _MARGIN = 11
 _MOST = 0.6  # Of the regions. Someone who walks past a still camera stirs fewer.
+_NEARLY_ALL = 0.75  # A moving camera spares only a logo's. Things that are carried off spare more.
 _MOVING_PIXELS = 5.0
 _NOISE_PIXELS, _CLEAR_STEP_PIXELS = 0.1, 1.0
 
@@ -25,38 +26,49 @@ def picture_box(grays: UInt8[np.ndarray, "frame height width"]) -> Float[np.ndar
     return np.array([line[[0, -1]] for line in lines]).T
 
 
+class Edges:
+    """The edges of evenly spaced frames, beside those that the picture usually has."""
+
+    def __init__(self, grays: UInt8[np.ndarray, "frame height width"]) -> None:
+        height, width = grays.shape[1:]
+        sampled = grays[np.unique(np.linspace(0, len(grays) - 1, _SAMPLED_FRAMES, dtype=int))]
+        gradients = np.array([cv2.spatialGradient(gray) for gray in sampled])
+        low, usual, high = np.sort(gradients, axis=0)[[1, len(sampled) // 2, -2]]
+        self.lasting = (np.maximum(low, 0) + np.minimum(high, 0)).astype(np.float32)
+        """The gradient that all frames but one have at least."""
+        self._own, self._usual = np.abs(gradients).max(axis=1), np.abs(usual).max(axis=0)
+        y, x = np.indices((height, width))
+        self._region = region_of(np.c_[x.ravel(), y.ravel()], (width, height)).reshape(x.shape)
+
+    def mostly_pass(self) -> bool:
+        """Whether most frames have edges of their own all over the picture."""
+        return bool(np.mean([self._are_missing(own, self._usual) for own in self._own]) > 0.5)
+
+    def ever_leave(self) -> bool:
+        """Whether some frame lacks the usual edges all over the picture."""
+        return any(self._are_missing(self._usual, own, _NEARLY_ALL) for own in self._own)
+
+    def _are_missing(self, source: np.ndarray, other: np.ndarray, most: float = _MOST) -> bool:
+        is_edge = source > _EDGE
+        return _is_widespread(self._region[is_edge], other[is_edge] < _EDGE / 2, most)
+
+
 def overlay_mask(
     grays: UInt8[np.ndarray, "frame height width"],
 ) -> Bool[np.ndarray, "height width"]:
     """Where corners keep their place and look while the picture around them changes."""
-    height, width = grays.shape[1:]
-    if len(grays) < _SAMPLED_FRAMES // 2:
-        return np.zeros((height, width), bool)
-    sampled = grays[np.unique(np.linspace(0, len(grays) - 1, _SAMPLED_FRAMES, dtype=int))]
-    gradients = np.array([cv2.spatialGradient(gray) for gray in sampled])
-    # The gradient that all frames but one have at least.
-    low, usual, high = np.sort(gradients, axis=0)[[1, len(sampled) // 2, -2]]
-    lasting = (np.maximum(low, 0) + np.minimum(high, 0)).astype(np.float32)
-
-    is_edge = np.abs(gradients).max(axis=1) > _EDGE
-    is_passing = is_edge & (np.abs(usual).max(axis=0) < _EDGE / 2)
-    y, x = np.indices((height, width))
-    region = region_of(np.c_[x.ravel(), y.ravel()], (width, height)).reshape(height, width)
-    moves = [
-        _is_widespread(region[edge], gone[edge])
-        for edge, gone in zip(is_edge, is_passing, strict=True)
-    ]
-    if np.mean(moves) <= 0.5:
-        return np.zeros((height, width), bool)
+    if len(grays) < _SAMPLED_FRAMES // 2 or not (edges := Edges(grays)).mostly_pass():
+        return np.zeros(grays.shape[1:], bool)
+    lasting = edges.lasting
     xx, xy, yy = (cv2.blur(lasting[i] * lasting[j], (9, 9)) for i, j in ((0, 0), (0, 1), (1, 1)))
     is_corner = xx * yy - xy**2 > (_EDGE / 3) ** 2 * (xx + yy + 1)
     return cv2.dilate(is_corner.astype(np.uint8), np.ones((_MARGIN, _MARGIN), np.uint8)) > 0
 
 
-def _is_widespread(region: np.ndarray, is_moving: np.ndarray) -> bool:
+def _is_widespread(region: np.ndarray, is_moving: np.ndarray, most: float = _MOST) -> bool:
     """Whether most regions have some motion. Text can have more corners than the scene has."""
     counts = np.bincount(region)
-    return (10 * np.bincount(region, is_moving) > counts).sum() > _MOST * np.count_nonzero(counts)
+    return (10 * np.bincount(region, is_moving) > counts).sum() > most * np.count_nonzero(counts)
 
 
 def without_overlays(tracks: Tracks) -> Tracks:
