@@ -22,15 +22,16 @@ class EpipolarAttention(Attention):
         """The batch may hold the pattern's videos several times over, once for each branch."""
         source = tokens if source is None else source
         registers = self.registers.to(source.dtype).expand(len(source), -1, -1)
-        source = torch.cat([registers, source], dim=1)
-        query, key, value = self.query(tokens), self.key(source), self.value(source)
+        # Joined after their projection, which would keep a joined source for the backward pass.
+        key, value = (torch.cat([to(registers), to(source)], 1) for to in (self.key, self.value))
+        query = self.query(tokens)
         if isinstance(pattern, SparsePattern):
             # The branches share a pattern, so they pass for further heads.
             sizes = {"b": pattern.videos, "r": len(tokens) // pattern.videos, "c": self.head_width}
             query, key, value = (
-                rearrange(x, "(r b) n (h c) -> (r h) (b n) c", **sizes) for x in (query, key, value)
+                rearrange(x, "(r b) n (h c) -> (b n) (r h) c", **sizes) for x in (query, key, value)
             )
             mixed = attend_in_tiles(query, key, value, pattern)
-            return self.out(rearrange(mixed, "(r h) (b n) c -> (r b) n (h c)", **sizes))
+            return self.out(rearrange(mixed, "(b n) (r h) c -> (r b) n (h c)", **sizes))
         visible = None if pattern is None else pattern.repeat(len(tokens) // len(pattern), 1, 1)
         return self.out(attend(query, key, value, self.head_width, visible))

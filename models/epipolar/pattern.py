@@ -20,6 +20,8 @@ KEY_ALIGNMENT = 8  # Tensor cores multiply in blocks of this size.
 CPU_DENSE_PAIRS, GPU_DENSE_PAIRS = 2**22, 2**24
 # Pairs scored at once: few enough for a CPU's cache, many enough to keep a GPU busy.
 CPU_GROUP_PAIRS, GPU_GROUP_PAIRS = 2**17, 2**22
+# A query's fetched channels and their result take the memory of this many scores.
+QUERY_COST = 128
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,9 @@ def sparse_pattern(lines: Lines, size: int, registers: int) -> SparsePattern:
         first_query, first_key = video * queries, video * (registers + views * size**2)
         everyone = first_query + torch.arange(queries, device=lines.device)
         keys = first_key + torch.arange(registers, device=lines.device)
-        visible = lines.new_ones((1, queries, registers), dtype=torch.bool)
-        groups.append(Tiles(everyone[None], keys[None], visible))
+        for some in everyone.split(_group_queries(lines, registers)):
+            visible = lines.new_ones((1, len(some), registers), dtype=torch.bool)
+            groups.append(Tiles(some[None], keys[None], visible))
         for view in range(views):
             first_cell = first_key + registers + view * size**2
             groups += [
@@ -79,15 +82,20 @@ def _tile_view(lines: Lines, size: int) -> Iterator[Tiles]:
     cells = is_seen.argsort(dim=1, descending=True, stable=True)  # Unseen cells pad a tile.
     counts, order = is_seen.sum(dim=1).sort(descending=True, stable=True)
     widths = [-(-count // KEY_ALIGNMENT) * KEY_ALIGNMENT for count in counts.tolist() if count]
-    budget = (GPU_GROUP_PAIRS if lines.is_cuda else CPU_GROUP_PAIRS) // members.shape[1]
     start = 0
     while start < len(widths):
-        stop = min(len(widths), start + max(1, budget // widths[start]))
+        fitting = _group_queries(lines, widths[start]) // members.shape[1]
+        stop = min(len(widths), start + max(1, fitting))
         tiles = order[start:stop]
         keys = cells[tiles, : widths[start]]
         columns = keys[:, None].expand(-1, members.shape[1], -1)
         yield Tiles(members[tiles], keys, visible[tiles].gather(2, columns))
         start = stop
+
+
+def _group_queries(lines: Lines, keys: int) -> int:
+    """How many queries a group may hold, if each is scored against so many keys."""
+    return (GPU_GROUP_PAIRS if lines.is_cuda else CPU_GROUP_PAIRS) // max(keys, QUERY_COST)
 
 
 def _line_features(lines: Float[Tensor, "query 3"], size: int) -> Float[Tensor, "query 4"]:

@@ -14,14 +14,14 @@ from torch import Tensor
 
 from models.epipolar.pattern import SparsePattern, Tiles
 
-Heads = Float[Tensor, "head token channel"]
+Heads = Float[Tensor, "token head channel"]
+"""As a linear layer gives and takes them, so that no whole tensor is copied."""
 Tiled = Float[Tensor, "head tile token channel"]
 
 
 def attend_in_tiles(query: Heads, key: Heads, value: Heads, pattern: SparsePattern) -> Heads:
-    scaled = query * (query.shape[-1] ** -0.5 / math.log(2))
     with torch.autocast(query.device.type, enabled=False):
-        return _TiledAttention.apply(*(x.contiguous() for x in (scaled, key, value)), pattern)
+        return _TiledAttention.apply(query, key, value, pattern)
 
 
 class _TiledAttention(torch.autograd.Function):
@@ -49,7 +49,6 @@ class _TiledAttention(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, gradient: Heads) -> tuple[Heads, Heads, Heads, None]:
         query, key, value, mixed, log_total = ctx.saved_tensors
-        gradient = gradient.contiguous()
         expected = (gradient * mixed).sum(dim=-1, keepdim=True, dtype=log_total.dtype)
         to_query, to_key, to_value = map(_accumulator, (query, key, value))
         for tiles in ctx.pattern.groups:
@@ -61,14 +60,19 @@ class _TiledAttention(torch.autograd.Function):
             _add(to_query, tiles.queries, to_scores @ keys)
             _add(to_key, tiles.keys, to_scores.mT @ queries)
             _add(to_value, tiles.keys, weights.mT @ to_mixed)
-        to_query, to_key = to_query.mul_(math.log(2)), to_key.mul_(math.log(2))
+        to_query, to_key = to_query.mul_(_scale(query)), to_key.mul_(_scale(query))
         return to_query.to(query.dtype), to_key.to(key.dtype), to_value.to(value.dtype), None
 
 
 def _scores(queries: Tiled, keys: Tiled, tiles: Tiles) -> Float[Tensor, "head tile query key"]:
     # Finite, so that a query which sees nothing in this tile gets no weight rather than a NaN.
     hidden = torch.finfo(queries.dtype).min / 2
-    return (queries @ keys.mT).add_((~tiles.visible).to(queries.dtype), alpha=hidden)
+    scores = (queries * (_scale(queries) / math.log(2))) @ keys.mT
+    return scores.add_((~tiles.visible).to(queries.dtype), alpha=hidden)
+
+
+def _scale(queries: Tensor) -> float:
+    return queries.shape[-1] ** -0.5
 
 
 def _accumulator(like: Heads) -> Heads:
@@ -77,12 +81,17 @@ def _accumulator(like: Heads) -> Heads:
 
 
 def _fetch(heads: Heads, tokens: Int[Tensor, "tile token"]) -> Tiled:
-    return heads.index_select(1, tokens.flatten()).unflatten(1, tokens.shape)
+    rows = heads.index_select(0, tokens.flatten()).unflatten(0, tokens.shape)
+    return rows.movedim(2, 0).contiguous()
 
 
 def _store(heads: Heads, tokens: Int[Tensor, "tile token"], tiled: Tiled) -> None:
-    heads.index_copy_(1, tokens.flatten(), tiled.flatten(1, 2))
+    heads.index_copy_(0, tokens.flatten(), _rows(tiled))
 
 
 def _add(heads: Heads, tokens: Int[Tensor, "tile token"], tiled: Tiled) -> None:
-    heads.index_add_(1, tokens.flatten(), tiled.flatten(1, 2).to(heads.dtype))
+    heads.index_add_(0, tokens.flatten(), _rows(tiled).to(heads.dtype))
+
+
+def _rows(tiled: Tiled) -> Heads:
+    return tiled.movedim(0, 2).flatten(0, 1).contiguous()

@@ -60,7 +60,8 @@ def test_rays_and_lines_do_not_depend_on_the_world_frame(seed):
     ("kind", "size", "key_views"),
     [("free", 8, 4), ("pan", 8, 4), ("forward", 8, 4), ("still", 8, 4), ("free", 7, 2)],
 )
-def test_tiles_give_the_dense_result_and_gradients(kind, size, key_views):
+def test_tiles_give_the_dense_result_and_gradients(kind, size, key_views, monkeypatch):
+    monkeypatch.setattr("models.epipolar.pattern.CPU_GROUP_PAIRS", 2**14)  # So that groups split.
     videos, branches = 2, 2
     queries = path(kind, videos=videos)
     keys = queries if key_views == 4 else path(kind, 1, videos, key_views)
