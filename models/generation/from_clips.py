@@ -7,6 +7,7 @@ from torch.utils.data import default_collate
 from clipset.clip import Clip
 from clipset.collection import ClipSet
 from clipset.samples import Sampling, Split, Window, load_sample, make_split, read_ids
+from clipset.samples.selection import sides
 from models.batch import Batch
 from models.fingerprint import clips_fingerprint, digest
 from models.generation.options import FromClips
@@ -28,6 +29,13 @@ def chosen_split(clips: ClipSet, options: FromClips, stride: int, model: ModelSe
     return make_split(
         clips, sampling, count=options.count, ids=ids, allow_missing=options.allow_missing
     )
+
+
+def count_left_out(clips: ClipSet, options: FromClips, split: Split) -> int:
+    """How many fewer clips the split has than were named, or than there were to take."""
+    if options.split or options.clips:
+        return len(split.missing)
+    return min(options.count, int(sides(clips)[1].sum())) - len(split.windows)
 
 
 def clip_shots(clips: ClipSet, split: Split, model: ModelSettings) -> ShotList:

@@ -1,23 +1,27 @@
 """`c2v generate`: from a model and its input to a folder of videos."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import torch
 
-from clipset.collection import open_some_clips
+from clipset.collection import ClipSet, open_clips, open_some_clips
 from clipset.errors import InputError
-from clipset.held_out import has_id, is_held_out
+from clipset.held_out import is_held_out
 from clipset.samples import Split
+from clipset.samples.selection import sides
 from clipset.terminal import printable
 from models.fingerprint import digest
 from models.generation.folder import Record, VideoFolder
-from models.generation.from_clips import chosen_split, clip_shots
+from models.generation.from_clips import chosen_split, clip_shots, count_left_out
 from models.generation.from_image import image_shots
 from models.generation.options import GenerateOptions
 from models.generation.shot import ShotList
 from models.generation.source import ModelSource, model_source
 from models.processes import processes
+from models.training.plan import Plan
 
 
 def generate(model: str | Path, folder: str | Path, options: GenerateOptions) -> None:
@@ -74,11 +78,21 @@ def _shots_of_clips(source: ModelSource, options: GenerateOptions) -> tuple[Shot
     clips = open_some_clips(data, subset)
     split = chosen_split(clips, options.from_clips, options.stride, source.settings)
     shots = clip_shots(clips, split, source.settings)
-    if split.missing:
-        print(f"Left out as absent or too short: {len(split.missing)} clips")
-    if exposed := (has_id(clips, list(split.windows)) & ~is_held_out(clips)).sum():
+    if left_out := count_left_out(clips, options.from_clips, split):
+        print(f"Left out as absent or too short: {left_out} clips")
+    if exposed := len(split.windows.keys() & _open_to_training(clips, source.plan)):
         print(f"Not held out, so the model may have trained on them: {exposed} clips")
     return shots, split
+
+
+def _open_to_training(clips: ClipSet, plan: Plan | None) -> set[str]:
+    """A run may have had test clips too: from an output of nothing else, or another subset."""
+    ids = set(compress(clips.ids, ~is_held_out(clips)))
+    if plan and Path(plan.data).resolve() == clips.output.root.resolve():
+        with suppress(InputError):  # Its subset may be gone, which is no reason to stop.
+            trained = open_clips(plan.data, plan.subset)
+            ids.update(compress(trained.ids, sides(trained)[0]))
+    return ids
 
 
 def _generator(seed: int, name: str) -> torch.Generator:

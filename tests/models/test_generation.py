@@ -14,12 +14,14 @@ from clipset.posefile import Trajectory, read_pose_file, write_pose_file
 from clipset.room.dataset import tour_row, write_rows
 from clipset.room.tour import render_tour
 from clipset.samples import Split
+from clipset.subsets import write_subset
 from clipset.video import read_video
 from models.checkpoint import find_checkpoint, step_folder
 from models.generation.from_image import image_shots
 from models.generation.job import generate
 from models.generation.moves import move_cameras
 from models.generation.options import FromClips, FromImage, GenerateOptions, Move
+from models.training.job import train
 from tests.models.runs import FRAMES, SIZE, contents, speck
 
 DEFAULTS = GenerateOptions()
@@ -89,6 +91,28 @@ def test_clips_that_may_have_been_trained_on_are_pointed_out(run, tmp_path, caps
     printed = capsys.readouterr().out
     assert "may have trained on them: 1 clips" in printed
     assert "absent or too short: 1 clips" in printed
+
+
+def test_held_out_clips_raise_no_doubt(run, tmp_path, capsys):
+    generate(run, tmp_path, GenerateOptions(FromClips(count=1)))
+    assert "clips" not in capsys.readouterr().out.replace(str(tmp_path), "")
+
+
+def test_short_clips_are_not_left_out_in_silence(run, tmp_path, capsys):
+    rows = (tour_row(render_tour(0, length, 32, 32), str(length)) for length in (FRAMES, 12))
+    write_rows(tmp_path / "data", rows)
+    generate(run, tmp_path / "out", GenerateOptions(FromClips(tmp_path / "data")))
+    assert "absent or too short: 1 clips" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("split", "subset"), [("test", None), ("train", "later")])
+def test_test_clips_that_the_run_had_are_pointed_out(training, tmp_path, capsys, split, subset):
+    data = tmp_path / "data"
+    write_rows(data, [tour_row(render_tour(0, 12, 32, 32), "a", split=split)])
+    train(data, tmp_path / "run", replace(training, steps=1))
+    write_subset(clipset.open(data).output, "later", [], ["a"], {})
+    generate(tmp_path / "run", tmp_path / "out", GenerateOptions(FromClips(subset=subset)))
+    assert "may have trained on them: 1 clips" in capsys.readouterr().out
 
 
 def test_a_clip_cannot_name_a_file_outside_the_folder(run, tmp_path):
