@@ -135,6 +135,10 @@ def region_of(pixels: Pixels, size: tuple[int, int]) -> Int[np.ndarray, "point"]
     return y * _REGIONS_ACROSS + x
 
 
+def region_count(size: tuple[int, int]) -> int:
+    return int(np.ceil(np.array(size) * _REGIONS_ACROSS / max(size)).prod())
+
+
 def _crowding(frame: np.ndarray, pixels: Pixels, size: tuple[int, int]) -> PerObservation:
     region = frame * _REGIONS_ACROSS**2 + region_of(pixels, size)
     counts = np.bincount(region)

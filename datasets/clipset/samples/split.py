@@ -92,7 +92,7 @@ def make_split(
         needs = dict.fromkeys(ids, sampling.min_frames)
         missing = _unusable(clips, needs)
         if not allow_missing:
-            _refuse(clips, missing, "allow_missing leaves them out")
+            _refuse(clips, missing, "--allow-missing (allow_missing=True) leaves them out")
         chosen = [key for key in needs if key not in missing]
     if not chosen:
         raise InputError(
