@@ -19,6 +19,9 @@ LINE_INTERVAL_S = 30.0
 class Journal:
     def __init__(self, run: Path, first_step: int, last_step: int) -> None:
         self._run, self._first_step, self._last_step = run, first_step, last_step
+        # TensorBoard reads a run's files by name, which puts them in order only to the second.
+        if any((run / "logs").glob(f"*.tfevents.{int(time.time())}.*")):
+            time.sleep(1)
         # What a killed run logged after its last checkpoint is about to happen again.
         self._writer = SummaryWriter(str(run / "logs"), purge_step=first_step + 1)
         self._started = self._last_line = time.monotonic()
