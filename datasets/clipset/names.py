@@ -16,6 +16,13 @@ REALESTATE_ID = re.compile(r"[0-9a-f]{16}")
 _YOUTUBE_URL = re.compile(
     r"(?:/watch/?\?(?:\S*&)?v=|youtu\.be/|/shorts/|/embed/)([\w-]{1,64})", re.ASCII
 )
+_URL = re.compile(r"""(?<=\w://)[^\s<>"]+""")
+# A password may hold any character, but a colon and digits alone are a port.
+_USER_INFO = re.compile(r"^(?:[^/:\[]*:(?!\d*(?:[/?#]|$)).*|[^/?#]*)@")
+# Every site names its signatures differently, so only what is known to name a video is kept.
+_PUBLIC_FIELD = re.compile(
+    r"(?:v|vid|id|video|video_?id|file|filename|name|list|index|t|start|end)=[^?;]*", re.IGNORECASE
+)
 
 
 def stem_and_suffix(name: str) -> tuple[str, str]:
@@ -60,3 +67,15 @@ def video_name(source_line: str) -> str | None:
     if is_link(link := source_line.strip()):
         return f"link-{hashlib.sha256(link.encode()).hexdigest()[:16]}"
     return None
+
+
+def without_secrets(text: str) -> str:
+    """`text` without the user names, passwords, tokens and signatures of its links."""
+    return _URL.sub(lambda url: _public_part(url[0]), text)
+
+
+def _public_part(address: str) -> str:
+    address = _USER_INFO.sub("", address, count=1).partition("#")[0]
+    path, _, query = address.partition("?")
+    fields = "&".join(filter(_PUBLIC_FIELD.fullmatch, query.split("&")))
+    return path.partition(";")[0] + (f"?{fields}" if fields else "")

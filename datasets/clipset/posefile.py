@@ -11,6 +11,7 @@ from jaxtyping import Float, Int64
 
 from clipset.cameras import nearest_rotation, pinhole, rigid
 from clipset.errors import PoseFileError
+from clipset.names import without_secrets
 from clipset.storage import Location
 from clipset.text import numbered_lines, read_text
 
@@ -27,7 +28,7 @@ class Trajectory:
     """The cameras of one clip, as its pose file gives them."""
 
     source: str
-    """The file's first line, usually a URL; empty where that line is left out."""
+    """The file's first line, usually a URL, without its secrets; empty where there is none."""
     timestamps_us: Int64[np.ndarray, "frame"]
     intrinsics: Float[np.ndarray, "frame 3 3"]
     camera_from_world: Float[np.ndarray, "frame 4 4"]
@@ -86,9 +87,8 @@ def checked_trajectory(
         "the intrinsics seem to be in pixels; divide them by the width and height",
     )
     camera_from_world = checked_transforms(places, matrices)
-    return Trajectory(
-        source, timestamps.astype(np.int64), pinhole(*intrinsics.T), camera_from_world
-    )
+    times = timestamps.astype(np.int64)
+    return Trajectory(without_secrets(source), times, pinhole(*intrinsics.T), camera_from_world)
 
 
 def require_rows(places: list[str], is_valid: np.ndarray | np.bool, fault: str) -> None:
