@@ -17,12 +17,13 @@ from benchmarks.markdown import print_header
 from clipset.command import run_command
 from clipset.devices import fastest_dtype
 from clipset.errors import InputError
+from clipset.samples import EVALUATION, make_split
 from clipset.video import read_video
 from eval.statistics import mean_interval
 from eval.video.frame_scores import frame_scores
-from models.generation.from_clips import chosen_split, clip_shots
+from models.generation.from_clips import clip_shots
 from models.generation.job import generate_shots
-from models.generation.options import FromClips, GenerateOptions
+from models.generation.options import GenerateOptions
 from models.generation.shot import Shot, ShotList
 from models.generation.source import model_source
 from models.presets import model_settings
@@ -62,7 +63,10 @@ CONDITIONS = {"none": without_context, "own-room": with_context, "other-room": w
 def score_conditions(data: Path, folder: Path, room_count: int) -> dict[str, list[float]]:
     """Each unseen room's PSNR under each condition, from the same weights and the same noise."""
     source, clips = model_source(folder / "run", None), clipset.open(data)
-    split = chosen_split(clips, FromClips(count=room_count, context=(4, 4)), 1, source.settings)
+    sampling = replace(
+        EVALUATION, frames=source.settings.frame_count, stride=(1, 1), context=(4, 4)
+    )
+    split = make_split(clips, sampling, count=room_count)
     shots = clip_shots(clips, split, source.settings)
     names, readers = list(shots.readers), list(shots.readers.values())
     is_fast = fastest_dtype(torch.device("cpu")) == torch.bfloat16

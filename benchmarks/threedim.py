@@ -25,7 +25,14 @@ from models.training.options import TrainOptions
 
 CLIP_FRAMES, FPS = 64, 10
 TRAINING = TrainOptions(
-    "3dim", "tiny", stride=(1, 4), devices=1, loaders=1, save_every=250, sample_every=0
+    "3dim",
+    "tiny",
+    test_share=0,
+    stride=(1, 4),
+    devices=1,
+    loaders=1,
+    save_every=250,
+    sample_every=0,
 )
 PAIRS = Sampling(frames=2, stride=(1, 10), context=(0, 0))
 VIDEOS = Sampling(frames=8, stride=(2, 2), context=(0, 0))

@@ -25,7 +25,7 @@ def generate(run_or_checkpoint: str, folder: Path, /, generation: GenerateOption
 
     Args:
         run_or_checkpoint: What `c2v train` wrote, or a published model's name, such as implicit.
-        folder: Where generated/, targets/, cameras/ and conditioning/ go.
+        folder: Where generated/, targets/, cameras/, conditioning/ and records/ go.
     """
     require_libraries()
     from models.generation import job

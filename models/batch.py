@@ -119,6 +119,11 @@ class Batch:
         reference = self.video.first()
         return reference.followed_by(self.context) if self.context else reference
 
+    def all_cameras(self) -> Cameras:
+        """The video's, and then the context's."""
+        cameras = self.video.cameras
+        return cameras.followed_by(self.context.cameras) if self.context else cameras
+
     def __len__(self) -> int:
         return self.video.cameras.shape[0]
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -21,6 +21,8 @@ class GenerativeModel(nn.Module, ABC):
     """A model whose child modules are its parts, which are trained or frozen by name."""
 
     settings: AnySettings
+    copied_frames: ClassVar[int] = 0
+    """How many of a sample's first frames are given images, and not generated."""
 
     @abstractmethod
     def loss(self, batch: Batch, generator: torch.Generator) -> Float[Tensor, ""]:

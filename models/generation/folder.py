@@ -1,7 +1,8 @@
 """The folder of generated videos, in the form that the metrics read."""
 
+import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from models.generation.shot import Shot
 from models.settings import Settings
 from models.video_files import write_frames
 
-CONTENTS = ("generated", "targets", "cameras", "conditioning")
+CONTENTS = ("generated", "targets", "cameras", "conditioning", "records")
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,16 @@ class VideoFolder:
             partial.write_text(record.to_json(), encoding="utf-8")
 
     def __contains__(self, name: str) -> bool:
-        return self._video("generated", name).exists()
+        return self._video("generated", name).exists() and self._video_record(name).exists()
 
     def add(
-        self, name: str, shot: Shot, generated: Frames, is_read: Bool[np.ndarray, " view"]
+        self,
+        name: str,
+        shot: Shot,
+        generated: Frames,
+        is_read: Bool[np.ndarray, " view"],
+        exposed: bool | None = None,
+        copied_frames: int = 0,
     ) -> None:
         """The generated video comes last, as the sign that the others are there."""
         self._write_cameras("cameras", name, shot.trajectory())
@@ -74,6 +81,10 @@ class VideoFolder:
         target = shot.batch.video.frames
         if target is not None and target.shape == generated.shape:
             write_frames(self._video("targets", name), target[0].contiguous().numpy())
+        facts = {"exposed": exposed, "copied_frames": copied_frames, "cameras": shot.camera_kind}
+        with writing_whole(self._video_record(name)) as partial:
+            real = shot.target and asdict(shot.target)
+            partial.write_text(json.dumps(facts | {"target": real}) + "\n", encoding="utf-8")
         write_frames(self._video("generated", name), generated[0].cpu().numpy())
 
     def _write_cameras(self, kind: str, name: str, cameras: Trajectory) -> None:
@@ -82,6 +93,9 @@ class VideoFolder:
 
     def _video(self, kind: str, name: str) -> Path:
         return self.root / kind / f"{name}.mp4"
+
+    def _video_record(self, name: str) -> Path:
+        return self.root / "records" / f"{name}.json"
 
     @property
     def _record(self) -> Path:

@@ -1,31 +1,31 @@
 """`c2v generate`: from a model and its input to a folder of videos."""
 
-from contextlib import suppress
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from clipset.collection import ClipSet, open_clips, open_some_clips
+from clipset.collection import ClipSet, open_some_clips
+from clipset.curation.splits import Mask
 from clipset.errors import InputError
-from clipset.held_out import is_held_out
+from clipset.held_out import has_id
 from clipset.options import flag
 from clipset.samples import Split
-from clipset.samples.selection import sides
-from clipset.storage import locate
+from clipset.samples.selection import whole_output
 from clipset.terminal import counted, printable
 from models.any_settings import AnySampling
 from models.fingerprint import digest
+from models.generation.choice import chosen_split
 from models.generation.folder import Record, VideoFolder
-from models.generation.from_clips import chosen_split, clip_shots, count_left_out
+from models.generation.from_clips import clip_shots
 from models.generation.from_image import image_shots
 from models.generation.options import GenerateOptions
 from models.generation.shot import ShotList
 from models.generation.source import ModelSource, model_source
 from models.given_images import lacking_depth
 from models.processes import processes
-from models.training.plan import Plan
+from models.trained_footage import TrainedFootage
 
 SAMPLING_OPTIONS = ("steps", "guidance", "eta", "conditioning", "last_views")
 
@@ -66,7 +66,7 @@ def generate_shots(
             if number == 1:  # Not before, so that a run which cannot start does not tie the folder.
                 folder.begin(record, split)
             is_read = model.views_read(shot.batch, sampling)[0]
-            folder.add(name, shot, frames, is_read)
+            folder.add(name, shot, frames, is_read, shots.exposed.get(name), model.copied_frames)
             dropped = source.settings.reads_context and (~is_read).sum()
             note = f", without {dropped} of its context views" if dropped else ""
             fabric.print(f"{number}/{len(own)} {printable(name)}{note}", flush=True)
@@ -92,26 +92,37 @@ def _shots_of_clips(source: ModelSource, options: GenerateOptions) -> tuple[Shot
         if source.plan.subset and not subset:
             subset = source.plan.subset.removesuffix("/train")
     clips = open_some_clips(data, subset)
-    split = chosen_split(clips, options.from_clips, options.stride, source.settings)
+    footage = source.footage(clips)
+    is_exposed = _is_exposed(clips, footage)
+    split, notes = chosen_split(
+        clips, options.from_clips, options.stride, source.settings, is_exposed
+    )
+    verdicts = dict(zip(clips.ids, is_exposed.tolist(), strict=True))
     shots = clip_shots(clips, split, source.settings)
-    if left_out := count_left_out(clips, options.from_clips, split):
-        print(f"Left out as absent or too short: {counted(left_out, 'clip')}")
-    if exposed := len(split.windows.keys() & _open_to_training(clips, source.plan)):
-        print(f"Not held out, so the model may have trained on them: {counted(exposed, 'clip')}")
+    known = {
+        name: verdicts[name] for name in split.windows if verdicts[name] or footage.is_complete
+    }
+    for note in notes:
+        print(note)
+    marks = {
+        "exposed, since the model may have trained on them": sum(known.values()),
+        "unknown, since the model's training is not all recorded": len(split.windows) - len(known),
+    }
+    for mark, count in marks.items():
+        if count:
+            print(f"Marked as {mark}: {counted(count, 'clip')}")
     if lacking := lacking_depth((clips[name] for name in split.windows), source.settings):
         empty = counted(lacking, "clip")
         print(f"Without depth, so the 3D cache is empty unless they only turn: {empty}")
-    return shots, split
+    return replace(shots, exposed=known), split
 
 
-def _open_to_training(clips: ClipSet, plan: Plan | None) -> set[str]:
-    """A run may have had test clips too: from an output of nothing else, or another subset."""
-    ids = set(compress(clips.ids, ~is_held_out(clips)))
-    if plan and locate(plan.data).resolve() == clips.output.root.resolve():
-        with suppress(InputError):  # Its subset may be gone, which is no reason to stop.
-            trained = open_clips(plan.data, plan.subset)
-            ids.update(compress(trained.ids, sides(trained)[0]))
-    return ids.difference(plan.excluded if plan else ())
+def _is_exposed(clips: ClipSet, footage: TrainedFootage) -> Mask:
+    if not len(footage.table):
+        return np.zeros(len(clips), bool)
+    # A clip outside the subset may be what links one of its clips to one that was trained on.
+    whole = whole_output(clips)
+    return footage.exposes(whole)[has_id(whole, clips.ids)]
 
 
 def _generator(seed: int, name: str) -> torch.Generator:

@@ -24,11 +24,11 @@ class FromClips:
     subset: str | None = None
     """Only the clips of this subset from `c2v curate`."""
     split: Path | None = None
-    """A saved split (.json), which fixes the frames too, or a text file of clip ids."""
+    """A saved split (.json), which fixes the frames too, or a text file of ids or video names."""
     clips: tuple[str, ...] = ()
-    """The ids of the clips, in place of a split."""
+    """In place of a split: ids of clips, or names of videos, which mean all their clips."""
     count: int = 2000
-    """Without either, the most held-out clips to take."""
+    """Without either, the most clips to take, of those that the run did not train on."""
     allow_missing: bool = False
     """Go on without the named clips that are absent or too short."""
     context: tuple[int, int] | None = None

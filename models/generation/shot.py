@@ -1,13 +1,24 @@
 """What one video is generated from."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from jaxtyping import Bool, Int64, UInt8
 
 from clipset.posefile import Trajectory
-from models.batch import Batch
+from models.batch import Batch, Cameras
+
+
+@dataclass(frozen=True)
+class Target:
+    """The real frames that a video is scored against."""
+
+    clip: str
+    footage: str
+    """The digest of the source video."""
+    frames: list[int]
+    source_frames: list[int]
 
 
 @dataclass(frozen=True)
@@ -16,12 +27,18 @@ class Shot:
     """Of one video. If it has more frames than the first, they are the target."""
     timestamps_us: Int64[np.ndarray, "frame"]
     camera_source: str
+    """The first line of its pose files."""
+    target: Target | None = None
+    scored_cameras: Cameras | None = None
+    """The video's and then the context's, where the model is given others than it is scored on."""
+
+    @property
+    def camera_kind(self) -> str:
+        return self.camera_source.removesuffix(" cameras") if self.target else "given"
 
     def trajectory(self) -> Trajectory:
-        """The cameras as the model is given them, with the intrinsics of the crop."""
-        cameras = self.batch.video.cameras
-        intrinsics, camera_from_world = cameras.intrinsics[0], cameras.camera_from_world[0]
-        return Trajectory(self.camera_source, self.timestamps_us, intrinsics, camera_from_world)
+        """The cameras to score against, with the intrinsics of the crop."""
+        return self._trajectory(self.timestamps_us, np.arange(len(self.timestamps_us)))
 
     def conditioning(
         self, is_read: Bool[np.ndarray, " view"]
@@ -29,9 +46,13 @@ class Shot:
         """The images that the model reads, the reference first. Their times only count them."""
         given = self.batch.given_views()
         assert given.frames is not None
-        cameras, times = given.cameras, np.arange(is_read.sum())
-        columns = times, cameras.intrinsics[0, is_read], cameras.camera_from_world[0, is_read]
-        return given.frames[0].numpy()[is_read], Trajectory(self.camera_source, *columns)
+        views = np.r_[0, len(self.timestamps_us) + np.arange(len(is_read) - 1)][is_read]
+        return given.frames[0].numpy()[is_read], self._trajectory(np.arange(len(views)), views)
+
+    def _trajectory(self, times: np.ndarray, views: np.ndarray) -> Trajectory:
+        cameras = self.scored_cameras or self.batch.all_cameras()
+        columns = times, cameras.intrinsics[0, views], cameras.camera_from_world[0, views]
+        return Trajectory(self.camera_source, *columns)
 
 
 @dataclass(frozen=True)
@@ -40,3 +61,5 @@ class ShotList:
     """By the video's name. A shot is read when its turn comes."""
     fingerprint: str
     """Of all the input, so that a folder never mixes videos from two."""
+    exposed: Mapping[str, bool] = field(default_factory=dict)
+    """Whether the model was trained on a video's footage, for those of which it is known."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from clipset.collection import ClipSet
 from clipset.errors import InputError
 from clipset.weights import read_checkpoint
 from models.any_settings import AnySettings
@@ -15,6 +16,8 @@ from models.loading import load_published
 from models.origin import lasting_name
 from models.presets import model_settings
 from models.published import PUBLISHED
+from models.trained_footage import UNRECORDED, TrainedFootage
+from models.training.clips import recorded_footage
 from models.training.plan import PLAN_FILE, Plan
 
 
@@ -25,6 +28,12 @@ class ModelSource:
     load: Callable[[], GenerativeModel]
     plan: Plan | None = None
     """Of the run that trained it, if its checkpoint is still there."""
+    checkpoint: Path | None = None
+    """The folder that its weights lie in."""
+
+    def footage(self, clips: ClipSet) -> TrainedFootage:
+        """What it was trained on, as far as that is known."""
+        return recorded_footage(self.checkpoint, clips) if self.checkpoint else UNRECORDED
 
 
 def model_source(name_or_path: str | Path, weights: str | None) -> ModelSource:
@@ -44,4 +53,5 @@ def model_source(name_or_path: str | Path, weights: str | None) -> ModelSource:
         header.settings,
         partial(load_trained, file, weights),
         Plan.read(file.parent) if file.with_name(PLAN_FILE).exists() else None,
+        file.parent,
     )

@@ -31,6 +31,7 @@ ViewImages = Float[Tensor, "batch view height width 3"]
 
 class ThreeDim(GenerativeModel):
     settings: ThreeDimSettings
+    copied_frames = 1
 
     def __init__(self, settings: ThreeDimSettings) -> None:
         super().__init__()

@@ -1,16 +1,16 @@
 """`c2v train`: from an output and options to a run's folder."""
 
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
 from lightning.fabric import Fabric
 from rich.progress import track
 
-from clipset.collection import open_some_clips
 from clipset.errors import InputError
-from clipset.files import sole_writer
-from clipset.samples import Draw, Split, TrainingSamples, read_split_or_ids
+from clipset.files import sole_writer, writing_whole
+from clipset.samples import Draw, TrainingSamples
 from models.checkpoint import MODEL_FILE, Learner, load_learner, saved_steps, step_folder
 from models.fingerprint import clips_fingerprint
 from models.given_images import lacking_depth
@@ -18,6 +18,7 @@ from models.origin import lasting_name
 from models.processes import processes
 from models.training.batches import deal_draws, load_batch, read_ahead, without_pixels
 from models.training.choices import chosen_model, chosen_recipe
+from models.training.clips import RunClips, new_clips, resumed_clips
 from models.training.latents import LatentCache
 from models.training.loop import take_steps
 from models.training.optimisation import Optimisation
@@ -28,6 +29,7 @@ from models.training.start import chosen_start, new_learner
 from models.video_diffusion import VideoDiffusion
 
 PREVIEW_VIDEOS = 2
+CLIP_LIST = "clips.txt"
 
 
 def train(output: str | Path, run: str | Path, options: TrainOptions) -> Path:
@@ -38,12 +40,7 @@ def train(output: str | Path, run: str | Path, options: TrainOptions) -> Path:
     run = Path(run)
     model = chosen_model(options)
     recipe = chosen_recipe(options, model)
-    clips = open_some_clips(output, options.subset)
-    excluded = tuple(_excluded(options.exclude))
-    samples = TrainingSamples(clips, recipe.sampling(model), excluded)
-    fingerprint = clips_fingerprint(samples.clips())
-    start, data = chosen_start(options, model), str(clips.output.root)
-    plan = Plan(model, recipe, start, data, options.subset, fingerprint, excluded=excluded)
+    start, sampling = chosen_start(options, model), recipe.sampling(model)
 
     with ExitStack() as lock, processes(options.devices, recipe.precision) as fabric:
         if recipe.batch_size % fabric.world_size:
@@ -55,11 +52,25 @@ def train(output: str | Path, run: str | Path, options: TrainOptions) -> Path:
         fabric.barrier()
         step = max(saved_steps(run), default=0)
         if step:
+            clips = resumed_clips(output, sampling, options, step_folder(run, step))
+        else:
+            clips = new_clips(output, sampling, options, start)
+        data, fingerprint = (
+            clips.samples.outputs[0].output.root,
+            clips_fingerprint(clips.samples.clips()),
+        )
+        if fabric.broadcast(fingerprint) != fingerprint:
+            raise InputError(f"{output}: changed while the run's processes opened it; start again")
+        plan = Plan(model, recipe, start, str(data), options.subset, fingerprint)
+        plan = replace(plan, excluded=clips.excluded, test_share=clips.test_share)
+        if step:
             plan.check_resumes(step_folder(run, step))
-        if excluded and not set(excluded) & set(clips.ids):
-            fabric.print(f"{options.exclude}: names none of the clips, so it excludes nothing")
+        for note in clips.notes:
+            fabric.print(note)
+        if fabric.is_global_zero:
+            _list_clips(run, clips.footage.own_ids())
         if step < recipe.steps:
-            step = _train(fabric, run, plan, samples, step, options)
+            step = _train(fabric, run, plan, clips, step, options)
         fabric.print(f"Step {step} is saved in {step_folder(run, step)}", flush=True)
     # Lightning takes any other process's failure for a crash, and kills the first.
     if step < recipe.steps and fabric.is_global_zero:
@@ -71,15 +82,14 @@ def _train(
     fabric: Fabric,
     run: Path,
     plan: Plan,
-    samples: TrainingSamples,
+    clips: RunClips,
     step: int,
     options: TrainOptions,
 ) -> int:
-    recipe = plan.recipe
+    recipe, samples = plan.recipe, clips.samples
     learner = _learner(run, plan, step, options)
-    saver = Saver(
-        fabric, run, plan, learner, Optimisation(fabric, learner.model, recipe), options.keep
-    )
+    optimisation = Optimisation(fabric, learner.model, recipe)
+    saver = Saver(fabric, run, plan, clips.footage, learner, optimisation, options.keep)
     if step:
         saver.restore(step)
     left_out = "".join(f", {number} {why}" for why, number in samples.left_out.items())
@@ -131,6 +141,6 @@ def _filled_cache(
     return cache
 
 
-def _excluded(path: Path | None) -> list[str]:
-    named = read_split_or_ids(path) if path else []
-    return list(named.windows) if isinstance(named, Split) else named
+def _list_clips(run: Path, ids: list[str]) -> None:
+    with writing_whole(run / CLIP_LIST) as partial:
+        partial.write_text("".join(f"{clip_id}\n" for clip_id in ids), encoding="utf-8")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from itertools import islice
 
 import numpy as np
 import torch
 from einops import rearrange
 from jaxtyping import UInt8
 
+from clipset.errors import InputError
 from models.batch import Batch
 from models.interface import GenerativeModel
 from models.training.batches import SeededBatch
@@ -32,7 +32,9 @@ def take_steps(
         journal = None
         if fabric.is_global_zero:
             journal = stack.enter_context(closing(Journal(saver.run, step, last_step)))
-        for share in islice(shares, last_step - step):
+        saved_step = step
+        while step < last_step:
+            share = _next_share(saver, shares, step if step > saved_step else None)
             figures = saver.optimisation.update(step, share)
             step += 1
             # A signal may reach one process alone, and all must stop at the same step.
@@ -42,6 +44,7 @@ def take_steps(
                 journal.record(step, figures)
             if stopping or step == last_step or step % options.save_every == 0:
                 saver.save(step)
+                saved_step = step
             if stopping:
                 break
             every = options.sample_every
@@ -49,6 +52,27 @@ def take_steps(
                 with fabric.autocast():
                     journal.show(step, _sample_over_target(saver.learner.model, preview))
     return step
+
+
+def _next_share(
+    saver: Saver, shares: Iterator[list[SeededBatch]], unsaved_step: int | None
+) -> list[SeededBatch]:
+    """If any process fails to load its share, all save together and then raise."""
+    fabric, share, failure = saver.fabric, [], None
+    try:
+        share = next(shares)
+    except Exception as error:
+        failure = error
+    own = torch.tensor(-1 if failure is None else fabric.global_rank, device=fabric.device)
+    failed_rank = int(fabric.strategy.all_reduce(own, reduce_op="max"))
+    if failed_rank < 0:
+        return share
+    if unsaved_step:
+        saver.save(unsaved_step)
+        fabric.print(f"Loading failed, so step {unsaved_step} was saved", flush=True)
+    fabric.barrier()
+    cause = fabric.broadcast(str(failure), src=failed_rank)
+    raise failure or InputError(f"process {failed_rank}: {cause}")
 
 
 def _sample_over_target(

@@ -31,7 +31,9 @@ class TrainOptions:
     subset: str | None = None
     """Only the clips of this subset from `c2v curate`."""
     exclude: Path | None = None
-    """Clips to leave out: a saved split (.json), or a text file of ids."""
+    """Clips to leave out: a saved split (.json), or a text file of ids or video names."""
+    test_share: float | None = None
+    """Of an undivided dataset, the share of videos to hold out: by default 0.1. 0 trains on all."""
 
     steps: int | None = None
     """Where to stop. Raise it to go on with a finished run."""
@@ -76,6 +78,8 @@ class TrainOptions:
         require_at_least(self, save_every=1, keep=0, sample_every=0, seed=0)
         if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise InputError(f"--learning-rate must be finite and above 0: {self.learning_rate}")
+        if self.test_share is not None and not 0 <= self.test_share < 1:
+            raise InputError(f"--test-share must be at least 0 and below 1, not {self.test_share}")
         if self.parts is not None and (
             not self.parts or {"autoencoder", "mvsplat"} & {*self.parts}
         ):

@@ -27,7 +27,9 @@ class Plan(Settings):
     processes: int = 1
     loss_scaling: dict[str, Any] = field(default_factory=dict)
     excluded: tuple[str, ...] = ()
-    """The ids that --exclude kept out of training."""
+    """The entries of --exclude."""
+    test_share: float = 0.0
+    """Of an undivided dataset's videos, the share that was held out."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -36,10 +38,9 @@ class Plan(Settings):
     def check_resumes(self, folder: Path) -> None:
         saved = self.read(folder)
         recipe = replace(saved.recipe, **{name: getattr(self.recipe, name) for name in CHANGEABLE})
-        # What is excluded shows in `clips`.
-        asked = replace(
-            self, data=saved.data, excluded=saved.excluded, processes=1, loss_scaling={}
-        )
+        # The clips are checked against the run's record, which can name those that differ.
+        asked = replace(self, data=saved.data, clips=saved.clips, excluded=saved.excluded)
+        asked = replace(asked, processes=1, loss_scaling={})
         before = replace(saved, recipe=recipe, processes=1, loss_scaling={})
         if difference := before.difference(asked):
             raise InputError(

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from clipset.files import writing_whole
 from models.checkpoint import MODEL_FILE, Learner, read_copies, saved_steps, step_folder
+from models.trained_footage import FOOTAGE_FILE, TrainedFootage
 from models.training.optimisation import Optimisation
 from models.training.plan import PLAN_FILE, Plan
 
@@ -21,6 +22,7 @@ class Saver:
     fabric: Fabric
     run: Path
     plan: Plan
+    footage: TrainedFootage
     learner: Learner
     optimisation: Optimisation
     keep: int
@@ -38,6 +40,7 @@ class Saver:
         if rank != 0:
             return
         self.learner.save(unfinished / MODEL_FILE, step)
+        self.footage.save(unfinished / FOOTAGE_FILE)
         scaling, processes = self.optimisation.loss_scaling(), self.fabric.world_size
         with writing_whole(unfinished / PLAN_FILE) as partial:
             plan = replace(self.plan, loss_scaling=scaling, processes=processes)

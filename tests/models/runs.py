@@ -53,10 +53,9 @@ def write_autoencoder(path, salt=""):
 
 def write_data(folder):
     splits = {"a": "train", "b": "train", "c": "train", "unseen/d.1": "test", "e": "test"}
-    tour = render_tour(0, 18, 32, 48, fps=5)
     rows = (
-        tour_row(replace(tour, frames=tour.frames // (number + 1)), clip_id, split=split)
-        for number, (clip_id, split) in enumerate(splits.items())
+        tour_row(render_tour(seed, 18, 32, 48, fps=5), clip_id, split=split)
+        for seed, (clip_id, split) in enumerate(splits.items())
     )
     write_rows(folder, rows)
     return folder

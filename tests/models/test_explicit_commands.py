@@ -110,6 +110,24 @@ def test_depth_comes_with_the_cameras_that_it_agrees_with(tmp_path, name, scale)
         np.testing.assert_allclose(batch.context.depth[0], tour.depth[5:], rtol=0.005)
 
 
+def test_every_model_is_scored_against_the_same_cameras_and_frames(run, data, training, tmp_path):
+    tour, other = (render_tour(seed, 18, SIZE, SIZE, fps=5) for seed in (7, 8))
+    reference = {"reference_camera_from_world": other.camera_from_world}
+    write_rows(tmp_path / "data", [tour_row(tour, "a", depth_cameras="estimated", **reference)])
+    implicit = train(data, tmp_path / "run", replace(training, steps=1))
+    for name, model in {"explicit": run, "implicit": implicit}.items():
+        generate(model, tmp_path / name, GenerateOptions(FromClips(tmp_path / "data")))
+    ours, theirs = (runs.contents(tmp_path / name) for name in ("explicit", "implicit"))
+    for file in ("cameras/a.txt", "targets/a.mp4", "records/a.json", "split.json"):
+        assert ours[file] == theirs[file]
+    assert set(ours["conditioning/a.txt"].split()) <= set(theirs["conditioning/a.txt"].split())
+    frames = list(Split.load(tmp_path / "explicit/split.json").windows["a"].target)
+    cameras = read_pose_file(tmp_path / "explicit/cameras/a.txt").camera_from_world
+    np.testing.assert_allclose(
+        cameras, relative_to_first(other.camera_from_world[frames]), atol=1e-6
+    )
+
+
 def test_clips_without_depth_are_used_and_counted(options, tmp_path, capsys):
     tour = render_tour(0, 12, SIZE, SIZE)
     write_rows(tmp_path / "data", [tour_row(replace(tour, depth=0 * tour.depth), "flat")])

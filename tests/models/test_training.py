@@ -191,6 +191,8 @@ def test_the_rate_rises_holds_and_falls():
         ({"model": "best"}, "best: no such model"),
         ({"steps": 0}, "--steps must be at least 1"),
         ({"parts": ("autoencoder",)}, "autoencoder cannot learn"),
+        ({"test_share": 1}, "--test-share must be at least 0 and below 1"),
+        ({"test_share": 0.5}, "is divided already, by its test folder"),
         ({"parts": ("wings",)}, "wings: the model has no such part"),
         ({"start": "absent"}, "absent: neither a checkpoint"),
         ({"model": "implicit", "start": "scratch"}, "CLIP cannot be learned"),
@@ -212,3 +214,18 @@ def test_files_are_read_as_people_save_them(data, training, tmp_path, capsys, cl
     options = replace(training, model=str(model), exclude=tmp_path / "SPLIT.JSON", steps=1)
     train(data, tmp_path / "run", options)
     assert printed in capsys.readouterr().out
+
+
+def test_a_shard_that_is_damaged_in_the_run_costs_no_step(
+    data, training, run, tmp_path, monkeypatch
+):
+    copy = shutil.copytree(data, tmp_path / "data")
+    (shard,) = (copy / "shards").glob("*.parquet")
+    whole = shard.read_bytes()
+    on_pass(monkeypatch, 2, lambda loss: shard.write_bytes(bytes(len(whole))) and loss)
+    with pytest.raises(InputError, match=shard.name):
+        train(copy, tmp_path / "run", replace(training, loaders=1))
+    assert saved_steps(tmp_path / "run") == [1]
+    shard.write_bytes(whole)
+    train(copy, tmp_path / "run", training)
+    assert_same_model(tmp_path / "run", run)

@@ -3,6 +3,7 @@
 from clipset.samples.context import choose_window
 from clipset.samples.dataset import Draw, EvaluationSamples, TrainingSamples
 from clipset.samples.sample import Sample, Views, load_sample
+from clipset.samples.share import held_out_share
 from clipset.samples.split import Split, make_split, read_ids, read_split_or_ids
 from clipset.samples.stream import Stream
 from clipset.samples.windows import EVALUATION, TRAINING, Sampling, Window
@@ -20,6 +21,7 @@ __all__ = [
     "Views",
     "Window",
     "choose_window",
+    "held_out_share",
     "load_sample",
     "make_split",
     "read_ids",

@@ -15,7 +15,7 @@ from clipset.errors import InputError
 from clipset.held_out import has_id
 from clipset.samples.context import choose_window
 from clipset.samples.sample import Sample, load_sample
-from clipset.samples.selection import Clips, as_clip_set, sides
+from clipset.samples.selection import Clips, as_clip_set, is_long_enough, is_named, sides
 from clipset.samples.split import Split
 from clipset.samples.windows import EVALUATION, TRAINING, Sampling, draw_view_count
 
@@ -38,19 +38,25 @@ class TrainingSamples(Dataset[Sample]):
         outputs: Clips | Sequence[Clips],
         sampling: Sampling = TRAINING,
         exclude: Iterable[str] = (),
+        *,
+        only: Iterable[str] | None = None,
     ) -> None:
-        """`exclude` names clips to leave out, such as an evaluation split's."""
+        """`exclude` names clips or videos to leave out, such as an evaluation split's.
+
+        `only` gives the ids to train on, in place of the train part.
+        """
         self.sampling = sampling
         self.outputs = list(map(as_clip_set, [outputs] if isinstance(outputs, Clips) else outputs))
         self.left_out: Counter[str] = Counter()
         """How many clips give no samples, by reason."""
         excluded, usable = list(exclude), []
+        chosen = None if only is None else list(only)
         for clips in self.outputs:
-            is_short = clips.table["frame_count"].to_numpy() < sampling.min_frames
+            is_open = sides(clips)[0] if chosen is None else has_id(clips, chosen)
             is_usable, reasons = np.ones(len(clips), bool), Counter[str]()
             for reason, applies in {
-                "held out": ~sides(clips)[0] | has_id(clips, excluded),
-                f"shorter than {sampling.min_frames} frames": is_short,
+                "held out": ~is_open | is_named(clips, excluded),
+                f"shorter than {sampling.min_frames} frames": ~is_long_enough(clips, sampling),
             }.items():
                 reasons[reason] = int((is_usable & applies).sum())
                 is_usable &= ~applies

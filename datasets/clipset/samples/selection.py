@@ -1,10 +1,15 @@
 """The clips that samples are taken from."""
 
+from collections.abc import Iterable
+from itertools import chain
+
 import numpy as np
 from jaxtyping import Bool
 
 from clipset.collection import ClipSet, open_clips
-from clipset.held_out import is_held_out
+from clipset.held_out import has_id, is_held_out
+from clipset.lookup import clips_named
+from clipset.samples.windows import Sampling
 from clipset.storage import Location
 
 Clips = str | Location | ClipSet
@@ -15,12 +20,28 @@ def as_clip_set(clips: Clips) -> ClipSet:
     return clips if isinstance(clips, ClipSet) else open_clips(clips)
 
 
-def sides(clips: ClipSet) -> tuple[Bool[np.ndarray, "clip"], Bool[np.ndarray, "clip"]]:
-    """The clips for training, and those for evaluation.
+def whole_output(clips: ClipSet) -> ClipSet:
+    return open_clips(clips.output.root) if clips.subset else clips
 
-    An undivided output serves for either. A subset keeps to its parts, even where one is empty.
-    """
+
+def is_divided(clips: ClipSet) -> bool:
+    """A subset is, even where one of its parts is empty; an output, if it has clips in both."""
+    return clips.subset is not None or 0 < is_held_out(clips).sum() < len(clips)
+
+
+def sides(clips: ClipSet) -> tuple[Bool[np.ndarray, "clip"], Bool[np.ndarray, "clip"]]:
+    """The clips for training, and those for evaluation. An undivided output serves for either."""
+    if not is_divided(clips):
+        return np.ones(len(clips), bool), np.ones(len(clips), bool)
     held_out = is_held_out(clips)
-    if clips.subset is None and (held_out.all() or not held_out.any()):
-        return np.ones_like(held_out), np.ones_like(held_out)
     return ~held_out, held_out
+
+
+def is_named(clips: ClipSet, names: Iterable[str]) -> Bool[np.ndarray, "clip"]:
+    """By its id, or by the name of its video."""
+    names = list(names)
+    return has_id(clips, list(chain(*clips_named(clips, names).values())) if names else [])
+
+
+def is_long_enough(clips: ClipSet, sampling: Sampling) -> Bool[np.ndarray, "clip"]:
+    return np.asarray(clips.table["frame_count"].to_numpy() >= sampling.min_frames)

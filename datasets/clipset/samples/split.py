@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from clipset.collection import ClipSet
 from clipset.errors import InputError
 from clipset.files import writing_whole
+from clipset.lookup import clips_named
 from clipset.names import as_id, listed_id
 from clipset.samples.context import choose_window
 from clipset.samples.selection import Clips, as_clip_set, sides
@@ -73,9 +75,11 @@ def make_split(
     seed: int = 0,
     ids: Iterable[str] | None = None,
     allow_missing: bool = False,
+    among: Iterable[str] | None = None,
 ) -> Split:
     """One window in each of up to `count` held-out clips, or else in each of `ids`.
 
+    A video's name among `ids` means all its clips. `among` stands in for the held-out clips' ids.
     Clips that fit the whole stride come first. A window depends on the seed, its clip's id and
     length, and `sampling`; all strategies but "anywhere" get the same targets.
     """
@@ -84,7 +88,7 @@ def make_split(
     if ids is None:
         if count < 1:
             raise InputError(f"a split needs at least one clip, not {count}")
-        held_out = [clips.ids[row] for row in np.flatnonzero(sides(clips)[1])]
+        held_out = list(compress(clips.ids, sides(clips)[1]) if among is None else among)
         if clips.subset and not held_out:
             raise InputError(
                 f"{clips.output.root}: subset {clips.subset} holds no test clips; "
@@ -94,7 +98,7 @@ def make_split(
         chosen.sort(key=lambda key: (-sampling.longest_stride(lengths[key]), _hash(seed, key)))
         chosen = chosen[:count]
     else:
-        needs = dict.fromkeys(ids, sampling.min_frames)
+        needs = dict.fromkeys(_meant_ids(clips, ids), sampling.min_frames)
         missing = _unusable(clips, needs)
         if not allow_missing:
             _refuse(clips, missing, "--allow-missing (allow_missing=True) leaves them out")
@@ -111,18 +115,24 @@ def make_split(
     return Split(windows, missing)
 
 
-def read_ids(path: str | Location) -> list[str]:
+def read_ids(path: str | Location, as_typed: bool = False) -> list[str]:
     """The clip ids in a text file that has one a line, as the thesis's split is published."""
     lines = numbered_lines(read_text(path))
     if not lines:
         raise InputError(f"{path}: lists no clip ids")
-    # A spreadsheet may quote them.
-    return [listed_id(line.strip('"')) for _, line in lines]
+    entries = [line.strip('"') for _, line in lines]  # A spreadsheet may quote them.
+    return entries if as_typed else list(map(listed_id, entries))
 
 
-def read_split_or_ids(path: str | Location) -> Split | list[str]:
+def read_split_or_ids(path: str | Location, as_typed: bool = False) -> Split | list[str]:
     """What a user's `--split` or `--exclude` file holds."""
-    return Split.load(path) if locate(path).suffix.lower() == ".json" else read_ids(path)
+    return Split.load(path) if locate(path).suffix.lower() == ".json" else read_ids(path, as_typed)
+
+
+def _meant_ids(clips: ClipSet, names: Iterable[str]) -> list[str]:
+    """A clip's id means that clip alone. A name that means nothing stays, to be reported."""
+    meanings = clips_named(clips, names).items()
+    return [key for name, ids in meanings for key in (ids if ids and name not in clips else [name])]
 
 
 def _window(clip_id: str, saved: dict[str, list[Any]]) -> Window:
@@ -144,7 +154,7 @@ def _unusable(clips: ClipSet, needed_frames: dict[str, int]) -> dict[str, str]:
     lengths, reasons = _lengths(clips), {}
     for clip_id, needed in needed_frames.items():
         if clip_id not in lengths:
-            reasons[clip_id] = "rejected" if clip_id in clips.rejected else "absent"
+            reasons[clip_id] = "rejected" if listed_id(clip_id) in clips.rejected else "absent"
         elif lengths[clip_id] < needed:
             reasons[clip_id] = f"{lengths[clip_id]} frames of {needed}"
     return reasons
