@@ -26,6 +26,7 @@ from clipset.images import resize
 from clipset.inputs import find_sources
 from clipset.room import Room, render_tour
 from clipset.room.dataset import tour_row, write_rows
+from clipset.samples import Sampling, Window, load_sample
 from clipset.subsets import write_subset
 from jobs.cli import main
 from tests.clipset.rows import renamed
@@ -265,6 +266,25 @@ def test_which_cameras_are_exported_is_recorded(export, tour, name, cameras, sca
     assert rows[:, 10::4] == pytest.approx(scale * tour.camera_from_world[:, :3, 3])
     recorded = json.loads((folder / "clips.json").read_text())["doubled"]["cameras"]
     assert recorded == {1: "estimated", 2: "reference"}[scale]
+
+
+@pytest.mark.parametrize("name", ["cameractrl", "cami2v", "pixelsplat", "realestate10k"])
+def test_an_unposed_clip_is_exported_for_training_at_the_loaders_scale(tour, tmp_path, name):
+    unit = np.median(tour.depth)
+    cameras = scale_world(tour.camera_from_world, 1 / unit)
+    unposed = replace(tour, camera_from_world=cameras, depth=tour.depth / unit)
+    columns = {"reference_camera_from_world": None, "reference_intrinsics": None}
+    write_rows(tmp_path / "out", [tour_row(unposed, "room", scale_source="none", **columns)])
+    export_clips(tmp_path / "out", folder := tmp_path / "export", ExportSettings(name))
+    if name == "pixelsplat":
+        rows = torch.load(folder / "train/000000.torch", weights_only=True)[0]["cameras"].numpy()
+    else:
+        rows = np.loadtxt(min(folder.rglob("room.txt")), skiprows=1)
+    sample = load_sample(clipset.open(tmp_path / "out")[0], Window(range(16), ()), Sampling())
+    assert sample["scale"] == pytest.approx(3, rel=0.05)
+    scale = sample["scale"] if FORMATS[name].is_for_training else 1
+    assert rows[:, -9::4] == pytest.approx(scale * cameras[:, :3, 3], abs=1e-5)
+    assert json.loads((folder / "clips.json").read_text())["room"]["scale"] == scale
 
 
 @pytest.mark.parametrize("name", FORMATS)

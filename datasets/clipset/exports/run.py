@@ -25,6 +25,7 @@ from clipset.held_out import is_held_out
 from clipset.pools import map_ahead
 from clipset.storage import Location, is_within
 from clipset.terminal import counted
+from clipset.training_scale import training_scale
 
 MANIFEST = "clips.json"
 # The codecs release the interpreter's lock. More threads would only queue for it.
@@ -78,15 +79,17 @@ def export_clips(output: str | Location, folder: Path, settings: ExportSettings)
             if needs_reference and not has_reference:
                 raise InputError(f"{output}: clip {clip_id} has no reference cameras")
             uses_reference = has_reference and prefers_reference
+            scale = training_scale(clip, uses_reference) if form.is_for_training else 1.0
             manifest[name] = {
                 "id": clip_id,
                 "part": part,
                 "caption": clip.caption,
                 "cameras": "reference" if uses_reference else clip.depth_cameras,
                 "scale_source": "reference" if uses_reference else clip.scale_source,
+                "scale": scale,
                 "flags": clip.flags,
             }
-            yield Scene(clip, name, part, uses_reference, settings)
+            yield Scene(clip, name, part, uses_reference, scale, settings)
 
     with (
         filling(folder) as staging,

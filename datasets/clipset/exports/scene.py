@@ -10,6 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from clipset.cameras import scale_world
 from clipset.clip import Clip
 from clipset.display import Image
 from clipset.exports.settings import ExportSettings
@@ -28,6 +29,8 @@ class Scene:
     part: str
     """Either "train" or "test"."""
     uses_reference: bool
+    scale: float
+    """The factor for the cameras' lengths. It is 1 in the formats that hold depth."""
     settings: ExportSettings
 
     @property
@@ -37,7 +40,7 @@ class Scene:
     @cached_property
     def trajectory(self) -> Trajectory:
         whole, kept = self.clip.trajectory(self.uses_reference), self.numbers
-        cameras = whole.intrinsics[kept], whole.camera_from_world[kept]
+        cameras = whole.intrinsics[kept], scale_world(whole.camera_from_world[kept], self.scale)
         return Trajectory(whole.source, whole.timestamps_us[kept], *cameras)
 
     def cloud(self) -> Cloud:
