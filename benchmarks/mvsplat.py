@@ -89,7 +89,8 @@ def _measure(
     warnings.simplefilter("ignore")
     torch.backends.cudnn.allow_tf32 = False  # Or a GPU's convolutions keep three digits only.
     if checkout is None:
-        predict = partial(mvsplat.load(checkpoint, DEVICE).predict, official_harmonics=True)
+        network = mvsplat.load(checkpoint, DEVICE, align_masks=False)
+        predict = partial(network.predict, official_harmonics=True)
     else:
         official = Official(checkout, len(inputs[0]), DEVICE)
         official.load(read_checkpoint(checkpoint))

@@ -42,15 +42,20 @@ def network(checkpoint):
     return mvsplat.load(checkpoint.parent)
 
 
+@pytest.fixture(scope="module")
+def official(checkpoint):
+    return mvsplat.load(checkpoint, align_masks=False)
+
+
 def assert_same(first, second):
     torch.testing.assert_close(vars(first), vars(second), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5])
-def test_gaussians_and_their_colours_match_the_official_code(network, count):
+def test_gaussians_and_their_colours_match_the_official_code(official, count):
     views = seeded_views(count)
-    found = comparable(network.predict(*views, official_harmonics=True), views[1])
-    found["colours"] = colours_from(network.predict(*views), ONLOOKER)
+    found = comparable(official.predict(*views, official_harmonics=True), views[1])
+    found["colours"] = colours_from(official.predict(*views), ONLOOKER)
     assert found.keys() == OUTPUTS[str(count)].keys()
     for name, expected in OUTPUTS[str(count)].items():
         tolerance = 1e-4 * np.abs(expected).max()
@@ -84,15 +89,23 @@ def test_the_sweep_finds_a_plane_through_lenses_that_differ():
 
 
 @torch.no_grad()
-def test_with_aligned_masks_a_second_copy_of_the_other_view_changes_nothing(network):
+def test_a_second_copy_of_the_other_view_changes_nothing(network, official):
     features = torch.randn(2, 128, 8, 12, generator=torch.Generator().manual_seed(0))
     transformer = deepcopy(network.transformer)
     # Up to the first shifted block, and without letting the copies read each other before it.
     del transformer.layers[2:]
     transformer.layers[0].cross_attn_ffn.norm2.weight.zero_()
     pair = transformer(features, False)[0]
-    aligned, official = (transformer(features[[0, 1, 1]], each)[0] for each in (True, False))
-    assert (aligned - pair).abs().max() < 1e-4 < 0.1 < (official - pair).abs().max()
+    ours, built, theirs = (
+        (transformer(features[[0, 1, 1]], each.align_masks)[0] - pair).abs().max()
+        for each in (network, mvsplat.MVSplat(), official)
+    )
+    assert max(ours, built) < 1e-4 < 0.1 < theirs
+
+
+def test_two_views_give_what_the_official_masks_give(network, official):
+    views = seeded_views(2, 16, 16)
+    assert_same(network.predict(*views), official.predict(*views))
 
 
 def test_large_maps_far_from_zero_are_normalised_accurately():

@@ -20,7 +20,7 @@ _ENCODER = "encoder."
 
 
 def load(
-    weights: str | Path | None, device: torch.device | str = "cpu", *, align_masks: bool = False
+    weights: str | Path | None, device: torch.device | str = "cpu", *, align_masks: bool = True
 ) -> MVSplat:
     """From the file, or a folder that holds it. It must have exactly the encoder's tensors."""
     if not weights:

@@ -32,10 +32,10 @@ _PER_PIXEL = _SHAPE + 3 * (colour.PREDICTED_DEGREE + 1) ** 2
 class MVSplat(nn.Module):
     """`load` gives one with its weights.
 
-    `align_masks` mends the official attention masks, which are misplaced beyond two views.
+    Without `align_masks` it has the official attention masks, which are misplaced beyond two views.
     """
 
-    def __init__(self, align_masks: bool = False) -> None:
+    def __init__(self, align_masks: bool = True) -> None:
         super().__init__()
         self.align_masks = align_masks
         self.backbone, self.transformer = FeatureNetwork(), Transformer()
