@@ -8,6 +8,7 @@ from clipset.command import run_command
 from clipset.errors import InputError
 from clipset.storage import Location
 from eval.dataset import caption_check
+from eval.dataset.failures import summarise_with_failures
 from eval.dataset.tables import LABELS, print_report
 from eval.pose_errors import AUC_FRAMES
 from eval.report import Report, progress_bar, write_json
@@ -64,6 +65,7 @@ def evaluate_annotations(
     except NotComputedError as reason:
         not_computed["captions"] = str(reason)
     return {
+        **summarise_with_failures(rows, clips, others),
         **summarise(list(rows.values()), list(LABELS)),
         "clips": len(clips),
         "rejected": len(clips.rejected),

@@ -8,9 +8,11 @@ from typing import Literal, get_args
 from clipset.command import run_command
 from clipset.errors import InputError
 from clipset.storage import Location, locate
+from eval.camera.path_errors import LABELS
 from eval.camera.references import check_frame_options, pair_with_references
-from eval.camera.scores import score_video, summarise_videos, unreadable_video
+from eval.camera.scores import score_video, summarise_videos, unscored_video
 from eval.camera.tables import print_report
+from eval.failures import summarise_headlines
 from eval.report import Report, versions, write_json
 
 Estimator = Literal["glomap", "sfm"]
@@ -54,13 +56,21 @@ def evaluate_cameras(
     store = None if cache is None else Cache(Path(cache).expanduser(), method, module.SOURCES)
     estimates, from_cache = estimate_all(pairing.cases, estimator, seeds, store)
     rows = {name: score_video(case, estimates[name]) for name, case in pairing.cases.items()}
-    rows |= {name: unreadable_video(reason) for name, reason in pairing.unreadable.items()}
+    for name, video in pairing.unreadable.items():
+        rows[name] = unscored_video(video.reason, video.camera_from_world)
+    for name, record in pairing.records.items():
+        rows[name] |= record.marks()
+    missing = None
+    if pairing.missing is not None:
+        missing = {name: unscored_video("missing", path) for name, path in pairing.missing.items()}
     if plot is not None:
         from eval.camera.plots import plot_paths
 
         plot_paths(pairing.cases, estimates, rows, Path(plot))
     return {
+        **summarise_headlines(rows, missing, LABELS),
         **summarise_videos(list(rows.values())),
+        "missing": missing,
         "unpaired": pairing.unpaired,
         "references_without_video": pairing.references_without_video,
         "from_cache": from_cache,

@@ -8,11 +8,13 @@ from clipset.errors import InputError
 from clipset.storage import Location, locate
 from clipset.terminal import counted
 from eval.camera.references import check_frame_options
+from eval.failures import FAILURE_SCORES, summarise_headlines
 from eval.posed.finding import find_posed_videos
 from eval.posed.reading import MIN_SIDE
 from eval.report import (
     Report,
-    print_degenerate,
+    print_exposure,
+    print_failures,
     print_line,
     print_omissions,
     print_summary,
@@ -57,6 +59,7 @@ def evaluate_consistency(
     found = find_posed_videos(
         Path(videos), cameras, _path(conditioning), subset, stride, _path(frames)
     )
+    pairing = found.pairing
     # After the checks, since torch is slow to import.
     from clipset.devices import default_device
     from eval.posed.fits import Fitter
@@ -69,14 +72,22 @@ def evaluate_consistency(
     fits = fitter.fit_all(found.videos, min(workers, len(found.videos)))
     with progress_bar() as progress:
         fits_shown = progress.track(fits, len(found.videos), description="Fitting")
-        rows = dict(zip(found.videos, map(scorer.add, fits_shown), strict=True))
+        rows = {
+            name: scorer.add(posed, fit) | pairing.records[name].marks()
+            for (name, posed), fit in zip(found.videos.items(), fits_shown, strict=True)
+        }
+    missing = None
+    if pairing.missing is not None:
+        missing = {name: {"failed": True} for name in pairing.missing}
     return {
+        **summarise_headlines(rows, missing, [key for key in LABELS if key in FAILURE_SCORES]),
         **summarise(list(rows.values()), list(LABELS)),
         "fid": scorer.fid(),
         "videos": len(rows),
         "degenerate": sum(row["degenerate"] is not None for row in rows.values()),
-        "unpaired": found.unpaired,
-        "references_without_video": found.references_without_video,
+        "missing": missing,
+        "unpaired": pairing.unpaired,
+        "references_without_video": pairing.references_without_video,
         "not_computed": scorer.weights.not_computed,
         "per_video": rows,
         "settings": {
@@ -130,7 +141,8 @@ def main(
     """Score 3D consistency: how well a field fitted to most of a video renders its other frames.
 
     Args:
-        videos: An output of c2v generate. With --reference: a folder of videos, or one video.
+        videos: An output of c2v generate, or some of its videos. With --reference: any folder
+            of videos, or one video.
         reference: RealEstate10K pose files named like the videos, or an output of c2v annotate.
         conditioning: The views that the model was given: for each video a pose file NAME.txt,
             in the reference's world, beside a folder of images, an image or a video of that name.
@@ -162,8 +174,9 @@ def main(
     print_line(f"{counted(report['videos'], 'video')}{fid}")
     print_line(f"Conditioning views: {report['settings']['conditioning']}")
     print_summary(report, LABELS)
-    print_degenerate(report)
+    print_failures(report)
     print_omissions(report)
+    print_exposure(report)
     write_json(json, report)
 
 

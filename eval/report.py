@@ -11,6 +11,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Column, Table
 
+from clipset.terminal import counted
+from eval.failures import headline
+
 Report = dict[str, Any]
 """A command's result as plain data: the summary's figures, then details and `settings`."""
 
@@ -31,36 +34,60 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], digits: i
     _console().print(table)
 
 
-def print_summary(report: Report, labels: Mapping[str, str]) -> None:
-    """The mean, median and interval of each key of `labels` that was computed."""
-    print_table(
-        ["", "Mean", "Median", "95% interval of the mean"],
-        (
-            [label, report[key], report[f"{key}_median"], report[f"{key}_interval"]]
-            for key, label in labels.items()
-            if report.get(key) is not None
-        ),
-    )
+def print_summary(
+    report: Report, labels: Mapping[str, str], beside: str = "Published protocol"
+) -> None:
+    """Each computed key of `labels`: its figures with failures counted, then its plain mean."""
+    rows = []
+    for key, label in labels.items():
+        shown = key if report.get(headline(key)) is None else headline(key)
+        if report.get(shown) is not None:
+            figures = (report[shown + suffix] for suffix in ("", "_median", "_interval"))
+            rows.append([label, *figures, report[key] if shown != key else None])
+    mark = exposure_mark(report)
+    print_table([mark, "Mean of all", "Median", "95% interval of the mean", beside], rows)
+
+
+def exposure_mark(report: Report) -> str:
+    """For the corner of every table and the legend of every plot; empty if nothing was exposed."""
+    exposed = report.get("exposed")
+    return f"TRAINED ON {exposed} of {counted(report['videos'], 'video')}" if exposed else ""
+
+
+def print_exposure(report: Report) -> None:
+    if names := [name for name, row in report["per_video"].items() if row["exposed"]]:
+        print_line(
+            f"Not held out: the model trained on the footage of {counted(len(names), 'video')} "
+            f"({some(names, MAX_EXAMPLES)})."
+        )
+    if count := report["exposure_unknown"]:
+        print_line(f"No record says whether a model trained on {counted(count, 'video')}.")
+
+
+def print_failures(report: Report, prefix: str = "") -> None:
+    """The videos that count as 0 dB in the mean of all."""
+    rows = report["per_video"]
+    if names := [f"{name}: {row['degenerate']}" for name, row in rows.items() if row.get("failed")]:
+        print_line(
+            f"{prefix}{len(names)} of {len(rows)} videos are flat, frozen or blurred, and count as "
+            f"0 dB in the mean of all ({some(names, MAX_EXAMPLES)})"
+        )
+    if names := list(report["missing"] or ()):
+        print_line(
+            f"{prefix}Missing, and counted as 0 dB in the mean of all: "
+            f"{counted(len(names), 'video')} ({some(names, MAX_EXAMPLES)})"
+        )
 
 
 def print_omissions(report: Report) -> None:
     """What was left out of the figures, and why."""
     for measure, reason in report.get("not_computed", {}).items():
         print_line(f"{measure}: not computed: {reason}")
-    if names := report.get("unpaired"):
-        print_line(f"{len(names)} left out for want of a pair: {_some(names, MAX_LISTED)}")
+    missing = report.get("missing") or {}
+    if names := [name for name in report.get("unpaired", ()) if name not in missing]:
+        print_line(f"{len(names)} left out for want of a pair: {some(names, MAX_LISTED)}")
     if names := report.get("references_without_video"):
-        print_line(f"References without a video: {len(names)} ({_some(names, MAX_EXAMPLES)})")
-
-
-def print_degenerate(report: Report, prefix: str = "") -> None:
-    """The videos that flatter a consistency score."""
-    rows = report["per_video"]
-    if names := [f"{name}: {kind}" for name in rows if (kind := rows[name].get("degenerate"))]:
-        print_line(
-            f"{prefix}{len(names)} of {len(rows)} videos are flat, frozen or blurred, which raises "
-            f"PSNR and SSIM ({_some(names, MAX_EXAMPLES)})"
-        )
+        print_line(f"References without a video: {len(names)} ({some(names, MAX_EXAMPLES)})")
 
 
 def progress_bar() -> Progress:
@@ -79,7 +106,7 @@ def versions(*packages: str) -> dict[str, str]:
     return {package: version(package) for package in packages}
 
 
-def _some(names: Sequence[str], most: int) -> str:
+def some(names: Sequence[str], most: int) -> str:
     return ", ".join([*names[:most], *["..."] * (len(names) > most)])
 
 

@@ -1,15 +1,21 @@
 """`python -m eval.video_metrics`: FVD, SSIM, LPIPS, PSNR and MSE of generated videos."""
 
 from collections import defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from clipset.command import run_command
 from clipset.errors import InputError
 from clipset.terminal import counted
+from eval.failures import Row, headline, summarise_headlines
+from eval.generated import GENERATED, TARGETS, Record, part_of, read_record, target_difference
 from eval.report import (
     Report,
+    print_exposure,
+    print_failures,
     print_line,
     print_omissions,
     print_summary,
@@ -18,11 +24,22 @@ from eval.report import (
     write_json,
 )
 from eval.statistics import summarise
-from eval.videos import Video, find_videos, is_one_video, pair_names
+from eval.videos import Video, find_videos, is_one_video, missing_names, pair_names
+
+if TYPE_CHECKING:
+    from eval.video.scorer import Scored
 
 LABELS = {"ssim": "SSIM", "lpips": "LPIPS", "psnr": "PSNR (dB)", "mse": "MSE (0-255)"}
 # A frame this close to its target was handed back, not generated.
 COPIED_PSNR = 40.0
+
+
+@dataclass(frozen=True)
+class Pair:
+    video: Video
+    target: Video
+    record: Record
+    """The video's, but with the target that it is scored against."""
 
 
 def evaluate_videos(
@@ -34,29 +51,28 @@ def evaluate_videos(
     alexnet_weights: str | Path | None = None,
 ) -> Report:
     """The figures of the command, whose options these are."""
-    pairs, unpaired = _pair_videos(Path(generated), Path(targets))
+    folders = part_of(Path(generated), GENERATED), part_of(Path(targets), TARGETS)
+    pairs, missing, unpaired = _pair_videos(*folders)
     from eval.video.scorer import Scorer  # After the checks, since torch is slow to import.
 
     scorer = Scorer(i3d_weights, alexnet_weights)
     per_video = {}
     totals: dict[str, defaultdict[int, float]] = defaultdict(lambda: defaultdict(float))
     with progress_bar() as progress:
-        for name, videos in progress.track(pairs.items(), description="Scoring"):
-            scores = scorer.add(*videos)
-            if skip_first and len(scores["mse"]) < 2:
-                raise InputError(f"{videos[0].path}: has one frame, which --skip-first leaves out")
-            means = {
-                key: float(np.mean(values[int(skip_first) :])) for key, values in scores.items()
-            }
-            per_video[name] = {**means, "frames": len(scores["mse"])}
-            for key, values in scores.items():
+        for name, pair in progress.track(pairs.items(), description="Scoring"):
+            scored = scorer.add(pair.video, pair.target)
+            per_video[name] = _row(pair, scored, skip_first)
+            for key, values in scored.by_frame.items():
                 for index, value in enumerate(values):
                     totals[key][index] += value
     lengths = np.array([row["frames"] for row in per_video.values()])
     return {
+        **summarise([], [headline(key) for key in LABELS]),  # Null for what is not computed.
+        **summarise_headlines(per_video, missing, list(totals)),
         "fvd": scorer.fvd(),
         **summarise(list(per_video.values()), list(LABELS)),
         "videos": len(per_video),
+        "missing": missing,
         "unpaired": unpaired,
         "not_computed": scorer.not_computed,
         "per_frame": {
@@ -75,9 +91,31 @@ def evaluate_videos(
     }
 
 
+def _row(pair: Pair, scored: "Scored", skip_first: bool) -> Row:
+    count = len(scored.by_frame["mse"])
+    if skip_first and count < 2:
+        raise InputError(f"{pair.video.path}: has one frame, which --skip-first leaves out")
+    # One model copies the frame that it is given and another redraws it. Neither earns by that.
+    given = min(max(1, pair.record.copied_frames), count - 1)
+    row: Row = {}
+    for key, values in scored.by_frame.items():
+        row[key] = float(np.mean(values[int(skip_first) :]))
+        row[headline(key)] = float(np.mean(values[given:]))
+    return row | {
+        "failed": scored.is_flat,
+        "degenerate": "flat" if scored.is_flat else None,
+        "frames": count,
+        "given_frames": given,
+        "size": scored.size,
+        "target_digest": scored.target_digest,
+        **pair.record.marks(),
+    }
+
+
 def _pair_videos(
     generated: Path, targets: Path
-) -> tuple[dict[str, tuple[Video, Video]], list[str]]:
+) -> tuple[dict[str, Pair], dict[str, Row], list[str]]:
+    """The pairs, the rows of targets that lack their video, and all names without a partner."""
     ours, theirs = find_videos(generated), find_videos(targets)
     if is_one_video(generated) and is_one_video(targets):
         partners = dict(zip(ours, theirs, strict=True))
@@ -85,13 +123,21 @@ def _pair_videos(
         partners = pair_names(ours, theirs)
     if not partners:
         raise InputError(f"no video in {generated} has the name of one in {targets}")
-    pairs = {name: (ours[name], theirs[partner]) for name, partner in partners.items()}
-    for video, target in pairs.values():
-        if (count := video.frame_count()) != (target_count := target.frame_count()):
-            raise InputError(
-                f"{video.path} has {count} frames and {target.path} has {target_count}"
-            )
-    return pairs, sorted((ours.keys() - partners.keys()) | (theirs.keys() - set(partners.values())))
+    pairs = {name: _pair(ours[name], theirs[partner]) for name, partner in partners.items()}
+    absent = {} if is_one_video(generated) else missing_names(partners, theirs)
+    unpaired = (ours.keys() - partners.keys()) | (theirs.keys() - set(partners.values()))
+    return pairs, {name: {"failed": True} for name in absent}, sorted(unpaired)
+
+
+def _pair(video: Video, target: Video) -> Pair:
+    if (count := video.frame_count()) != (target_count := target.frame_count()):
+        raise InputError(f"{video.path} has {count} frames and {target.path} has {target_count}")
+    record, shown = read_record(video.path), read_record(target.path, TARGETS).target
+    if difference := target_difference(record.target, shown):
+        raise InputError(
+            f"{video.path} was made for another target than {target.path}: {difference}"
+        )
+    return Pair(video, target, replace(record, target=shown))
 
 
 def main(
@@ -113,7 +159,8 @@ def main(
         alexnet_weights: torchvision's AlexNet, for LPIPS; by default in torch's hub cache.
         plot: Where to save a picture of the measures by frame index.
         json: Where to save the figures, by video and by frame index, and the settings.
-        skip_first: Leave each video's first frame, which the model was given, out of the means.
+        skip_first: Leave each video's first frame, which the model was given, out of the
+            published protocol's means too.
     """
     report = evaluate_videos(
         generated,
@@ -125,14 +172,20 @@ def main(
     fvd = "" if report["fvd"] is None else f", FVD {report['fvd']:.3f}"
     print_line(f"{counted(report['videos'], 'video')}{fvd}")
     print_summary(report, LABELS)
+    print_line("The mean of all leaves out the first frame, which a model is given.")
     if not skip_first and (first := report["per_frame"]["psnr"][0]) > COPIED_PSNR:
-        print_line(f"First frames score {first:.0f} dB, as copies do; --skip-first leaves them out")
+        print_line(
+            f"First frames score {first:.0f} dB, as copies do, which flatters the published "
+            "protocol's means; --skip-first leaves them out there too."
+        )
+    print_failures(report)
     print_omissions(report)
+    print_exposure(report)
     write_json(json, report)
     if plot is not None:
         from eval.video.plots import plot_by_frame
 
-        plot_by_frame({str(generated): report["per_frame"]}, LABELS, plot)
+        plot_by_frame({str(generated): report}, LABELS, plot)
 
 
 if __name__ == "__main__":

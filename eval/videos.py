@@ -105,6 +105,22 @@ def pair_names(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
     return {name: other for other, name in name_of.items()}
 
 
+def missing_names(partners: dict[str, str], others: Iterable[str]) -> dict[str, str]:
+    """The others that lack a partner, each under the name that its partner would have.
+
+    Where the names pair only within `test/`, nothing is missing from `train/`.
+    """
+    folders = {
+        other.removesuffix(name) if other.endswith(name) else "" for name, other in partners.items()
+    }
+    missing = {}
+    for other in sorted(set(others) - set(partners.values())):
+        if holding := [folder for folder in folders if other.startswith(folder)]:
+            name = other.removeprefix(min(holding, key=len))
+            missing[other if name in partners or name in missing else name] = other
+    return missing
+
+
 def _by_name(root: Path, paths: Iterable[Path]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in paths:

@@ -142,7 +142,7 @@ class Inputs:
                 str(number): dict(zip(LABELS, row, strict=True), frames=GENERATED_FRAMES)
                 for number, row in enumerate(scores)
             }
-            path.write_text(json.dumps({"per_video": rows, "settings": {}}))
+            path.write_text(json.dumps({"per_video": rows, "missing": {}, "settings": {}}))
         return paths
 
     def _tiny_clips(self, count: int) -> Path:

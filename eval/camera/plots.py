@@ -6,8 +6,9 @@ from matplotlib.figure import Figure
 
 from eval.camera.path_errors import LABELS, frame_errors, normalised_path
 from eval.camera.references import Case
-from eval.camera.scores import Row
+from eval.camera.tables import marked_notes
 from eval.camera.trial import Estimate
+from eval.failures import Row
 from eval.pose_errors import Cameras
 from eval.report import progress_bar
 
@@ -35,7 +36,7 @@ def plot_paths(
 
 def _title(name: str, row: Row) -> str:
     scores = (f"{label} {row[key]:.3f}" for key, label in LABELS.items() if not row["failed"])
-    return f"{name}: {', '.join(scores) or 'failed'}\n{'; '.join(row['notes'])}"
+    return f"{name}: {', '.join(scores) or 'failed'}\n{'; '.join(marked_notes(row))}"
 
 
 def _figure(reference: Cameras, estimates: list[Cameras]) -> Figure:

@@ -1,7 +1,8 @@
 """Which reference camera belongs to each frame of each video."""
 
-import os
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,15 +14,14 @@ from clipset.cameras import Intrinsics, pinhole
 from clipset.errors import InputError, VideoError
 from clipset.posefile import Trajectory, read_pose_file
 from clipset.storage import Location, S3Path
+from eval.generated import CAMERAS, GENERATED, Record, frame_lists_of, part_of, read_record
 from eval.pose_errors import Cameras
-from eval.videos import Video, find_files, find_videos, is_one_video, pair_names
+from eval.videos import Video, find_files, find_videos, is_one_video, missing_names, pair_names
 
 if TYPE_CHECKING:
     from clipset.collection import ClipSet
 
-# Where `c2v generate` writes its videos and, beside them, their frame lists.
-VIDEO_FOLDERS = ("generated", "targets")
-FRAME_LIST_FOLDER = "cameras"
+Readers = dict[str, Callable[[], tuple[str, Trajectory]]]
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,20 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Unreadable:
+    reason: str
+    camera_from_world: Cameras
+    """Those that the video was to follow."""
+
+
+@dataclass(frozen=True)
 class Pairing:
     cases: dict[str, Case]
-    unreadable: dict[str, str]
-    """The reason, by name."""
+    unreadable: dict[str, Unreadable]
+    records: dict[str, Record]
+    """Of both kinds of video."""
+    missing: dict[str, Cameras] | None
+    """The cameras of videos that should be there. None where nothing says which should be."""
     unpaired: list[str]
     references_without_video: list[str]
 
@@ -63,38 +73,56 @@ def pair_with_references(
     stride: int | None,
     frame_lists: Path | None,
 ) -> Pairing:
+    videos = part_of(videos, GENERATED)
+    reference = part_of(reference, CAMERAS) if isinstance(reference, Path) else reference
     found, readers = find_videos(videos), _find_references(reference, subset)
-    if reference.is_file() and is_one_video(videos):
+    is_single = is_one_video(videos)
+    if reference.is_file() and is_single:
         partners = dict(zip(found, readers, strict=True))
     else:
         partners = pair_names(found, readers)
     if not partners:
         raise InputError(f"no video in {videos} has the name of a reference in {reference}")
-    lists = _find_frame_lists(videos, frame_lists, list(partners))
-    unpaired = [name for name in found if name not in partners]
-    pairing = Pairing({}, {}, unpaired, sorted(readers.keys() - partners.values()))
+    lists, unused_lists = _find_frame_lists(videos, frame_lists, list(found), list(partners))
+    cases, reasons, shows_whole_references = {}, {}, True
     for name, partner in partners.items():
-        video, (source, trajectory) = found[name], readers[partner]()
+        source, trajectory = readers[partner]()
         try:
-            frame_count = video.frame_count()
+            frames = _frames_shown(found[name], lists.get(name), stride, trajectory, source)
         except VideoError as error:
-            pairing.unreadable[name] = str(error)
+            reasons[name] = str(error)
             continue
-        if frame_count < 2:  # It would score a perfect 0.
-            pairing.unreadable[name] = f"{video.path}: has one frame, and so no path"
-            continue
-        if name in lists:
-            frames = _listed_frames(lists[name], frame_count, trajectory, source)
-            if stride and frames != list(range(0, stride * frame_count, stride)):
-                raise InputError(
-                    f"{lists[name]}: lists other frames of {source} than --stride {stride}; "
-                    "leave --stride out"
-                )
-        else:
-            frames = _strided_frames(video, frame_count, stride, trajectory, source)
         path, intrinsics = trajectory.camera_from_world[frames], trajectory.intrinsics[frames]
-        pairing.cases[name] = Case(video, source, frames, path, intrinsics[0], intrinsics)
-    return pairing
+        cases[name] = Case(found[name], source, frames, path, intrinsics[0], intrinsics)
+        shows_whole_references &= len(frames) == len(trajectory)
+    lengths = Counter(len(case.frames) for case in cases.values())
+
+    def cameras_asked_for(partner: str, frame_list: Path | None) -> Cameras:
+        source, trajectory = readers[partner]()
+        if frame_list is not None:
+            return trajectory.camera_from_world[_listed_frames(frame_list, trajectory, source)]
+        usual = lengths.most_common(1)[0][0] if stride and lengths else None
+        return trajectory.camera_from_world[::stride][:usual]
+
+    missing: dict[str, Cameras] | None = None
+    if is_single:
+        missing = {}
+    elif lists:
+        absent = pair_names(unused_lists, readers.keys() - partners.values())
+        missing = {name: cameras_asked_for(absent[name], unused_lists[name]) for name in absent}
+    elif shows_whole_references and not _is_dataset(reference, subset):
+        missing = _paths_of_these_lengths(missing_names(partners, readers), readers, set(lengths))
+    return Pairing(
+        cases,
+        {
+            name: Unreadable(reason, cameras_asked_for(partners[name], lists.get(name)))
+            for name, reason in reasons.items()
+        },
+        {name: read_record(found[name].path) for name in partners},
+        missing,
+        [name for name in found if name not in partners],
+        sorted(readers.keys() - partners.values()),
+    )
 
 
 def centre_crop(intrinsics: Intrinsics, height: int, width: int) -> Intrinsics:
@@ -105,11 +133,15 @@ def centre_crop(intrinsics: Intrinsics, height: int, width: int) -> Intrinsics:
     return pinhole(*cropped_focal, *((centre - 0.5) * cropped_focal / focal + 0.5))
 
 
-def _find_references(
-    root: Location, subset: str | None
-) -> dict[str, Callable[[], tuple[str, Trajectory]]]:
-    """Readers by name, so that only the references that have a video are parsed."""
-    if isinstance(root, S3Path) or subset or root.name == "shards" or (root / "shards").is_dir():
+def _is_dataset(root: Location, subset: str | None) -> bool:
+    if isinstance(root, S3Path) or subset:
+        return True
+    return root.name == "shards" or (root / "shards").is_dir()
+
+
+def _find_references(root: Location, subset: str | None) -> Readers:
+    """By name, so that only the references that are needed are parsed."""
+    if isinstance(root, S3Path) or _is_dataset(root, subset):
         from clipset.collection import open_some_clips
 
         clips = open_some_clips(root.parent if root.name == "shards" else root, subset)
@@ -128,32 +160,58 @@ def _read_clip(clips: "ClipSet", clip_id: str) -> tuple[str, Trajectory]:
     return source, clip.trajectory(prefer_reference=True)
 
 
-def _find_frame_lists(videos: Path, given: Path | None, names: list[str]) -> dict[str, Path]:
-    folder = given or _generated_frame_lists(videos)
+def _paths_of_these_lengths(
+    partners: dict[str, str], readers: Readers, lengths: set[int]
+) -> dict[str, Cameras] | None:
+    """None unless all are as long as the videos, which shows that they were made for them."""
+    paths = {}
+    for name, partner in partners.items():
+        with suppress(InputError):  # Other text files may lie among them.
+            paths[name] = readers[partner]()[1].camera_from_world
+            if len(paths[name]) not in lengths:
+                return None
+    return paths
+
+
+def _find_frame_lists(
+    videos: Path, given: Path | None, names: list[str], needed: list[str]
+) -> tuple[dict[str, Path], dict[str, Path]]:
+    """By name: the lists that have a video, and those that lack theirs."""
+    folder = given or frame_lists_of(videos)
     if folder is None:
-        return {}
+        return {}, {}
     files = find_files(folder, ".txt")
-    lists = {name: files[partner] for name, partner in pair_names(names, files).items()}
-    if given is not None and (missing := [name for name in names if name not in lists]):
-        raise InputError(f"{given}: holds no frame list named {missing[0]}.txt")
-    return lists
+    partners = pair_names(names, files)
+    if given is not None and (unlisted := [name for name in needed if name not in partners]):
+        raise InputError(f"{given}: holds no frame list named {unlisted[0]}.txt")
+    used, unused = (
+        {name: files[partner] for name, partner in each.items()}
+        for each in (partners, missing_names(partners, files))
+    )
+    return used, unused
 
 
-def _generated_frame_lists(videos: Path) -> Path | None:
-    """Their folder, if `videos` is all or a part of what `c2v generate` wrote."""
-    path = Path(os.path.normpath(videos.absolute()))
-    folder = path.parent if is_one_video(path) else path
-    for root in (folder, *folder.parents):
-        lists = root.parent / FRAME_LIST_FOLDER / folder.relative_to(root)
-        if root.name in VIDEO_FOLDERS and lists.is_dir():
-            return lists
-    return None
+def _frames_shown(
+    video: Video, frame_list: Path | None, stride: int | None, reference: Trajectory, source: str
+) -> list[int]:
+    """Their numbers in the reference."""
+    if (count := video.frame_count()) < 2:  # It would score a perfect 0.
+        raise VideoError(f"{video.path}: has one frame, and so no path")
+    if frame_list is None:
+        return _strided_frames(video, count, stride, reference, source)
+    frames = _listed_frames(frame_list, reference, source)
+    if len(frames) != count:
+        raise InputError(f"{frame_list}: lists {len(frames)} frames, and its video has {count}")
+    if stride and frames != list(range(0, stride * count, stride)):
+        raise InputError(
+            f"{frame_list}: lists other frames of {source} than --stride {stride}; "
+            "leave --stride out"
+        )
+    return frames
 
 
-def _listed_frames(path: Path, frame_count: int, reference: Trajectory, source: str) -> list[int]:
+def _listed_frames(path: Path, reference: Trajectory, source: str) -> list[int]:
     wanted = read_pose_file(path).timestamps_us
-    if len(wanted) != frame_count:
-        raise InputError(f"{path}: lists {len(wanted)} frames, and its video has {frame_count}")
     if len(missing := np.setdiff1d(wanted, reference.timestamps_us)):
         raise InputError(f"{path}: timestamp {missing[0]} is not in {source}")
     return np.searchsorted(reference.timestamps_us, wanted).tolist()

@@ -2,17 +2,22 @@
 
 from collections import Counter
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from eval.camera.path_errors import LABELS, motionless, path_errors, paths_agree
+from eval.camera.path_errors import (
+    LABELS,
+    camera_moves,
+    motionless,
+    path_errors,
+    path_signature,
+    paths_agree,
+)
 from eval.camera.references import Case
 from eval.camera.trial import Estimate, Trial
+from eval.failures import Row
 from eval.pose_errors import Cameras, stands_still
 from eval.statistics import summarise
-
-Row = dict[str, Any]
 
 
 def score_video(case: Case, estimate: Estimate) -> Row:
@@ -38,7 +43,9 @@ def score_video(case: Case, estimate: Estimate) -> Row:
         "notes": notes,
         "solved_trials": len(solved),
         "trials": trials,
-        "no_motion": path_errors(motionless(len(reference)), reference),
+        "no_motion": _no_motion(reference),
+        "camera_moves": camera_moves(reference),
+        "path_signature": path_signature(reference),
         "focal_px": estimate.focal_px,
         "frames": len(reference),
         "reference": case.source,
@@ -46,13 +53,20 @@ def score_video(case: Case, estimate: Estimate) -> Row:
     }
 
 
-def unreadable_video(reason: str) -> Row:
-    return {**dict.fromkeys(LABELS), "failed": True, "notes": [reason], "trials": []}
+def unscored_video(reason: str, reference: Cameras) -> Row:
+    """The row of a video that is unreadable or missing."""
+    return {
+        **dict.fromkeys(LABELS),
+        "failed": True,
+        "notes": [reason],
+        "trials": [],
+        "no_motion": _no_motion(reference),
+    }
 
 
 def summarise_videos(rows: list[Row]) -> Row:
     counts = Counter(flag for row in rows for flag, value in row.items() if value is True)
-    paired = [row for row in rows if "no_motion" in row]
+    paired = [row for row in rows if row["trials"]]
     return {
         **summarise(rows, list(LABELS)),
         "videos": len(rows),
@@ -64,6 +78,10 @@ def summarise_videos(rows: list[Row]) -> Row:
         ),
         "no_motion": _means([row["no_motion"] for row in paired]),
     }
+
+
+def _no_motion(reference: Cameras) -> dict[str, float]:
+    return path_errors(motionless(len(reference)), reference)
 
 
 def _score_trial(trial: Trial, reference: Cameras) -> Row:

@@ -33,7 +33,7 @@ _CLIP_COLUMNS = ("rra_5", "rta_5", "auc_30", "ate_rmse", "focal_error")
 
 def print_report(report: Report) -> None:
     print_line(
-        f"Clips: {report['clips']}; rejected, and in no figure: {report['rejected']}. "
+        f"Clips: {report['clips']}; rejected: {report['rejected']}. "
         f"Scored: cameras of {report['camera_clips']}, depth of {report['depth_clips']}, "
         f"captions of {report['caption_clips']}."
     )
@@ -50,7 +50,12 @@ def print_report(report: Report) -> None:
             ([name, *(row[key] for key in _CLIP_COLUMNS)] for name, row in scored.items()),
         )
     if any(report[key] is not None for key in LABELS):
-        print_summary(report, LABELS)
+        print_summary(report, LABELS, beside="Of scored clips")
+        if failed := report["failed"]:
+            print_line(
+                f"Clips that the annotation failed on: {failed}. They score 0 in the percentages, "
+                "shares and CLIP scores, and are left out of the errors."
+            )
     print_omissions(report)
 
 

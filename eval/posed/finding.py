@@ -9,14 +9,21 @@ from clipset.errors import InputError
 from clipset.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from clipset.posefile import Trajectory, read_pose_file
 from clipset.storage import Location
-from eval.camera.references import FRAME_LIST_FOLDER, Case, pair_with_references
+from eval.camera.references import Case, Pairing, pair_with_references
+from eval.generated import (
+    CAMERAS,
+    CONDITIONING,
+    GENERATED,
+    TARGETS,
+    frame_lists_of,
+    output_holding,
+    part_of,
+)
 from eval.videos import Video, find_files, is_one_video, pair_names
 
 # One to leave out, between two to fit.
 MIN_FRAMES = 3
 MAX_CONDITIONING_VIEWS = 64
-# Where `c2v generate` writes the views that its model was given.
-CONDITIONING_FOLDER = "conditioning"
 # Above the rounding of a pose file.
 SAME_CAMERA_TOLERANCE = 1e-4
 
@@ -35,8 +42,7 @@ class Found:
     videos: dict[str, PosedVideo]
     conditioning: str
     """Where the conditioning views come from, in words."""
-    unpaired: list[str]
-    references_without_video: list[str]
+    pairing: Pairing
 
 
 def find_posed_videos(
@@ -47,48 +53,42 @@ def find_posed_videos(
     stride: int | None,
     frame_lists: Path | None,
 ) -> Found:
-    if reference is None:
-        if not (videos / "generated").is_dir() or not (videos / FRAME_LIST_FOLDER).is_dir():
-            cause = "not an output of c2v generate; give its cameras as --reference"
-            raise InputError(f"{videos}: {cause if videos.exists() else 'no such file or folder'}")
-        videos, reference = videos / "generated", videos / FRAME_LIST_FOLDER
+    videos = part_of(videos, GENERATED)
+    if (reference := reference or frame_lists_of(videos)) is None:
+        raise InputError(
+            f"{videos}: not an output of c2v generate; give its cameras as --reference"
+        )
     pairing = pair_with_references(videos, reference, subset, stride, frame_lists)
-    for reason in pairing.unreadable.values():
-        raise InputError(reason)
+    for unreadable in pairing.unreadable.values():
+        raise InputError(unreadable.reason)
     for case in pairing.cases.values():
         if len(case.frames) < MIN_FRAMES:
             raise InputError(f"{case.video.path}: has under the {MIN_FRAMES} frames that it takes")
 
     # Only an output's own cameras are sure to share the world of its conditioning views.
-    output = _generate_output(reference, FRAME_LIST_FOLDER) if isinstance(reference, Path) else None
-    if conditioning is None and output and (output / CONDITIONING_FOLDER).is_dir():
-        conditioning = output / CONDITIONING_FOLDER
+    output = None
+    if isinstance(reference, Path):
+        output = output_holding(part_of(reference, CAMERAS), CAMERAS)
+    if conditioning is None and output and (output / CONDITIONING).is_dir():
+        conditioning = output / CONDITIONING
     if conditioning is not None:
         is_single = conditioning.is_file() and is_one_video(videos)
         posed, source = _with_pose_files(pairing.cases, conditioning, is_single), str(conditioning)
-    elif output and (output / "targets").is_dir():  # As release 0.1 wrote it.
-        posed = _with_targets(pairing.cases, output / "targets")
-        source = f"the first frames in {output / 'targets'}"
+    elif output and (output / TARGETS).is_dir():  # As release 0.1 wrote it.
+        posed = _with_targets(pairing.cases, output / TARGETS)
+        source = f"the first frames in {output / TARGETS}"
     else:
         posed = {name: PosedVideo(case) for name, case in pairing.cases.items()}
         source = "none given, so each video's first frame"
-    return Found(posed, source, pairing.unpaired, pairing.references_without_video)
-
-
-def _generate_output(path: Path, part: str) -> Path | None:
-    """The output of `c2v generate` in whose folder `part` this path lies."""
-    for folder in (path.resolve(), *path.resolve().parents):
-        if folder.name == part and (folder.parent / "generated").is_dir():
-            return folder.parent
-    return None
+    return Found(posed, source, pairing)
 
 
 def _check_world(conditioning: Path, case: Case) -> None:
     """`c2v generate` moves a clip's world, so its views do not suit the clip's own cameras."""
-    if (output := _generate_output(conditioning, CONDITIONING_FOLDER)) is None:
+    if (output := output_holding(conditioning, CONDITIONING)) is None:
         return
-    name = conditioning.resolve().relative_to(output / CONDITIONING_FOLDER)
-    if not (path := output / FRAME_LIST_FOLDER / name).is_file():
+    name = conditioning.resolve().relative_to(output / CONDITIONING)
+    if not (path := output / CAMERAS / name).is_file():
         return
     pairs = zip(read_pose_file(path).camera_from_world, case.camera_from_world, strict=False)
     if not all(np.allclose(*pair, atol=SAME_CAMERA_TOLERANCE) for pair in pairs):

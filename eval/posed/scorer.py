@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from eval.camera.path_errors import camera_moves, path_signature
 from eval.field.views import Frames
+from eval.posed.finding import PosedVideo
 from eval.posed.fits import Fit
 from eval.video import checkpoints
-from eval.video.degeneracy import degeneracy, detail
+from eval.video.degeneracy import degeneracy, detail, has_collapsed
 from eval.video.frame_scores import Pixels, frame_scores
 from eval.video.fvd import Gaussian, frechet_distance
 
@@ -25,7 +27,7 @@ class Scorer:
             self._embed = FrameEmbedder(path, device)
             self._features = Gaussian(FEATURES), Gaussian(FEATURES)
 
-    def add(self, fit: Fit) -> dict[str, Any]:
+    def add(self, posed: PosedVideo, fit: Fit) -> dict[str, Any]:
         """The video's row of the report."""
         split, given = fit.split, len(fit.split.conditioning)
         video, conditioning = split.video.frames, split.conditioning.frames
@@ -38,6 +40,8 @@ class Scorer:
         before, after = (
             self._scores(video[np.add(split.left_out, step)], left_out)["psnr"] for step in (-1, 1)
         )
+        cameras = posed.case.camera_from_world
+        real = None if posed.conditioning is None else conditioning
         return {
             "psnr": float(np.mean(scores["psnr"])),
             "ssim": float(np.mean(scores["ssim"])),
@@ -48,6 +52,8 @@ class Scorer:
             "detail": detail(video),
             "conditioning_detail": detail(conditioning),
             "degenerate": degeneracy(video, conditioning),
+            "failed": has_collapsed(video, real, camera_moves(cameras)),
+            "path_signature": path_signature(cameras),
             "frames": split.numbers[-1] + 1,
             "size": list(split.video.size),
             "conditioning_views": given,

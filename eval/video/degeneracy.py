@@ -13,6 +13,7 @@ FROZEN_SHARE = 0.99
 THUMBNAIL_SIDE = 64
 # The standard deviation of a frame's grey levels.
 FLAT_CONTRAST = 3.0
+FLAT_BESIDE_REAL = 1 / 2
 # Detail, as a share of the conditioning views' detail and of the video's own contrast.
 BLURRED_BESIDE_CONDITIONING, BLURRED_BESIDE_CONTRAST = 1 / 2, 1 / 20
 
@@ -20,14 +21,37 @@ BLURRED_BESIDE_CONDITIONING, BLURRED_BESIDE_CONTRAST = 1 / 2, 1 / 20
 def degeneracy(frames: Iterable[Image], conditioning: Iterable[Image]) -> str | None:
     """The first that holds of "flat", "frozen" and "blurred"."""
     frames = list(frames)
-    contrast = float(np.median([_grey(frame).std() for frame in frames]))
-    if contrast < FLAT_CONTRAST:
+    if contrast(frames) < FLAT_CONTRAST:
         return "flat"
-    # A model may hand back its reference as the first frame, and freeze on something else.
-    if is_frozen(iter(frames[1:])):
+    if _freezes(frames):
         return "frozen"
-    least = BLURRED_BESIDE_CONDITIONING * detail(conditioning), BLURRED_BESIDE_CONTRAST * contrast
-    return "blurred" if detail(frames) < max(least) else None
+    return "blurred" if _is_blurred(frames, conditioning) else None
+
+
+def has_collapsed(
+    frames: Iterable[Image], real: Iterable[Image] | None, camera_moves: bool
+) -> bool:
+    """Whether the video is degenerate where a true one would not be.
+
+    A still camera excuses a frozen video, and `real` views of a plain scene excuse a plain one.
+    """
+    frames = list(frames)
+    if camera_moves and _freezes(frames):
+        return True
+    if real is None:
+        return contrast(frames) < FLAT_CONTRAST or _is_blurred(frames, frames[:1])
+    real = list(real)
+    lost_detail = detail(frames) < BLURRED_BESIDE_CONDITIONING * detail(real)
+    return lost_detail or is_flat_beside(contrast(frames), contrast(real))
+
+
+def is_flat_beside(own_contrast: float, real_contrast: float) -> bool:
+    return own_contrast < min(FLAT_CONTRAST, FLAT_BESIDE_REAL * real_contrast)
+
+
+def contrast(frames: Iterable[Image]) -> float:
+    """The standard deviation of the median frame's grey levels."""
+    return float(np.median([cv2.meanStdDev(_grey(frame))[1] for frame in frames]))
 
 
 def detail(frames: Iterable[Image]) -> float:
@@ -42,6 +66,18 @@ def is_frozen(frames: Iterator[Image]) -> bool:
     return all(
         np.mean(cv2.absdiff(_thumbnail(frame), first) <= FROZEN_LEVELS) >= FROZEN_SHARE
         for frame in frames
+    )
+
+
+def _freezes(frames: list[Image]) -> bool:
+    # A model may hand back its reference as the first frame, and freeze on something else.
+    return is_frozen(iter(frames[1:]))
+
+
+def _is_blurred(frames: list[Image], conditioning: Iterable[Image]) -> bool:
+    return detail(frames) < max(
+        BLURRED_BESIDE_CONDITIONING * detail(conditioning),
+        BLURRED_BESIDE_CONTRAST * contrast(frames),
     )
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from clipset.errors import InputError
+from eval.report import Report, exposure_mark
 
 
-def plot_by_frame(
-    runs: Mapping[str, Mapping[str, list[float]]], labels: Mapping[str, str], path: Path
-) -> None:
+def plot_by_frame(reports: Mapping[str, Report], labels: Mapping[str, str], path: Path) -> None:
     """A panel for each measure in `labels` that every run has, and a line for each run."""
+    runs = {_legend(name, report): report["per_frame"] for name, report in reports.items()}
     keys = [key for key in labels if all(key in run for run in runs.values())]
     figure = Figure(figsize=(4 * len(keys), 3.5), layout="constrained")
     if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
@@ -26,3 +26,9 @@ def plot_by_frame(
         text.set_parse_math(False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path)
+
+
+def _legend(name: str, report: Report) -> str:
+    missing = f"without {len(report['missing'])} missing" if report["missing"] else ""
+    notes = ", ".join(filter(None, (exposure_mark(report), missing)))
+    return f"{name}\n{notes}".strip()

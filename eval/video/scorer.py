@@ -1,21 +1,36 @@
 """Scoring pairs of videos one after another, a few frames at a time."""
 
+import hashlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
+from jaxtyping import UInt8
 
 from clipset.devices import default_device, without_tensorfloat32
 from clipset.errors import InputError
 from eval.video import checkpoints, i3d
-from eval.video.frame_scores import MIN_SIDE, Pixels, frame_scores, load_lpips
+from eval.video.degeneracy import contrast, is_flat_beside
+from eval.video.frame_scores import MIN_SIDE, frame_scores, load_lpips
 from eval.video.fvd import Gaussian, VideoEmbedder, frechet_distance
 from eval.videos import Video
 
 # Sixteen frames of 256x256. SSIM holds some hundreds of bytes for each pixel.
 BATCH_PIXELS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Scored:
+    by_frame: dict[str, list[float]]
+    """Each measure's value for each frame."""
+    is_flat: bool
+    """Whether the video is one blank colour, and its target is not."""
+    size: list[int]
+    target_digest: str
+    """Of the target's pixels."""
 
 
 class Scorer:
@@ -31,13 +46,16 @@ class Scorer:
         self._lpips = load_lpips(alexnet_path, self.device) if alexnet_path else None
         self._features = Gaussian(), Gaussian()
 
-    def add(self, generated: Video, target: Video) -> dict[str, list[float]]:
-        """Each measure's value for each frame. The two videos must have as many frames."""
+    def add(self, generated: Video, target: Video) -> Scored:
+        """The two videos must have as many frames."""
         scores: dict[str, list[float]] = {}
-        prepared = []
+        prepared, contrasts, digest = [], [], hashlib.sha256()
         with without_tensorfloat32():
-            for batches in self._batches(generated, target):
-                for name, values in frame_scores(*batches, self._lpips).items():
+            for pairs in self._batches(generated, target):
+                contrasts += [[contrast([frame]) for frame in pair] for pair in pairs]
+                digest.update(pairs[:, 1].tobytes())
+                batches = torch.from_numpy(pairs).to(self.device).permute(1, 0, 4, 2, 3).float()
+                for name, values in frame_scores(batches[0], batches[1], self._lpips).items():
                     scores.setdefault(name, []).extend(values)
                 if self._embed:
                     prepared.append([self._embed.prepare(batch) for batch in batches])
@@ -49,7 +67,8 @@ class Scorer:
                     self._features, zip(*prepared, strict=True), strict=True
                 ):
                     features.add(self._embed(torch.cat(parts)))
-        return scores
+        is_flat = is_flat_beside(*np.median(contrasts, axis=0).tolist())
+        return Scored(scores, is_flat, list(pairs.shape[2:4]), digest.hexdigest())
 
     def fvd(self) -> float | None:
         """Over all videos added; where it is None, `not_computed` says why."""
@@ -57,7 +76,9 @@ class Scorer:
             self.not_computed.setdefault("fvd", "it compares sets of at least two videos")
         return None if "fvd" in self.not_computed else frechet_distance(*self._features)
 
-    def _batches(self, generated: Video, target: Video) -> Iterator[tuple[Pixels, Pixels]]:
+    def _batches(
+        self, generated: Video, target: Video
+    ) -> Iterator[UInt8[np.ndarray, "frame 2 height width 3"]]:
         pairs = zip(generated.frames(), target.frames(), strict=True)
         for first in pairs:
             (height, width, _), (target_height, target_width, _) = (frame.shape for frame in first)
@@ -70,6 +91,4 @@ class Scorer:
                 raise InputError(
                     f"{generated.path}: frames must be at least {MIN_SIDE} pixels a side"
                 )
-            batch = np.array([first, *islice(pairs, max(0, BATCH_PIXELS // (height * width) - 1))])
-            pixels = torch.from_numpy(batch).to(self.device).permute(1, 0, 4, 2, 3).float()
-            yield pixels[0], pixels[1]
+            yield np.array([first, *islice(pairs, max(0, BATCH_PIXELS // (height * width) - 1))])

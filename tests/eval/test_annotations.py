@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import open_clip
@@ -10,6 +11,7 @@ from safetensors.torch import save_file
 import clipset
 from clipset.cameras import arc_length, centres, scale_world
 from clipset.errors import InputError
+from clipset.output import append_record
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.subsets import write_subset
@@ -76,6 +78,29 @@ def test_known_errors_come_out(rooms, tmp_path, capsys):
     assert statistics["all"]["length_s"] == pytest.approx({"mean": 1, "std": 0})
     assert statistics["test"]["displacement"]["mean"] == pytest.approx(2 * arc_length(positions))
     assert "captions: not computed" in capsys.readouterr().out
+
+
+def test_clips_that_the_annotation_failed_on_count_against_it(rooms, tiny_clip, tmp_path):
+    source, _, tours = rooms
+    without_depth = replace(tours["off"], depth=0 * tours["off"].depth)
+    rows = [
+        tour_row(tours["exact"], "exact", caption="A sofa.", depth_cameras="estimated"),
+        tour_row(without_depth, "off", caption=None, depth_cameras="estimated"),
+        tour_row(tours["given"], "given", caption="A hall."),
+    ]
+    write_rows(tmp_path / "output", rows)
+    rejections = clipset.open(tmp_path / "output").output.rejections
+    for kind in "bad geometry", "missing video":
+        append_record(rejections, {"id": kind, "kind": kind, "reason": ""})
+    (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": TINY_CLIP}))
+    save_file(tiny_clip.state_dict(), tmp_path / "open_clip_model.safetensors")
+    report = evaluate_annotations(
+        tmp_path / "output", sensor_depth=source, clip_weights=str(tmp_path)
+    )
+    assert (report["rejected"], report["failed"]) == (2, 2)
+    assert (report["rra_5"], report["rra_5_all"]) == pytest.approx((100, 200 / 3))
+    assert (report["depth_within_1_25"], report["depth_within_1_25_all"]) == (1, 1 / 3)
+    assert report["frame_to_caption_all"] == pytest.approx(report["frame_to_caption"] * 2 / 3)
 
 
 def test_sensor_depth_that_fits_no_clip_is_refused(rooms, tmp_path):

@@ -89,6 +89,7 @@ def test_every_video_is_accounted_for(mixed):
     assert report["cam_mc"] == pytest.approx((rows["sound"]["cam_mc"] + still) / 2)
     charged = report["failures_as_no_motion"]["cam_mc"]
     assert charged == pytest.approx((rows["sound"]["cam_mc"] + 3 * still) / 4)
+    assert report["cam_mc_all"] == pytest.approx((rows["sound"]["cam_mc"] + 4 * still) / 5)
     assert cv2.imread(str(folder / "plots" / "frozen [$x^$].png")).std() > 0
 
 

@@ -96,11 +96,33 @@ def test_flat_frozen_and_blurred_videos_are_named(room, fitted, tmp_path, capsys
     assert [rows[name]["degenerate"] for name in frames] == ["flat", "frozen", "blurred", None]
     assert rows["flat"]["psnr"] == 100 and rows["flat"]["gain"] == 0
     assert report["degenerate"] == 3 and report["fid"] is None
+    assert report["failed"] == 3 and report["psnr"] > rows["true"]["psnr"]
+    assert report["psnr_all"] == pytest.approx(rows["true"]["psnr"] / 4)
     printed = capsys.readouterr().out
     assert "3 of 4 videos are flat" in printed and "fid: not computed" in printed
 
     run(compare, *[tmp_path / "reports/report.json"] * 2, folder=tmp_path / "compared")
     assert capsys.readouterr().out.count("3 of 4 videos are flat") == 2
+    sound = score(tmp_path / "sound", dict.fromkeys(frames, (room, room[[0]])))
+    compared = compare.compare_runs(sound, report)
+    assert compared["psnr_all"]["difference"] == pytest.approx(-3 / 4 * sound["psnr"])
+    assert compared["psnr"]["difference"] > 0
+
+
+def test_a_still_camera_or_a_plain_scene_is_no_failure(room, fitted, tmp_path):
+    still, wall = room[[0] * 4], replace(room[[0] * 4], frames=np.full_like(room.frames[:4], 90))
+    videos = {"still": (still, still[[0]]), "wall": (wall, wall[[0]]), "lost": (wall, still[[0]])}
+    rows = score(tmp_path, videos)["per_video"]
+    assert [(rows[name]["degenerate"], rows[name]["failed"]) for name in videos] == [
+        ("frozen", False),
+        ("flat", False),
+        ("flat", True),
+    ]
+
+
+def test_two_runs_that_collapsed_throughout_do_not_tie(room, fitted, tmp_path):
+    report = score(tmp_path, {"a": (replace(room, frames=room.frames[[0] * 16]), room[[0]])})
+    assert compare.compare_runs(report, report)["psnr_all"] is None
 
 
 @pytest.mark.parametrize(
@@ -229,6 +251,10 @@ def test_unlike_runs_are_not_compared(room, fitted, tmp_path):
         compare.compare_runs(report, evaluate_videos(tmp_path / "videos", tmp_path / "videos"))
     with pytest.raises(InputError, match="other frames left out"):
         compare.compare_runs(report, score(tmp_path / "inner", {"a": (room, room[[0, 2]])}))
+    with pytest.raises(InputError, match="other reference cameras"):
+        compare.compare_runs(
+            report, score(tmp_path / "back", {"a": (room[range(16)[::-1]], room[[15]])})
+        )
     with_context = score(tmp_path / "last", {"a": (room, room[[0, 15]])})
     assert compare.compare_runs(report, with_context)["unlike_conditioning"] == ["a"]
     assert not compare.compare_runs(report, report)["unlike_conditioning"]
