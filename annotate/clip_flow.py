@@ -17,7 +17,7 @@ from annotate.geometry import sfm
 from annotate.geometry.interface import ChunkTooLargeError, Geometry, GeometryError
 from annotate.geometry.solve import ReferenceMismatchError
 from annotate.geometry.vggt import Prepared
-from annotate.ledger import Origin
+from annotate.holdings import Origin
 from annotate.planning import ClipPlan
 from annotate.settings import MIN_CHUNK_FRAMES, Settings, fixed_settings
 

@@ -3,31 +3,33 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-import pyarrow.compute as pc
-
-from annotate import captions, choice, planning
+from annotate import captions, choice
 from annotate.cluster import ray_session, refuse_temporary_output
 from annotate.execution.tasks import cluster_cpus
+from annotate.fingerprints import stamp
+from annotate.given_captions import GivenCaptions, caption_changes
+from annotate.holdings import Holdings
 from annotate.ledger import Ledger, stands
 from annotate.progress import say
-from annotate.recaption import apply_known, without_caption
+from annotate.reconciling import covered_rows, displaced_rows, freed_ids, new_labels
 from annotate.runner import Runner
 from annotate.settings import Settings, fixed_settings, read_settings, save_settings, with_preset
 from annotate.sharing import refuse_unshared
 from annotate.summary import Projection, Summary
 from clipset.collection import ClipSet
 from clipset.damage import set_aside_damaged
-from clipset.errors import InputError
-from clipset.index import tidy
+from clipset.errors import InputError, MissingVideoError
 from clipset.inputs import ReadCache, Source, find_sources
-from clipset.output import Output, read_records
+from clipset.output import Output
+from clipset.rewriting import Change
 from clipset.shards import NewerShardError, ShardError
 from clipset.storage import Location, locate
 from clipset.terminal import counted, printable
+from clipset.upkeep import afterwards, changed_clips, tidy
 
 # Of so many inputs, every node must see the files.
 SAMPLED_INPUTS = 4
@@ -41,24 +43,16 @@ def run_job(input: str | Location, output: str | Location, settings: Settings) -
         root = Path(os.path.abspath(root))  # noqa: PTH100 (resolving a link would change its id)
     if isinstance(folder.root, Path):
         refuse_temporary_output(folder.root)
-    known = captions.read_caption_file(settings.captions) if settings.captions else {}
+    given = GivenCaptions(settings.captions)
     cache = ReadCache(folder.meta / "inputs.json")
     sources = find_sources(root, cache)
     if not sources:
         raise InputError(f"{root}: holds no videos and no RealEstate10K pose files")
-    # In a fixed random order, the first clips say what the rest will cost.
-    chosen = sorted(sources, key=lambda source: hashlib.sha256(source.id.encode()).digest())
-    chosen = chosen[: settings.limit]
-
     with _with_advice(folder), folder.locked():
         cache.save()
         if settings.redo_damaged:
             _set_aside(folder)
-        summary, clips = _annotate(root, chosen, folder, settings, known)
-        _count_outcomes(summary, clips, chosen)
-    if summary.projection:
-        summary.projection = summary.projection.scaled_to(len(sources))
-    return summary
+        return _Job(root, sources, folder, settings, given).run()
 
 
 @contextmanager
@@ -87,31 +81,56 @@ def _set_aside(output: Output) -> None:
         say("No shard is damaged.")
 
 
-def _annotate(
-    root: Location, sources: list[Source], output: Output, settings: Settings, known: dict[str, str]
-) -> tuple[Summary, ClipSet]:
-    """What was done, and what the output then holds."""
-    index = tidy(output)
-    before = ClipSet.from_index(output, index)
-    ledger = Ledger(output, index, sources[0].top)
-    # Until it holds a clip, an output is bound to no settings, nor to rejections made under them.
-    saved = read_settings(output) if len(before) else {}
-    settings = choice.resume(settings, saved, output)
-    stamps = {source.id: planning.stamp(source) for source in sources}
-    ledger.reopen(stamps, retry=stamps if settings.retry_rejected or not saved else ())
-    pending = [source for source in sources if not ledger.is_finished(source, stamps[source.id])]
-    # Last, so that a broken machine ends the run before it fails them a second time.
-    pending.sort(key=lambda source: ledger.has_failed_before(source.id))
-    captions_added = apply_known(before, known)
-    lacking = [] if settings.captioner == "none" else without_caption(before)
-    uncaptioned = [key for key in lacking if key not in known]
-    if not pending and not uncaptioned:
-        after = ClipSet.from_index(output, index) if captions_added else before
-        return Summary(captions_added=captions_added), after
+class _Job:
+    """A run that holds its output's lock."""
 
-    with ray_session():
-        refuse_unshared(output, [f for each in pending[:SAMPLED_INPUTS] for f in each.files()[:2]])
-        settings = choice.resolve(settings)
+    def __init__(
+        self,
+        root: Location,
+        sources: list[Source],
+        output: Output,
+        settings: Settings,
+        given: GivenCaptions,
+    ) -> None:
+        self._root, self._sources, self._output, self._given = root, sources, output, given
+        # In a fixed random order, the first clips say what the rest will cost.
+        shuffled = sorted(sources, key=lambda source: hashlib.sha256(source.id.encode()).digest())
+        self._chosen = shuffled[: settings.limit]
+        self._holdings = self._tidied()
+        saved = read_settings(self._holdings.clips, settings)
+        self._settings = choice.resume(settings, saved, output)
+        stamps = {source.id: stamp(source) for source in self._chosen}
+        # Rejections that were made under no lasting settings do not last either.
+        retry = settings.retry_rejected or not saved
+        self._ledger = Ledger(self._holdings, sources[0].top, stamps, retry)
+        self._summary = Summary()
+
+    def run(self) -> Summary:
+        ledger, clips = self._ledger, self._holdings.clips
+        pending = [source for source in self._chosen if not ledger.is_finished(source)]
+        # Last, so that a broken machine ends the run before it fails them a second time.
+        pending.sort(key=lambda source: ledger.has_failed_before(source.id))
+        uncaptioned = []
+        if self._settings.captioner != "none" and clips.table["caption"].null_count:
+            given, lacks = (
+                self._given.for_clips(clips),
+                clips.table["caption"].is_null().to_pylist(),
+            )
+            uncaptioned = [key for p, key in enumerate(clips.ids) if lacks[p] and p not in given]
+        with afterwards(self._reconcile):
+            if pending or uncaptioned:
+                with afterwards(self._reread), ray_session():
+                    self._annotate(pending, uncaptioned)
+        if self._settings.replace_changed:
+            self._replace_changed()
+        self._apply_given_captions()
+        self._count_outcomes()
+        return self._summary
+
+    def _annotate(self, pending: list[Source], uncaptioned: list[str]) -> None:
+        sampled = [file for each in pending[:SAMPLED_INPUTS] for file in each.files()[:2]]
+        refuse_unshared(self._output, sampled)
+        settings = choice.resolve(self._settings)
         weights = settings.geometry_weights if pending else None
         count = len(pending) + len(uncaptioned)
         slots = choice.find_slots(
@@ -119,20 +138,70 @@ def _annotate(
         )
         captioner = captions.public_name(settings.captioner)
         say(
-            f"{len(pending)} of {counted(len(sources), 'input')} to do, "
+            f"{len(pending)} of {counted(len(self._chosen), 'input')} to do, "
             f"on {counted(cluster_cpus(), 'CPU')}. "
             f"Geometry: {settings.geometry}{_where(slots.geometry)}. "
-            f"Captions: {settings.captions if captioner == 'none' and known else captioner}"
+            f"Captions: {settings.captions if captioner == 'none' and self._given else captioner}"
             f"{_where(slots.captions)}."
         )
-        save_settings(output, fixed_settings(settings) | {"captioner": captioner})
-        runner = Runner(root, stamps, before, ledger, settings, slots, known)
+        save_settings(self._output, fixed_settings(settings) | {"captioner": captioner})
+        input_ids = {source.id for source in self._sources}
+        runner = Runner(
+            self._root, input_ids, self._holdings, self._ledger, settings, slots, self._given
+        )
+        self._summary = summary = runner.summary
         runner.run(pending, uncaptioned)
-        summary = runner.summary
         if settings.limit and summary.clips:
-            summary.projection = _cost(summary, len(pending), slots)
-    summary.captions_added += captions_added
-    return summary, ClipSet.from_index(output, tidy(output))
+            summary.projection = _cost(summary, len(pending), slots).scaled_to(len(self._sources))
+
+    def _tidied(self) -> Holdings:
+        return Holdings(ClipSet.from_index(self._output, tidy(self._output, say)))
+
+    def _reread(self) -> None:
+        self._holdings = self._tidied()
+
+    def _change(self, changes: Mapping[int, Change]) -> None:
+        if changes:
+            self._holdings = Holdings(changed_clips(self._holdings.clips, changes))
+
+    def _reconcile(self) -> None:
+        covered = dict.fromkeys(row.position for row in covered_rows(self._holdings))
+        moved = new_labels(self._holdings, self._chosen, self._ledger)
+        self._summary.replaced += len(covered)
+        self._summary.moved = len(moved.keys() - covered)
+        self._change({**moved, **covered})
+
+    def _replace_changed(self) -> None:
+        displaced = displaced_rows(self._holdings, self._ledger.digests)
+        self._summary.replaced += len(displaced)
+        self._change(dict.fromkeys(row.position for row in displaced))
+        self._change(freed_ids(self._holdings, self._ledger.digests))
+
+    def _apply_given_captions(self) -> None:
+        clips = self._holdings.clips
+        given = self._given.for_clips(clips, self._chosen, self._ledger.digests)
+        for line in self._given.complaints(clips, self._sources):
+            say(printable(line))
+        self._change(changes := caption_changes(clips, given))
+        self._summary.captions_added += len(changes)
+
+    def _count_outcomes(self) -> None:
+        summary, holdings, digests = self._summary, self._holdings, self._ledger.digests
+        rejections = self._ledger.rejections()
+        summary.rejected = Counter(each["kind"] for each in rejections)
+        summary.to_try_again = sum(not stands(each) for each in rejections)
+        summary.earlier_clips = max(0, len(holdings.clips) - summary.clips)
+        summary.copies = len(digests) - len(set(digests.values()))
+        summary.without_caption = holdings.clips.table["caption"].null_count
+
+        def is_stored(source: Source) -> bool:
+            if isinstance(source.fault, MissingVideoError):
+                return bool(holdings.by_input[source.id])
+            return bool(holdings.by_digest[digests.get(source.id, "")])
+
+        if not summary.clips and not any(map(is_stored, self._chosen)):
+            reason = rejections[0]["reason"] if rejections else "see the rejections above"
+            raise InputError(f"no clip was annotated: {reason}")
 
 
 def _where(slots: list[choice.Slot]) -> str:
@@ -151,18 +220,3 @@ def _cost(summary: Summary, inputs: int, slots: choice.Slots) -> Projection:
             cpu_seconds[stage] *= copies[0].threads
     paces.append(sum(cpu_seconds.values()) / cluster_cpus())
     return Projection(inputs, max(paces) / 3600, summary.bytes.total())
-
-
-def _count_outcomes(summary: Summary, clips: ClipSet, sources: list[Source]) -> None:
-    asked = {source.id for source in sources}
-    # Unlike `clips.rejections`, the log shows a bad input whose id an earlier row has.
-    log = read_records(clips.output.rejections)
-    rejections = [each for each in log if each["origin"]["input_id"] in asked]
-    asked -= {each["origin"]["input_id"] for each in rejections if each["id"] in clips}
-    summary.rejected = Counter(each["kind"] for each in rejections)
-    summary.to_try_again = sum(not stands(each) for each in rejections)
-    summary.earlier_clips = len(clips) - summary.clips
-    summary.without_caption = clips.table["caption"].null_count
-    if asked.isdisjoint(pc.struct_field(clips.table["origin"], "input_id").to_pylist()):
-        reason = rejections[0]["reason"] if rejections else "see the rejections above"
-        raise InputError(f"no clip was annotated: {reason}")

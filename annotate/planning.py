@@ -1,7 +1,5 @@
 """From an input to its clips: which frames each one has."""
 
-import hashlib
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -11,17 +9,16 @@ from functools import cached_property
 import numpy as np
 
 from annotate.execution import watchdog
+from annotate.fingerprints import Digests, digests, file_digest
 from annotate.geometry.interface import Frames
 from annotate.settings import Settings
 from annotate.shots.finding import find_shots
 from clipset.errors import InputError, VideoError
-from clipset.fetching import FetchedFile, fetched, read_ahead
+from clipset.fetching import FetchedFile, fetched
 from clipset.inputs import Source
-from clipset.inputs.cache import file_state
-from clipset.media import FrameFolder, Media, Times, Video
-from clipset.pixelsplat import PackedClip
+from clipset.media import Media, Times, Video
 from clipset.posefile import Trajectory
-from clipset.storage import Location, S3Path
+from clipset.storage import Location
 from clipset.video import Timeline, read_timeline
 
 # Eleven minutes at 30 fps. At the default size a row's columns then stay well under 2 GiB.
@@ -53,8 +50,7 @@ class ClipPlan:
         return decoded
 
 
-Planned = tuple[list[ClipPlan], str]
-"""An input's clips, and the digest of its files."""
+Planned = tuple[list[ClipPlan], Digests]
 
 
 class _WholeVideo(ExitStack):
@@ -74,7 +70,7 @@ class _WholeVideo(ExitStack):
 
     @cached_property
     def digest(self) -> bytes:
-        return _file_digest(self.file)
+        return file_digest(self.file)
 
 
 def by_video(sources: Iterable[Source]) -> list[list[Source]]:
@@ -91,7 +87,9 @@ def plan_together(sources: Sequence[Source], settings: Settings) -> list[Planned
     with _WholeVideo(sources[0]) as video:
         for source in watchdog.progress(sources):
             try:
-                outcomes.append((_plan(source, settings, video), _digest(source, video)))
+                plans = _plan(source, settings, video)
+                video_digest = video.digest if isinstance(source.media, Video) else None
+                outcomes.append((plans, digests(source, plans[0].reference, video_digest)))
             except (InputError, OSError) as error:
                 outcomes.append(error.with_traceback(None))
     return outcomes
@@ -170,35 +168,3 @@ def thin(times_us: Times, max_fps: float) -> Times:
             kept.append(number)
             due_us = max(due_us, time_us - 2 * slack_us) + period_us
     return np.array(kept)
-
-
-def location(path: Location) -> str:
-    """Tells two inputs with one id apart, without putting the user's paths into the dataset."""
-    return _hash([os.fsencode(str(path) if isinstance(path, S3Path) else os.path.realpath(path))])
-
-
-def stamp(source: Source) -> str:
-    """Changes whenever the input's files may have. It costs no reading, and on S3 no request."""
-    if isinstance(source.media, FrameFolder) and source.media.listed_state:
-        states = [file_state(source.path), source.media.listed_state]
-    else:
-        states = list(filter(None, map(file_state, source.files())))
-    return _hash([repr((states, source.fault is None)).encode()])
-
-
-def _digest(source: Source, video: _WholeVideo) -> str:
-    """Changes only when the contents of the input's files do, wherever they lie."""
-    if isinstance(source.media, PackedClip):
-        return _hash([source.media.digest()])
-    if isinstance(source.media, Video):
-        return _hash([*map(_file_digest, source.files()[:-1]), video.digest])
-    return _hash(read_ahead(_file_digest, source.files(), source.path))
-
-
-def _file_digest(path: Location | FetchedFile) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
-
-
-def _hash(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:24]

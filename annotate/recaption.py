@@ -1,24 +1,24 @@
 """Captions for clips that are already in shards. Their geometry is left as it is."""
 
-from collections.abc import Mapping
 from functools import partial
 
-import clipset
 from annotate import captions, choice
 from annotate.captioning import CaptionService, Outcome
 from annotate.cluster import ray_session
 from annotate.execution.failures import TaskError, despite_losses
 from annotate.execution.tasks import Tasks, cluster_cpus, for_each, run_to_end
 from annotate.geometry.interface import Frames
+from annotate.given_captions import GivenCaptions, caption_changes
 from annotate.progress import Progress, say
 from annotate.settings import Placement
 from annotate.sharing import refuse_unshared, storage_environment
 from clipset.clip import Clip
-from clipset.collection import ClipSet
+from clipset.collection import ClipSet, existing_output
 from clipset.errors import InputError
-from clipset.output import append_record, read_records, write_records
+from clipset.output import append_record
 from clipset.storage import Location
 from clipset.terminal import printable
+from clipset.upkeep import afterwards, changed_clips, tidy
 
 
 def caption_output(
@@ -31,39 +31,34 @@ def caption_output(
     """Caption an output's clips anew, from a file, a model or both. Returns how many changed."""
     if captioner == "none" and captions_file is None:
         raise InputError("name a --captioner, or a file of --captions")
-    known = captions.read_caption_file(captions_file) if captions_file else {}
-    clips, placement = clipset.open(output), placement or Placement()
-    ids = without_caption(clips) if only_missing else clips.ids
-    with clips.output.locked():
-        changed = apply_known(clips, {key: known[key] for key in ids if key in known})
-        rest = [] if captioner == "none" else [key for key in ids if key not in known]
-        if rest:
-            with ray_session():
-                refuse_unshared(clips.output, [])
-                changed += run_to_end(_with_model(clips, rest, captioner, placement))
-        if rest and not changed:
-            raise InputError(f"{captions.public_name(captioner)} captioned none of the clips")
+    given, folder = GivenCaptions(captions_file), existing_output(output)
+    with folder.locked():
+        clips = ClipSet.from_index(folder, tidy(folder, say))
+        from_file = given.for_clips(clips)
+        complaints = list(map(printable, given.complaints(clips)))
+        if given.ambiguous or (given and not from_file and captioner == "none"):
+            raise InputError(complaints[-1])
+        for line in complaints:
+            say(line)
+        wanted = (
+            clips.table["caption"].is_null().to_pylist() if only_missing else [True] * len(clips)
+        )
+        changes = caption_changes(clips, {p: text for p, text in from_file.items() if wanted[p]})
+        clips, changed = changed_clips(clips, changes), len(changes)
+        rest = [key for p, key in enumerate(clips.ids) if wanted[p] and p not in from_file]
+        if rest and captioner != "none":
+            with afterwards(partial(tidy, folder)), ray_session():
+                refuse_unshared(folder, [])
+                changed += run_to_end(_with_model(clips, rest, captioner, placement or Placement()))
+            if not changed:
+                raise InputError(f"{captions.public_name(captioner)} captioned none of the clips")
     return changed
-
-
-def without_caption(clips: ClipSet) -> list[str]:
-    return clips.table["id"].filter(clips.table["caption"].is_null()).to_pylist()
-
-
-def apply_known(clips: ClipSet, known: Mapping[str, str]) -> int:
-    """Record the captions that differ from the clips' own. The output's lock must be held."""
-    changed = (clip for clip in clips if known.get(clip.id, clip.caption) != clip.caption)
-    records = [_record(clip, known[clip.id], "file") for clip in changed] if known else []
-    log = clips.output.captions
-    if records or log.exists():
-        write_records(clips.output, log, [*read_records(log), *records])
-    return len(records)
 
 
 async def caption_clips(
     clips: ClipSet, ids: list[str], service: CaptionService, tasks: Tasks
 ) -> int:
-    """Record a model's captions. A clip on which it fails keeps the caption that it has."""
+    """Log a model's captions for `upkeep.tidy`. A clip on which it fails keeps its own."""
     added = 0
 
     async def describe(clip_id: str) -> Outcome:
@@ -76,8 +71,8 @@ async def caption_clips(
         except TaskError as error:
             outcome = captions.CaptionError(str(error))
         if isinstance(outcome, str):
-            record = _record(clips[clip_id], outcome, service.pool.name)
-            append_record(clips.output.captions, record)
+            record = {"id": clip_id, "digest": clips[clip_id].digest, "caption": outcome}
+            append_record(clips.output.pending_captions, record | {"made_by": service.pool.name})
             added += 1
         else:
             say(printable(f"No caption for {clip_id}: {outcome}"))
@@ -102,7 +97,3 @@ async def _with_model(clips: ClipSet, ids: list[str], captioner: str, placement:
         return await caption_clips(clips, ids, service, tasks)
     finally:
         service.pool.stop()
-
-
-def _record(clip: Clip, caption: str, made_by: str) -> dict[str, str]:
-    return {"id": clip.id, "digest": clip.digest, "caption": caption, "made_by": made_by}

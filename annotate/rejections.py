@@ -1,9 +1,12 @@
 """Why clips are rejected, for how long, and when so many are that the clips cannot be to blame."""
 
+from collections import Counter
+
 from annotate.execution import failures
 from annotate.geometry.interface import ChunkTooLargeError, GeometryError
 from annotate.geometry.solve import ReferenceMismatchError
-from annotate.ledger import RUNS_BY_KIND, Ledger, Origin
+from annotate.holdings import Origin
+from annotate.ledger import RUNS_BY_KIND, Ledger
 from annotate.progress import say
 from clipset import errors
 from clipset.inputs import Source
@@ -31,15 +34,37 @@ KINDS: dict[type[Exception], str] = {
 REJECTED = tuple(KINDS)
 # Inputs come in random order, so this many in a row are no accident.
 MAX_FAULTS_IN_A_ROW = 20
+# The share of bad geometry is judged from so many failed clips, and inputs if there are as many.
+MIN_FAILED_CLIPS, MIN_JUDGED_INPUTS = 20, 5
 
 
 class BrokenRunError(errors.InputError):
-    """Clip after clip fails for what may be the machines' fault."""
+    """Clip after clip fails, so the run as a whole is likely at fault."""
+
+
+class _BadShare:
+    """Of clips with bad geometry. Each input weighs the same, so one long video decides nothing."""
+
+    def __init__(self) -> None:
+        self.bad: Counter[str] = Counter()
+        self.judged: Counter[str] = Counter()
+        self.bad_clips, self._sum = 0, 0.0
+
+    def add(self, input_id: str, is_bad: bool) -> None:
+        self._sum -= self.bad[input_id] / max(1, self.judged[input_id])
+        self.judged[input_id] += 1
+        self.bad[input_id] += is_bad
+        self.bad_clips += is_bad
+        self._sum += self.bad[input_id] / self.judged[input_id]
+
+    @property
+    def value(self) -> float:
+        return round(self._sum / len(self.judged), 6)
 
 
 class Rejections:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, max_bad_geometry: float) -> None:
+        self._ledger, self._max_bad_geometry, self._share = ledger, max_bad_geometry, _BadShare()
         self._failed_in_a_row: set[Location] = set()
 
     def add(self, clip_id: str, source: Source, origin: Origin, error: Exception) -> None:
@@ -50,13 +75,32 @@ class Rejections:
         self._ledger.reject(clip_id, kind, reason, origin)
         say(printable(f"Rejected {clip_id}: {reason}"))
         # Those that failed before are expected to again, and must not bar every later run.
-        if kind in RUNS_BY_KIND and not self._ledger.has_failed_before(source.id):
-            self._failed_in_a_row.add(path)
+        if self._ledger.has_failed_before(source.id):
+            return
+        if kind in RUNS_BY_KIND:
+            self._note_fault(path, reason)
+        elif isinstance(error, GeometryError):
+            self._note_bad_geometry(source, reason)
+
+    def note_success(self, source: Source) -> None:
+        self._failed_in_a_row.clear()
+        self._share.add(source.id, is_bad=False)
+
+    def _note_fault(self, path: Location, reason: str) -> None:
+        self._failed_in_a_row.add(path)
         if len(self._failed_in_a_row) >= MAX_FAULTS_IN_A_ROW:
             raise BrokenRunError(
                 f"{MAX_FAULTS_IN_A_ROW} inputs in a row failed, so a machine or its storage is "
                 f"likely at fault; a rerun tries them again. The last: {reason}"
             )
 
-    def note_success(self) -> None:
-        self._failed_in_a_row.clear()
+    def _note_bad_geometry(self, source: Source, reason: str) -> None:
+        share, inputs = self._share, min(MIN_JUDGED_INPUTS, len(self._ledger.stamps))
+        share.add(source.id, is_bad=True)
+        is_enough = share.bad_clips >= MIN_FAILED_CLIPS and len(share.judged) >= inputs
+        if is_enough and share.value > self._max_bad_geometry:
+            raise BrokenRunError(
+                f"the geometry of {share.bad_clips} of the first {share.judged.total()} clips was "
+                "rejected, so the footage does not suit this back end, its settings or its pose "
+                f"files; --max-bad-geometry 1 goes on regardless. The last: {reason}"
+            )

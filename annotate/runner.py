@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Collection
 from functools import partial
 
 import pyarrow as pa
 import ray
 
 from annotate import planning
+from annotate.admission import Admission, Admitted
 from annotate.captioning import CaptionService
 from annotate.choice import Slots
 from annotate.clip_flow import ClipFlow
@@ -25,20 +25,22 @@ from annotate.execution.tasks import (
     gather,
     run_to_end,
 )
+from annotate.fingerprints import location
 from annotate.geometry import vggt
-from annotate.ledger import Ledger, Origin
-from annotate.planning import ClipPlan, Planned
+from annotate.given_captions import GivenCaptions
+from annotate.holdings import Holdings, Origin
+from annotate.ledger import Ledger
+from annotate.likeness import showing_the_same
+from annotate.planning import Planned
 from annotate.progress import Progress, say
 from annotate.recaption import caption_clips
 from annotate.rejections import REJECTED, Rejections
-from annotate.remainder import remainder
 from annotate.saving import Saver
 from annotate.settings import Settings
 from annotate.sharing import storage_environment
 from annotate.summary import Summary
-from clipset.collection import ClipSet
-from clipset.errors import InputError
 from clipset.inputs import Source
+from clipset.shards import ShardError
 from clipset.storage import Location
 from clipset.terminal import printable
 
@@ -70,16 +72,16 @@ class Runner:
     def __init__(
         self,
         root: Location,
-        stamps: Mapping[str, str],
-        before: ClipSet,
+        input_ids: Collection[str],
+        holdings: Holdings,
         ledger: Ledger,
         settings: Settings,
         slots: Slots,
-        known_captions: Mapping[str, str],
+        given: GivenCaptions,
     ) -> None:
         self.summary = Summary()
-        self._stamps, self._before, self._ledger = stamps, before, ledger
-        self._settings, self._known_captions = settings, known_captions
+        self._before = before = holdings.clips
+        self._ledger, self._settings, self._given = ledger, settings, given
         environment = storage_environment(root, before.output.root)
         self._tasks = tasks = Tasks(settings.timeout, environment=environment)
         loader = partial(vggt.load, settings.geometry_weights or "")
@@ -89,7 +91,10 @@ class Runner:
         )
         self._pools = networks, self._captions.pool
         self._flow = ClipFlow(settings, tasks, networks if slots.geometry else None)
-        self._saver, self._rejections = Saver(before.output), Rejections(ledger)
+        compare = partial(tasks.run, showing_the_same)
+        self._admission = Admission(holdings, ledger, input_ids, compare)
+        self._saver = Saver(before.output)
+        self._rejections = Rejections(ledger, settings.max_bad_geometry)
         window = 2 * cluster_cpus() + 3 * len(slots.geometry) + self._captions.capacity
         # Long videos have hundreds of clips each, whose tracks must not all wait in memory.
         self._inputs_under_way, self._clips_under_way = Budget(window), Budget(window)
@@ -146,61 +151,58 @@ class Runner:
     async def _annotate_source(
         self, progress: Progress, source: Source, planned: Planned | Exception
     ) -> None:
-        stamp = self._stamps[source.id]
-        origin = Origin(source.id, 1, planning.location(source.path), stamp, digest="")
-        if isinstance(planned, Exception):
-            self._rejections.add(source.id, source, origin, planned)
-            return progress.advance()
-        plans, digest = planned
-        origin = replace(origin, digest=digest)
-        if stored := self._ledger.stored(origin):
-            clips = map(self._before.__getitem__, stored)
-            is_whole = self._ledger.is_whole(origin)
-            plans = [] if is_whole else await asyncio.to_thread(remainder, source.id, plans, clips)
-        origin = replace(origin, clip_count=len(stored) + len(plans))
-        self._ledger.note_plan(origin, {plan.id for plan in plans})
-        if not plans:
-            return progress.advance()
-
-        async def handle(plan: ClipPlan) -> None:
-            async with self._clips_under_way.taking(partial(self._weight, len(plan))):
-                await self._annotate_clip(source, origin, plan)
-            progress.advance(1 / len(plans))
-
-        await for_each(plans, handle, self._most_at_once)
-
-    async def _annotate_clip(self, source: Source, origin: Origin, plan: ClipPlan) -> None:
-        if self._ledger.is_rejected(plan.id, origin):
-            return
-        place = {"source": source.media_name, "split": source.split_name}
+        origin = Origin(source.id, 1, location(source.path), self._ledger.stamps[source.id], "")
+        admitted: list[Admitted] = []
         try:
-            if self._ledger.is_taken(plan.id, origin, planning.location(plan.media.path)):
-                raise InputError(
-                    f"{source.path}: another file has the id {plan.id} in this output; "
-                    "annotate a folder that holds both, or rename this one"
-                )
-            self._ledger.claim(plan.id, origin)
-            row, caption = await despite_losses(partial(self._captioned_row, plan, place, origin))
+            if isinstance(planned, Exception):
+                raise planned
+            admitted = await self._admission.admit(source, origin, *planned)
+        except ShardError:
+            raise
+        except REJECTED as error:
+            self._rejections.add(source.id, source, origin, error)
+        if not admitted:
+            return progress.advance()
+
+        async def handle(clip: Admitted) -> None:
+            async with self._clips_under_way.taking(partial(self._weight, len(clip.plan))):
+                await self._annotate_clip(source, clip)
+            progress.advance(1 / len(admitted))
+
+        await for_each(admitted, handle, self._most_at_once)
+
+    async def _annotate_clip(self, source: Source, clip: Admitted) -> None:
+        plan = clip.plan
+        if self._ledger.is_rejected(plan.id, clip.origin):
+            return
+        try:
+            row, caption = await despite_losses(partial(self._captioned_row, source, clip))
         except ModelError:
             raise
         except REJECTED as error:
-            return self._rejections.add(plan.id, source, origin, error)
+            return self._rejections.add(plan.id, source, clip.origin, error)
+        labels = {"id": clip.stored_id, "caption": caption}
         # Shielded, so that a finished clip is saved even when the run is interrupted.
-        sizes = await asyncio.shield(asyncio.to_thread(self._saver.save, row, caption))
-        self._rejections.note_success()
+        saving = asyncio.to_thread(self._saver.save, row, labels, clip.is_replacement)
+        sizes = await asyncio.shield(saving)
+        self._rejections.note_success(source)
         self.summary.bytes.update(sizes)
         self.summary.clips += 1
         self.summary.frames += len(plan)
+        self.summary.replaced += clip.is_replacement
+        if clip.stored_id != plan.id and not (
+            clip.is_replacement or self._settings.replace_changed
+        ):
+            say(printable(f"Stored {plan.id} as {clip.stored_id}: an earlier clip has its name."))
 
-    async def _captioned_row(
-        self, plan: ClipPlan, place: dict[str, str | None], origin: Origin
-    ) -> tuple[pa.Buffer, str | None]:
-        stored = await self._flow.row(plan, place, origin)
-        caption = self._known_captions.get(plan.id)
+    async def _captioned_row(self, source: Source, clip: Admitted) -> tuple[pa.Buffer, str | None]:
+        place = {"source": source.media_name, "split": source.split_name}
+        stored = await self._flow.row(clip.plan, place, clip.origin)
+        caption = self._given.for_new_clip(clip.stored_id, source) or clip.caption
         if not caption and self._settings.captioner != "none":
             outcome = await self._captions(stored.sample)
             if isinstance(outcome, str):
                 caption = outcome
             else:
-                say(printable(f"No caption for {plan.id}: {outcome}"))
+                say(printable(f"No caption for {clip.stored_id}: {outcome}"))
         return await fetch(stored.row), caption

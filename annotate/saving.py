@@ -13,6 +13,7 @@ from typing import Self
 import pyarrow as pa
 
 from clipset.output import Output
+from clipset.rewriting import Labels, relabelled
 from clipset.schema import BLOBS, SCHEMA
 from clipset.shards import ShardWriter
 
@@ -23,7 +24,7 @@ class Saver:
     """Closes shards as they age, and the last one however its block ends. For any thread."""
 
     def __init__(self, output: Output) -> None:
-        self._writer = ShardWriter(output)
+        self._new, self._replacing = ShardWriter(output), ShardWriter(output, folder=output.pending)
         self._turn, self._is_over = threading.Lock(), threading.Event()
         self._clock = threading.Thread(target=self._roll_by_age, daemon=True)
         self._failure: Exception | None = None
@@ -38,25 +39,26 @@ class Saver:
         self._is_over.set()
         self.flush()
 
-    def save(self, packed: pa.Buffer, caption: str | None) -> dict[str, int]:
-        """Add a row, and return its bytes by column."""
+    def save(self, packed: pa.Buffer, labels: Labels, is_replacement: bool) -> dict[str, int]:
+        """Add a row, and return its bytes by column. A replacement waits for `upkeep.tidy`."""
         row = pa.Table.from_batches([pa.ipc.read_record_batch(packed, SCHEMA)])
-        column = row.schema.get_field_index("caption")
         with self._writing():
-            self._writer.add(row.set_column(column, "caption", pa.array([caption], pa.string())))
+            (self._replacing if is_replacement else self._new).add(relabelled(row, labels))
         sizes = {name: row[name].nbytes for name in BLOBS}
         return sizes | {"cameras": row.nbytes - sum(sizes.values())}
 
     def flush(self) -> None:
-        """Make every row so far visible."""
+        """Close the open shards."""
         with self._writing():
-            self._writer.roll()
+            self._new.roll()
+            self._replacing.roll()
 
     def _roll_by_age(self) -> None:
         while not self._failure and not self._is_over.wait(_POLL_S):
             # The next row or flush raises it.
             with suppress(Exception), self._writing():
-                self._writer.roll_if_due()
+                self._new.roll_if_due()
+                self._replacing.roll_if_due()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -3,12 +3,15 @@
 import json
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from clipset.errors import InputError
 from clipset.options import flag, require_at_least
 from clipset.output import Output
 from clipset.text import read_json
+
+if TYPE_CHECKING:
+    from clipset.collection import ClipSet
 
 MIN_CHUNK_FRAMES = 8
 
@@ -65,12 +68,18 @@ class Settings(Placement):
     """Annotate a fixed random sample of this many inputs, and project the cost of all."""
     retry_rejected: bool = False
     """Try the clips that an earlier run rejected again."""
+    replace_changed: bool = False
+    """Where a file now holds other footage, delete the clips of what it held before."""
+    max_bad_geometry: float = 0.9
+    """Stop early if more than this share of clips is rejected for its geometry. 1 never stops."""
     redo_damaged: bool = False
     """Read every shard in full, set damaged ones aside, and annotate the clips that they lost."""
 
     def __post_init__(self) -> None:
         require_at_least(self, chunk_frames=MIN_CHUNK_FRAMES, chunk_overlap=4, max_size=64)
         require_at_least(self, max_clip_frames=2, limit=1, gpu_wait=0, depth_error=0)
+        if not 0 <= (share := self.max_bad_geometry) <= 1:
+            raise InputError(f"--max-bad-geometry is a share, such as 0.9, not {share}")
         for name in ("max_fps", "timeout", "gpu_gib"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{flag(name)} must be above 0, not {value}")
@@ -125,18 +134,31 @@ def fixed_settings(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in asdict(settings).items() if name in FIXED}
 
 
-def read_settings(output: Output) -> dict[str, Any]:
-    """The settings of the run that made the output's clips."""
+def read_settings(clips: "ClipSet", asked: Settings) -> dict[str, Any]:
+    """The settings that made these clips. Until it holds one, an output is bound to none."""
+    if not len(clips):
+        return {}
+    output = clips.output
     try:
         saved = read_json(output.settings)
     except FileNotFoundError:
-        raise InputError(
-            f"{output.settings}: is missing, so new clips might not match those that are there; "
-            "restore it, or use another output"
-        ) from None
+        return _recorded_in(clips[-1].provenance, asked)
     is_ours = isinstance(saved, dict) and saved.get("geometry") in ("vggt", "sfm")
     if not (is_ours and isinstance(saved.get("captioner"), str) and "geometry_weights" in saved):
         raise InputError(f"{output.settings}: not the settings that c2v annotate wrote; restore it")
+    return saved
+
+
+def _recorded_in(provenance: dict[str, Any], asked: Settings) -> dict[str, Any]:
+    """Every row has them too, but for the folders of local models."""
+    names = (*FIXED, "captioner")
+    if not provenance.keys() >= set(names):  # c2v annotate did not make it.
+        return {}
+    saved = {name: provenance[name] for name in names}
+    if asked.geometry_weights and Path(asked.geometry_weights).name == saved["geometry_weights"]:
+        saved["geometry_weights"] = str(Path(asked.geometry_weights).expanduser().resolve())
+    if saved["geometry_weights"] and asked.chunk_frames > saved["chunk_frames"]:
+        del saved["chunk_frames"]  # A network's chunks are shortened where it needs that.
     return saved
 
 

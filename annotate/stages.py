@@ -23,7 +23,7 @@ from annotate.geometry.interface import Anchors, Frames, Geometry
 from annotate.geometry.solve import ChunkSolution, Solution, solve_clip
 from annotate.geometry.stereo import dense_depth
 from annotate.geometry.tracks import Tracks, track_frames
-from annotate.ledger import Origin
+from annotate.holdings import Origin
 from annotate.planning import ClipPlan
 from annotate.settings import Settings
 from clipset import clip_video

@@ -29,6 +29,12 @@ class Summary:
     """Of the new rows, by column."""
     earlier_clips: int = 0
     """In the output before this run, and still there."""
+    moved: int = 0
+    """Earlier clips whose footage was found under another name, or in another split."""
+    replaced: int = 0
+    """Earlier clips that gave way to new ones. Their rows are in meta/replaced."""
+    copies: int = 0
+    """Inputs that hold the same footage as another, which is stored once."""
     rejected: Counter[str] = field(default_factory=Counter)
     """By kind of reason, over all the inputs asked for, whichever run tried them."""
     to_try_again: int = 0
@@ -48,6 +54,9 @@ class Summary:
         lines = [f"Annotated {done}, in {self.seconds:.1f} s"]
         rows = {
             "Done before": self.earlier_clips and counted(self.earlier_clips, "clip"),
+            "Moved": self.moved and f"{counted(self.moved, 'clip')}, now filed where they lie",
+            "Replaced": self.replaced and f"{counted(self.replaced, 'clip')}, now in meta/replaced",
+            "Copies": self.copies and f"{counted(self.copies, 'input')} with another's footage",
             "Rejected": _listing({kind: str(count) for kind, count in self.rejected.most_common()}),
             "Next run": self.to_try_again and f"tries {self.to_try_again} of those again",
             "Captions added": self.captions_added,

@@ -14,6 +14,7 @@ COMMANDS = {
     "inspect": ("curating", "Summarise an output, with an HTML report"),
     "view": ("curating", "Show a clip's point cloud and cameras in a browser"),
     "curate": ("curating", "Choose clips into a subset, with a train and a test part"),
+    "tidy": ("curating", "Bring an output's shards up to date after an upgrade or a copy"),
     "export": ("exporting", "Write clips for COLMAP, nerfstudio, pixelSplat and other tools"),
     "train": ("modelling", "Train a video model on an output"),
     "generate": ("modelling", "Generate videos from clips, or from an image of your own"),

@@ -51,6 +51,24 @@ def curate(
     print(selection.curate(output, name, where=where, test_share=test_share, seed=seed, **options))
 
 
+def tidy(output: str, /) -> None:
+    """Bring the shards up to date, as c2v annotate and c2v caption also do.
+
+    It writes the captions of 0.2.0 into the shards, takes secrets out of links, renames clips of
+    two outputs that share an id, and finishes what a killed command left undone.
+
+    Args:
+        output: The folder or s3:// URL that `c2v annotate` wrote.
+    """
+    from clipset import upkeep
+    from clipset.collection import existing_output
+    from clipset.terminal import counted
+
+    folder = existing_output(output)
+    with folder.locked():
+        print(f"The shards hold {counted(len(upkeep.tidy(folder, print)), 'clip')}.")
+
+
 def view(
     output: str, clip: str | None = None, /, subset: str | None = None, port: int = 8080
 ) -> None:

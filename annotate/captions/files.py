@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from clipset.errors import InputError
-from clipset.names import REALESTATE_ID, listed_id
+from clipset.names import REALESTATE_ID, VIDEO_SUFFIXES, listed_id, stem_and_suffix
 from clipset.storage import Location
 from clipset.text import read_json
 
@@ -18,22 +18,30 @@ def read_caption_file(path: str | Location) -> dict[str, str]:
     The file holds {"CLIP.mp4": ["caption"]}, {"CLIP.mp4": "caption"} or
     [{"clip_name": "CLIP", "caption": "caption"}].
     """
+    return read_caption_entries(path)[0]
+
+
+def read_caption_entries(path: str | Location) -> tuple[dict[str, str], set[str]]:
+    """`read_caption_file`, and those of its keys that were written with a file's suffix."""
     try:
         # Objects become tuples of pairs, since a dict would hide a repeated key.
         document = read_json(path, MAX_BYTES, object_pairs_hook=tuple)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     captions: dict[str, str] = {}
+    file_names = set()
     try:
         for name, value in _entries(document):
-            caption = _caption(name, value)
-            if caption and captions.setdefault(_clip_id(name), caption) != caption:
-                raise ValueError(f"clip {_clip_id(name)!r} has two different captions")
+            caption, clip_id = _caption(name, value), _clip_id(name)
+            if caption and captions.setdefault(clip_id, caption) != caption:
+                raise ValueError(f"clip {clip_id!r} has two different captions")
+            if stem_and_suffix(name.strip())[1] in VIDEO_SUFFIXES:
+                file_names.add(clip_id)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
     if not captions:
         raise InputError(f"{path}: holds no captions")
-    return captions
+    return captions, file_names
 
 
 def _entries(document: object) -> Iterator[tuple[str, object]]:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float, Float32, Int64, UInt8
 
 import fdcomp
-from clipset.cells import Cells
+from clipset.following import FollowedCells
 from clipset.posefile import Trajectory
 from clipset.shards import naming_damage
 from clipset.storage import Location
@@ -27,7 +27,7 @@ class Clip:
         self.id: str = summary["id"]
         self.caption: str | None = summary["caption"]
         self.split: str | None = summary["split"]
-        """The train or test folder that it came from."""
+        """The train or test folder in which its input last lay."""
         self.source: str = summary["source"]
         """Its video or folder of frames, below the run's input."""
         self.source_url: str | None = summary["source_url"]
@@ -42,9 +42,9 @@ class Clip:
         self.motion: tuple[str, ...] = tuple(summary["motion"])
         """What the camera does: "dolly", "pan", "still" and so on."""
         self.digest: str = summary["origin"]["digest"]
-        """Of the contents of its input files."""
+        """Of the contents of its input: the pixels', then a hyphen and the poses', if any."""
         self._frame_count: int = summary["frame_count"]
-        self._shard, self._cells = shard, Cells(shard, summary["extents"])
+        self._cells = FollowedCells(shard, self.id, self.digest, summary["extents"])
 
     def __len__(self) -> int:
         return self._frame_count
@@ -102,7 +102,7 @@ class Clip:
         from clipset.clip_video import decode_frames  # Cameras and depth need no PyAV.
 
         numbers = self._numbers(indices)
-        with naming_damage(self._shard):
+        with naming_damage(self._cells.shard):
             frames = decode_frames(self.blob("video"), numbers.ravel().tolist())
         return frames.reshape(*numbers.shape, *frames.shape[1:])
 
@@ -113,7 +113,7 @@ class Clip:
         numbers = self._numbers(indices).ravel()
         if (np.diff(numbers) <= 0).any():
             raise ValueError("each_frame takes rising frame numbers; frames takes any")
-        with naming_damage(self._shard):
+        with naming_damage(self._cells.shard):
             yield from decode_in_turn(self.blob("video"), numbers.tolist())
 
     def depth(self, indices: Indices = None) -> Maps:
@@ -132,7 +132,7 @@ class Clip:
         numbers = self._numbers(indices)
         frames = numbers.ravel().tolist()
         blob = self._cells.read_frames(name, frames, len(self))
-        with naming_damage(self._shard):
+        with naming_damage(self._cells.shard):
             maps = fdcomp.loads(blob, frames=frames)
         return maps.astype(np.float32, copy=False).reshape(*numbers.shape, *maps.shape[1:])
 

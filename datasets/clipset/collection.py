@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from clipset.clip import Clip
 from clipset.errors import InputError
-from clipset.index import is_current, read_index
+from clipset.index import read_index
+from clipset.mending import as_mended, later_captions
 from clipset.output import Output, read_records
 from clipset.storage import Location, locate
 from clipset.subsets import read_subset
@@ -24,16 +25,14 @@ class ClipSet:
         self.output = output
         self.subset = subset
         self.table = table
-        """The small columns of every clip, with the latest captions."""
+        """The small columns of every clip."""
         self.ids: list[str] = table["id"].to_pylist()
 
     @classmethod
     def from_index(cls, output: Output, index: pa.Table, subset: str | None = None) -> "ClipSet":
-        by_id = pc.sort_indices(index["id"]).to_numpy()
-        table = index.take(by_id[is_current(index)[by_id]])
-        if subset is not None:
-            table = _only_subset(table, output, subset)
-        return cls(output, _with_later_captions(table, output), subset)
+        """`index` must hold each id once."""
+        table = index.sort_by("id")
+        return cls(output, table if subset is None else _only_subset(table, output, subset), subset)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -59,11 +58,14 @@ class ClipSet:
 
     @cached_property
     def rejections(self) -> list[dict[str, Any]]:
-        """The `id`, `kind` and `reason` of every clip that could not be annotated."""
+        """The `id`, `kind` and `reason` of every clip that could not be annotated.
+
+        A stored clip may have the same id, if it was made from what the file held before.
+        """
         if self.subset:
             return []
         latest = {record["id"]: record for record in read_records(self.output.rejections)}
-        return [record for clip_id, record in sorted(latest.items()) if clip_id not in self]
+        return [latest[clip_id] for clip_id in sorted(latest)]
 
     @cached_property
     def rejected(self) -> dict[str, str]:
@@ -80,12 +82,18 @@ class ClipSet:
         return {clip_id: position for position, clip_id in enumerate(self.ids)}
 
 
-def open_clips(path: str | Location, subset: str | None = None) -> ClipSet:
-    """Open the output folder of `c2v annotate`, finished or not. Nothing is written to it."""
+def existing_output(path: str | Location) -> Output:
     output = Output(locate(path).absolute())
     if not output.exists():
         raise InputError(f"{path}: not an output of c2v annotate: it has no folder named shards")
-    return ClipSet.from_index(output, read_index(output), subset)
+    return output
+
+
+def open_clips(path: str | Location, subset: str | None = None) -> ClipSet:
+    """Open the output folder of `c2v annotate`, finished or not. Nothing is written to it."""
+    output = existing_output(path)
+    captions = later_captions(output)  # First, since a writer moves them into the shards.
+    return ClipSet.from_index(output, as_mended(output, read_index(output), captions), subset)
 
 
 def open_some_clips(path: str | Location, subset: str | None = None) -> ClipSet:
@@ -104,16 +112,3 @@ def _only_subset(table: pa.Table, output: Output, subset: str) -> pa.Table:
             "make it again with c2v curate"
         )
     return table.filter(pc.is_in(table["id"], wanted))
-
-
-def _with_later_captions(table: pa.Table, output: Output) -> pa.Table:
-    # The digest keeps a caption from outliving the video that it describes.
-    later = {
-        (each["id"], each["digest"]): each["caption"] for each in read_records(output.captions)
-    }
-    if not later:
-        return table
-    digests = pc.struct_field(table["origin"], "digest").to_pylist()
-    keys = zip(table["id"].to_pylist(), digests, strict=True)
-    captions = pa.array(map(later.get, keys, table["caption"].to_pylist()), pa.string())
-    return table.set_column(table.schema.get_field_index("caption"), "caption", captions)

@@ -2,9 +2,10 @@
 
 import contextlib
 import json
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 from clipset.cells import find_extents
 from clipset.output import Output
 from clipset.schema import SUMMARY
-from clipset.shards import ShardWriter, naming_damage, open_shard
+from clipset.shards import ShardError, naming_damage, open_shard
 from clipset.storage import Location, S3Path
 from clipset.storage.excerpt import Excerpt
 
@@ -32,7 +33,21 @@ _FOOTER_GUESS_BYTES = 256 << 10  # Enough for a shard of about fifty rows.
 
 def read_index(output: Output) -> pa.Table:
     """Every row of every shard, oldest first. Shards that the cache lacks are read."""
-    return _completed(cached_index(output), output.shard_files())
+    return _read(output)[0]
+
+
+def update_index(output: Output) -> pa.Table:
+    """`read_index`, which also saves it. The output's lock must be held."""
+    index, unsaved_sizes = _read(output)
+    if unsaved_sizes is not None:
+        save_index(output, index, unsaved_sizes)
+    return index
+
+
+def save_index(output: Output, index: pa.Table, shard_sizes: dict[str, int]) -> None:
+    schema = INDEX.with_metadata({_SIZES_KEY: json.dumps(shard_sizes)})
+    with output.writing(output.index) as file, pa.ipc.new_file(file, schema) as writer:
+        writer.write_table(index)
 
 
 def cached_index(output: Output) -> pa.Table:
@@ -44,44 +59,26 @@ def cached_index(output: Output) -> pa.Table:
     return INDEX.empty_table()
 
 
-def is_current(index: pa.Table) -> np.ndarray:
-    """False for the rows that a later annotation of the same input has replaced."""
-    ids = index["id"].to_pylist()
-    inputs, digests = (
-        pc.struct_field(index["origin"], name).to_pylist() for name in ("input_id", "digest")
-    )
-    last_row = {clip_id: row for row, clip_id in enumerate(ids)}
-    last_digest = dict(zip(inputs, digests, strict=True))
-    return np.array(
-        [
-            last_row[clip_id] == row and last_digest[inputs[row]] == digests[row]
-            for row, clip_id in enumerate(ids)
-        ],
-        bool,
-    )
-
-
-def tidy(output: Output) -> pa.Table:
-    """Remove replaced rows from the shards and save the index. The output's lock must be held."""
+def _read(output: Output) -> tuple[pa.Table, dict[str, int] | None]:
+    """The index, and the shards' sizes unless the cache is up to date."""
     cached, files = cached_index(output), output.shard_files()
-    sizes, saved_sizes = _sizes(files), _saved_sizes(cached)
-    if sizes == saved_sizes:
-        return cached
-    # A shard that was cut short after it was indexed is read again, which names it.
-    if changed := [name for name, size in (saved_sizes or {}).items() if sizes.get(name) != size]:
-        cached = cached.filter(pc.invert(pc.is_in(cached["shard"], pa.array(changed))))
-    index = _completed(cached, files)
-    if not (current := is_current(index)).all():
-        _drop_rows(output, index, current)
-        index = _completed(index, files := output.shard_files())
-    schema = INDEX.with_metadata({_SIZES_KEY: json.dumps(_sizes(files))})
-    with output.writing(output.index) as file, pa.ipc.new_file(file, schema) as writer:
-        writer.write_table(index)
-    return index
-
-
-def _sizes(files: list[Location]) -> dict[str, int]:
-    return {file.name: file.stat().st_size for file in files}
+    saved_sizes, index_once = _saved_sizes(cached), cache(index_shard)
+    # A writer may replace shards meanwhile, so a result counts once the listing stays the same.
+    while True:
+        try:
+            sizes = {file.name: file.stat().st_size for file in files}
+            if sizes == saved_sizes:
+                return cached, None
+            # A shard that was cut short after it was indexed is read again, which names it.
+            known = {name for name, size in (saved_sizes or {}).items() if sizes.get(name) == size}
+            index = _completed(cached, known, files, index_once)
+        except (ShardError, FileNotFoundError):
+            if (now := output.shard_files()) == files:
+                raise
+        else:
+            if (now := output.shard_files()) == files:
+                return index, sizes
+        files = now
 
 
 def _saved_sizes(cached: pa.Table) -> dict[str, int] | None:
@@ -90,34 +87,20 @@ def _saved_sizes(cached: pa.Table) -> dict[str, int] | None:
     return None
 
 
-def _drop_rows(output: Output, index: pa.Table, is_kept: np.ndarray) -> None:
-    names, rows, writer = index["shard"].to_numpy(), index["row"].to_numpy(), ShardWriter(output)
-    for name in sorted(set(names[~is_kept])):
-        path = output.shards / name
-        with open_shard(path) as shard:
-            for row in rows[is_kept & (names == name)].tolist():
-                with naming_damage(path):
-                    kept = shard.read_row_group(row, use_threads=False)
-                writer.add(kept)
-        writer.roll()
-        output.remove_shard(name)
-
-
-def _completed(cached: pa.Table, files: list[Location]) -> pa.Table:
-    names, known = [file.name for file in files], set(cached["shard"].unique().to_pylist())
-    if known == set(names):  # It was saved in order, and each copy of it takes a while.
-        return cached
-    cached = cached.filter(pc.is_in(cached["shard"], pa.array(names, pa.string())))
+def _completed(
+    cached: pa.Table, known: set[str], files: list[Location], read: Callable[[Location], pa.Table]
+) -> pa.Table:
+    cached = cached.filter(pc.is_in(cached["shard"], pa.array(known, pa.string())))
     lacking = [file for file in files if file.name not in known]
     with ThreadPoolExecutor(_S3_SHARDS_AT_ONCE) as threads:
         is_remote = any(isinstance(file, S3Path) for file in lacking)
-        fresh = list((threads.map if is_remote else map)(_index_shard, lacking))
+        fresh = list((threads.map if is_remote else map)(read, lacking))
     index = pa.concat_tables([cached, *fresh]).combine_chunks()
     is_in_order = not known or not lacking or max(known) < lacking[0].name
     return index if is_in_order else index.sort_by("shard")
 
 
-def _index_shard(path: Location) -> pa.Table:
+def index_shard(path: Location) -> pa.Table:
     with naming_damage(path), _open_summaries(path) as shard:
         extents = find_extents(shard, path, range(shard.num_row_groups))
         summary = shard.read(SUMMARY.names, use_threads=False)

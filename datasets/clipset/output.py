@@ -5,11 +5,12 @@ import os
 import re
 import secrets
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from clipset.errors import InputError
 from clipset.files import naming_failure, publish, sole_writer
@@ -17,6 +18,24 @@ from clipset.storage import Location, S3Path, files_in
 from clipset.storage.s3_writer import S3Writer, writer_of
 
 _LOCK = "meta/lock"
+_SHARD_NAME = re.compile(r"(.*?)(?:-r(\d+))?\.parquet", re.DOTALL)
+
+
+class ShardName(NamedTuple):
+    """A shard is never changed, but a higher revision of the same stem takes its place."""
+
+    stem: str
+    revision: int
+
+    @classmethod
+    def parse(cls, name: str) -> "ShardName":
+        parts = _SHARD_NAME.fullmatch(name)
+        assert parts is not None
+        return cls(parts[1], int(parts[2] or 0))
+
+    @property
+    def successor(self) -> str:
+        return f"{self.stem}-r{self.revision + 1}.parquet"
 
 
 @dataclass(frozen=True)
@@ -45,7 +64,21 @@ class Output:
 
     @property
     def captions(self) -> Location:
+        """Where 0.2.0 and earlier kept the captions that they made after a clip was written."""
         return self.meta / "captions.jsonl"
+
+    @property
+    def pending(self) -> Location:
+        """Rows that are to take the places of others. No reader sees them until they have."""
+        return self.meta / "pending"
+
+    @property
+    def pending_captions(self) -> Location:
+        return self.meta / "pending-captions.jsonl"
+
+    @property
+    def replaced(self) -> Location:
+        return self.meta / "replaced"
 
     @property
     def subsets(self) -> Location:
@@ -64,8 +97,16 @@ class Output:
         return self.shards.is_dir() or (isinstance(self.root, S3Path) and self.index.is_file())
 
     def shard_files(self) -> list[Location]:
-        """Oldest first."""
-        return [file for file in files_in(self.shards, ".parquet") if file.name[0] != "_"]
+        """The latest revision of each, oldest shard first."""
+        return [revisions[-1] for revisions in self.shard_revisions()]
+
+    def shard_revisions(self) -> list[list[Location]]:
+        """Several where a writer was killed, or a backup was made without deleting."""
+        files = (file for file in files_in(self.shards, ".parquet") if file.name[0] != "_")
+        by_stem = defaultdict(list)
+        for name, file in sorted((ShardName.parse(file.name), file) for file in files):
+            by_stem[name.stem].append(file)
+        return list(by_stem.values())
 
     def shard_names(self) -> list[str]:
         return [file.name for file in self.shard_files()]
@@ -105,11 +146,18 @@ class Output:
             writer.lease.renew()
         if isinstance(shard, Path) and isinstance(keep_in, Path):
             keep_in.mkdir(exist_ok=True)
-            shard.rename(keep_in / name)
+            shard.replace(keep_in / name)
             return
         if keep_in is not None:
             (keep_in / name).write_bytes(shard.read_bytes())
         shard.unlink()
+
+    def remove_log(self, log: Location) -> None:
+        """The lock must be held."""
+        if isinstance(log, S3Path) and (writer := writer_of(log)):
+            writer.forget(log)
+        if log.is_file():
+            log.unlink()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

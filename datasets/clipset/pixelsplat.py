@@ -56,13 +56,16 @@ class PackedClip:
 
             yield from decode_images(encoded(0), map(encoded, keys), max_size)
 
-    def digest(self) -> bytes:
-        """Of this clip alone, since its chunk is ten times its size."""
+    def digests(self) -> tuple[bytes, bytes]:
+        """Of its images, and of them with its cameras. Its chunk is ten times its size."""
+        images, whole = hashlib.sha256(), hashlib.sha256()
         with self._open() as (archive, clip):
-            digest = hashlib.sha256()
-            for tensor in (clip["timestamps"], clip["cameras"], *clip["images"]):
-                digest.update(archive.array(tensor).tobytes())
-        return digest.digest()
+            for tensor in (clip["timestamps"], clip["cameras"]):
+                whole.update(archive.array(tensor).tobytes())
+            for tensor in clip["images"]:
+                images.update(encoded := archive.array(tensor).tobytes())
+                whole.update(encoded)
+        return images.digest(), whole.digest()
 
     def __str__(self) -> str:
         return f"{self.path}, clip {self.key}"

@@ -32,8 +32,13 @@ class ShardWriter:
     """Adds rows to an output whose lock is held. They appear when their shard is closed."""
 
     def __init__(
-        self, output: Output, max_bytes: int = SHARD_BYTES, max_age_s: float = SHARD_AGE_S
+        self,
+        output: Output,
+        max_bytes: int = SHARD_BYTES,
+        max_age_s: float = SHARD_AGE_S,
+        folder: Location | None = None,
     ) -> None:
+        self._folder = folder or output.shards
         self._output, self._max_bytes, self._max_age_s = output, max_bytes, max_age_s
         numbers = (name.partition("-")[0] for name in output.shard_names())
         self._number = max((int(number) for number in numbers if number.isdecimal()), default=-1)
@@ -45,7 +50,9 @@ class ShardWriter:
         if self._writer is None:
             self._rows, self._bytes, self._opened = 0, 0, time.monotonic()
             self._number += 1
-            shard = writing_shard(self._output, f"{self._number:07d}")
+            # The random part lets shards of several outputs share a folder.
+            name = f"{self._number:07d}-{secrets.token_hex(4)}.parquet"
+            shard = writing_shard(self._output, self._folder / name)
             self._writer = self._closing.enter_context(shard)
         try:
             self._writer.write_table(row, row_group_size=1)
@@ -68,10 +75,10 @@ class ShardWriter:
 
 
 @contextmanager
-def writing_shard(output: Output, number: str) -> Iterator[pq.ParquetWriter]:
+def writing_shard(output: Output, path: Location) -> Iterator[pq.ParquetWriter]:
     """A shard that appears if the block ends well. Write to it one row at a time."""
-    # The random part lets shards of several outputs share a folder.
-    with output.writing(output.shards / f"{number}-{secrets.token_hex(4)}.parquet") as file:
+    path.parent.mkdir(exist_ok=True)
+    with output.writing(path) as file:
         writer = pq.ParquetWriter(
             file,
             SCHEMA,

@@ -15,4 +15,4 @@ def plan(source, **options):
 
 
 def digest(source):
-    return planned(source)[1]
+    return planned(source)[1].current

@@ -132,10 +132,12 @@ def test_a_rerun_does_nothing_even_if_the_input_was_copied(inputs, output, tmp_p
     assert not annotate.run(copy, output, Settings(chunk_frames=24)).stage_seconds
 
 
-def test_an_output_whose_settings_are_lost_is_not_added_to(inputs, output):
-    (output / "meta/settings.json").unlink()
-    with pytest.raises(InputError, match=r"settings\.json: is missing"):
+def test_shards_alone_resume_and_keep_to_their_settings(inputs, output):
+    shutil.rmtree(output / "meta")
+    with pytest.raises(InputError, match="annotated with --max-size 640, not 320"):
         annotate.run(inputs, output, Settings(**OPTIONS, max_size=320))
+    summary = annotate.run(inputs, output, Settings(chunk_frames=24))
+    assert (summary.clips, summary.earlier_clips, summary.rejected.total()) == (0, 2, 3)
 
 
 @pytest.mark.parametrize(
@@ -152,43 +154,6 @@ def short_clip(folder, name, seed=0):
     render_tour(seed, 6, 96, 128, path="still").save(folder, name)
 
 
-def test_changed_input_is_done_again_and_replaces_its_row(tmp_path):
-    root, output = tmp_path / "in", tmp_path / "out"
-    for name in ("kept", "changed", "late"):
-        short_clip(root, name)
-    (root / "late.mp4").rename(tmp_path / "late.mp4")
-    annotate.run(root, output, Settings(**OPTIONS))
-    before = clipset.open(output)["changed"].frames()
-
-    short_clip(root, "changed", seed=1)
-    (tmp_path / "late.mp4").rename(root / "late.mp4")
-    (root / "kept.mp4").unlink()
-    assert annotate.run(root, output, Settings(**OPTIONS)).clips == 2
-    clips = clipset.open(output)
-    assert sorted(pq.read_table(output / "shards")["id"].to_pylist()) == ["changed", "kept", "late"]
-    assert not clips.rejected
-    assert np.abs(clips["changed"].frames().astype(int) - before).mean() > 10
-    assert (clips["kept"].scale_source, clips["kept"].depth().max()) == ("none", 0)
-
-    short_clip(tmp_path / "other card", "changed", seed=2)
-    with pytest.raises(InputError, match="another file has the id changed"):
-        annotate.run(tmp_path / "other card", output, Settings(**OPTIONS))
-    np.testing.assert_array_equal(
-        clipset.open(output)["changed"].frames(), clips["changed"].frames()
-    )
-
-
-def test_a_video_that_gains_a_pose_file_is_done_again_with_it(tmp_path):
-    root, output = tmp_path / "in", tmp_path / "out"
-    short_clip(root, "a")
-    (root / "a.txt").rename(tmp_path / "a.txt")
-    annotate.run(root, output, Settings(**OPTIONS))
-    (tmp_path / "a.txt").rename(root / "a.txt")
-    assert annotate.run(root, output, Settings(**OPTIONS)).clips == 1
-    (clip,) = clipset.open(output)
-    assert clip.reference_camera_from_world.shape == (6, 4, 4)
-
-
 def test_progress_shows_within_a_long_video(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("annotate.progress.LINE_INTERVAL_S", 0)
     short_clip(tmp_path / "in", "a")
@@ -199,8 +164,8 @@ def test_progress_shows_within_a_long_video(tmp_path, capsys, monkeypatch):
 
 
 def test_a_pilot_projects_the_whole_input_and_counts_towards_it(tmp_path):
-    for name in "abcd":
-        short_clip(tmp_path / "in", name)
+    for seed, name in enumerate("abcd"):
+        short_clip(tmp_path / "in", name, seed)
     pilot = annotate.run(tmp_path / "in", tmp_path / "out", Settings(**OPTIONS, limit=1))
     assert (pilot.clips, pilot.projection.inputs) == (1, 4)
     assert pilot.projection.bytes == 4 * pilot.bytes.total()
@@ -214,8 +179,8 @@ def test_a_crash_or_a_hang_in_native_code_costs_only_its_clip(tmp_path, monkeypa
 
     from annotate import stages
 
-    for name in ("crashes", "hangs", "fine"):
-        short_clip(tmp_path / "in", name)
+    for seed, name in enumerate(("crashes", "hangs", "fine")):
+        short_clip(tmp_path / "in", name, seed)
 
     def track(plan, *arguments, real=stages.track):
         if plan.id == "crashes":

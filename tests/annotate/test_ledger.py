@@ -1,11 +1,16 @@
 import json
+import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
-from annotate.ledger import Ledger, Origin
-from annotate.settings import read_settings
+import clipset
+from annotate.holdings import Holdings, Origin
+from annotate.ledger import Ledger
+from annotate.settings import Settings, read_settings
 from clipset import InputError
+from clipset.collection import ClipSet
 from clipset.index import INDEX
 from clipset.output import Output, read_records
 
@@ -18,10 +23,9 @@ def output(tmp_path):
     return Output(tmp_path)
 
 
-def next_run(output, stamps=None):
-    ledger = Ledger(output, INDEX.empty_table(), Path("/home/me/my clips"))
-    ledger.reopen({"a": "stamp"} if stamps is None else stamps)
-    return ledger
+def next_run(output, stamps=None, folder="/home/me/my clips"):
+    holdings = Holdings(ClipSet(output, INDEX.empty_table()))
+    return Ledger(holdings, Path(folder), {"a": "stamp"} if stamps is None else stamps)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +43,7 @@ def test_a_rejection_stands_only_once_no_machine_can_be_to_blame(output, kind, r
 
 def test_reasons_lose_the_users_folders_also_in_an_older_log(output):
     reason = "/home/me/my clips/a.txt: could belong to '/home/me/my clips/b/home/me/my clips/a.mp4'"
-    older = {"id": "a", "kind": "bad input", "reason": reason, "origin": vars(ORIGIN)}
+    older = {"id": "a", "kind": "bad input", "reason": reason, "origin": asdict(ORIGIN)}
     output.rejections.write_text(json.dumps(older) + "\n")
     next_run(output).reject("b", "bad video", "/home/me/my clips: has no frames", ORIGIN)
     assert [each["reason"] for each in read_records(output.rejections)] == [
@@ -50,11 +54,12 @@ def test_reasons_lose_the_users_folders_also_in_an_older_log(output):
 
 @pytest.mark.parametrize("text", ["[]", "{}", '{"geometry": null}', "{"])
 def test_settings_that_are_not_ours_are_named(output, text):
+    shutil.copytree(Path(__file__).parents[1] / "clipset/golden", output.shards)
     output.settings.write_text(text)
     with pytest.raises(InputError, match=r"settings\.json: not "):
-        read_settings(output)
+        read_settings(clipset.open(output.root), Settings())
 
 
 def test_an_input_in_the_root_loses_only_its_slash(output):
-    Ledger(output, INDEX.empty_table(), Path("/")).reject("a", "unreadable", "no '/a.mp4'", ORIGIN)
+    next_run(output, folder="/").reject("a", "unreadable", "no '/a.mp4'", ORIGIN)
     assert read_records(output.rejections)[0]["reason"] == "no 'a.mp4'"

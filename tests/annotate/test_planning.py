@@ -2,6 +2,7 @@ import hashlib
 import os
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -11,12 +12,13 @@ from hypothesis import strategies as st
 
 from annotate import Settings
 from annotate.chunking import owned_frames, split_into_chunks
-from annotate.planning import by_video, location, plan_together, stamp, thin
+from annotate.fingerprints import location, stamp
+from annotate.planning import by_video, plan_together, thin
 from clipset.errors import InputError
 from clipset.inputs import find_sources
 from clipset.video import frame_times_us, read_video
 from clipset.video.decoding import OpenVideo
-from tests.annotate.plans import digest, plan
+from tests.annotate.plans import digest, plan, planned
 from tests.clipset import videos
 
 
@@ -157,16 +159,22 @@ def test_pose_files_of_one_video_share_its_reading_and_not_their_faults(tmp_path
     assert opened.count(tmp_path / "AbCdEfGhI_1.mp4") == 2
     assert (first[0][0].source_frames.tolist(), third[0][0].source_frames.tolist()) == ([0, 3], [6])
     assert "no frame at timestamp 9000000" in str(second)
-    assert [first[1], third[1]] == [digest(group[0]), digest(group[2])]
+    assert [first[1].current, third[1].current] == [digest(group[0]), digest(group[2])]
+
+
+def first_digest(source):
+    digests = planned(source)[1]
+    return (*digests.former, digests.current)[0]
 
 
 def test_fingerprints_are_those_that_outputs_of_0_1_0_hold(tmp_path, monkeypatch):
-    monkeypatch.setattr("annotate.planning._plan", lambda *_: [])  # These files hold no frames.
+    plans = [SimpleNamespace(reference=None)]  # These files hold no frames.
+    monkeypatch.setattr("annotate.planning._plan", lambda *_: plans)
     for name, content in ("a.txt", "1 2"), ("a/2.png", "two"), ("a/10.png", "ten"), ("b.mp4", "b"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content)
         os.utime(tmp_path / name, ns=(0, 10**18 + 10**9 * ord(content[-1])))
-    found = [(stamp(each), digest(each)) for each in find_sources(tmp_path)]
+    found = [(stamp(each), first_digest(each)) for each in find_sources(tmp_path)]
     assert found == [
         ("00201edb4bfee4572819f074", "00230d61d4f4db6c046800ed"),
         ("c08e7a112c38dd2772218483", "39361160903c6695c6804b71"),
@@ -186,7 +194,7 @@ def test_a_digest_is_made_as_in_outputs_of_0_1_0(tmp_path):
     videos.write_poses(tmp_path / "b.txt", [0])
     for name in "b.mp4", "c.mp4":
         videos.write_numbered(tmp_path / name, 20)
-    assert [digest(each) for each in find_sources(tmp_path)] == [
+    assert [first_digest(each) for each in find_sources(tmp_path)] == [
         expected("a.txt", "a/10.png", "a/2.png"),
         expected("b.txt", "b.mp4"),
         expected("c.mp4"),

@@ -9,11 +9,12 @@ import pytest
 import clipset
 from clipset.cells import extent
 from clipset.damage import set_aside_damaged
-from clipset.index import tidy
 from clipset.output import Output, append_record, read_records
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.shards import ShardError, ShardWriter
+from clipset.upkeep import tidy
+from jobs.cli import main
 from tests.clipset.rows import renamed
 
 
@@ -75,13 +76,29 @@ def test_one_bad_cell_costs_one_row_and_no_bytes(output, cell, has_index):
     assert (output.damaged / shard.name).read_bytes() == damaged
 
 
-def test_a_shard_cut_short_is_named_and_its_whole_rows_are_saved(output):
+@pytest.mark.parametrize("has_index", [True, False])
+def test_a_shard_cut_short_is_named_and_its_whole_rows_are_saved(output, has_index):
     (shard,), (a, b, _) = output.shard_files(), stored(output)
+    reader = clipset.open(output.root)
     shard.write_bytes(shard.read_bytes()[: place_of(output, 2, "depth")])
-    with output.locked(), pytest.raises(ShardError, match=shard.name):
-        tidy(output)
-    assert repair(output)[0][2:] == (2, 1)
+    if not has_index:
+        output.index.unlink()
+    with pytest.raises(SystemExit, match=f"error: .*{shard.name}: damaged"):
+        main(["inspect", str(output.root)])
+    assert repair(output)[0][2:] == (2, 1 if has_index else None)
     assert stored(output) == [a, b]
+    assert reader["b"].blob("depth") == b["depth"]
+    with pytest.raises(ShardError, match="is gone, and with it the clip c"):
+        reader["c"].depth()
+
+
+def test_rows_after_a_hole_are_saved_without_a_footer_or_an_index(output):
+    (shard,), (_, b, c) = output.shard_files(), stored(output)
+    content, hole = shard.read_bytes(), place_of(output, 0, "intrinsics")
+    shard.write_bytes(content[:hole] + bytes(500) + content[hole + 500 : -9])
+    output.index.unlink()
+    repair(output)
+    assert stored(output) == [b, c]
 
 
 def test_damage_anywhere_leaves_only_true_rows(rows, tmp_path):
@@ -96,7 +113,6 @@ def test_damage_anywhere_leaves_only_true_rows(rows, tmp_path):
     ]:
         output = Output(tmp_path / str(place))
         with output.locked():
-            output.index.write_bytes(whole.index.read_bytes())
             (output.shards / shard.name).write_bytes(flipped(content, place))
         found += repair(output)
         kept = stored(output)

@@ -13,6 +13,7 @@ import clipset
 from annotate import Settings, planning
 from annotate.captions import read_caption_file
 from annotate.cluster import ray_session
+from annotate.fingerprints import stamp
 from benchmarks.local_s3 import LISTER_KEY, upload
 from benchmarks.stand_ins import SETTINGS, stand_ins
 from clipset.errors import InputError, StorageError
@@ -105,7 +106,7 @@ def test_finding_and_stamping_cost_a_listing(bucket, relay, tmp_path):
 
     def stamps(cache=None):
         relay.requests = 0
-        return {each.id: planning.stamp(each) for each in find_sources(bucket, cache)}
+        return {each.id: stamp(each) for each in find_sources(bucket, cache)}
 
     for number in range(10):
         for name in f"{number:016x}.mp4", f"{number + 16:016x}/0.png", f"{number + 16:016x}/1.png":

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import clipset
@@ -18,13 +19,13 @@ from benchmarks.local_s3 import ACCESS_KEY, READER_KEY, SECRET_KEY
 from clipset.cells import extent
 from clipset.damage import set_aside_damaged
 from clipset.errors import InputError, StorageError
-from clipset.index import tidy
 from clipset.output import Output, append_record, read_records, write_records
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.shards import ShardError, ShardWriter
 from clipset.storage import S3Path, lease, s3_client, s3_path
 from clipset.storage.s3_client import call
+from clipset.upkeep import tidy
 from tests.clipset.rows import renamed
 from tests.cluster.s3_relay import Relay
 
@@ -279,3 +280,16 @@ def test_reading_needs_no_right_to_write(bucket, row, monkeypatch):
     assert clipset.open(bucket)[0].frames().shape == (3, 32, 48, 3)
     with pytest.raises(InputError, match="not an output of c2v annotate"):
         clipset.open(bucket / "elsewhere")
+
+
+def test_captions_reach_the_shards_beside_an_open_reader(bucket, row):
+    write_rows(bucket, [renamed(row, name) for name in "ab"])
+    reader, output = clipset.open(bucket), Output(bucket)
+    with output.locked():
+        record = {"id": "b", "digest": reader["b"].digest, "caption": "New.", "made_by": "model"}
+        append_record(output.pending_captions, record)
+        tidy(output)
+    (shard,) = output.shard_files()
+    assert pq.read_table(pa.BufferReader(shard.read_bytes()))["caption"][1].as_py() == "New."
+    assert not output.pending_captions.exists()
+    assert reader["b"].blob("video") == row["video"][0].as_py()

@@ -33,6 +33,10 @@ class Source:
         return self.media.path
 
     @property
+    def has_poses(self) -> bool:
+        return self.pose_file is not None or isinstance(self.media, PackedClip)
+
+    @property
     def media_name(self) -> str:
         """The path of its pixels below `top`."""
         assert self.media is not None

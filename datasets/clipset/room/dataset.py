@@ -12,12 +12,12 @@ import fdcomp
 from clipset import clip_video
 from clipset.curation.description import describe
 from clipset.curation.frames import measure_frames
-from clipset.index import tidy
 from clipset.output import Output
 from clipset.room.tour import Tour, render_tour
 from clipset.schema import make_row
 from clipset.shards import ShardWriter
 from clipset.storage import Location, locate
+from clipset.upkeep import tidy
 
 DEPTH_ERROR = 0.004  # The default of `c2v annotate`.
 
