@@ -30,7 +30,7 @@ class File:
 
 @contextmanager
 def before_change(number, action):
-    """Act just before that change to the dataset's files, of those that the command itself makes."""
+    """Act just before that one of the changes that the main thread makes to the dataset."""
     left = [number]
 
     def counting(real):
