@@ -19,6 +19,7 @@ from clipset.video import read_video
 from models.checkpoint import load_trained, saved_steps, step_folder
 from models.presets import model_settings
 from models.training.choices import chosen_recipe
+from models.training.clips import recorded_footage
 from models.training.job import train
 from models.training.latents import LatentCache
 from models.training.options import TrainOptions
@@ -145,6 +146,7 @@ def test_a_published_start_is_borrowed_and_not_saved(data, tmp_path):
     checkpoint = train(data, tmp_path / "run", replace(options, precision="bf16-mixed"))
     assert all(name.startswith("camera.") for name in saved_tensors(checkpoint))
     assert load_trained(checkpoint).unet.head.convolution.weight.any()
+    assert not recorded_footage(checkpoint).is_complete
 
 
 def test_cached_latents_are_the_frames_own(data, run, tmp_path):
