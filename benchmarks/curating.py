@@ -35,9 +35,19 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "Half the frame rate": lambda frames: frames[::2],
     "First third cut": lambda frames: frames[len(frames) // 3 :],
     "A logo in a corner": lambda frames: _with_logo(frames),
-    "2% cropped from each side": lambda frames: _cropped(frames, 0.02),
-    "10% cropped from each side": lambda frames: _cropped(frames, 0.1),
+    "2% cropped from each side": lambda frames: _cropped(frames, *[0.02] * 4),
+    "5% cropped from each side": lambda frames: _cropped(frames, *[0.05] * 4),
+    "10% cropped from each side": lambda frames: _cropped(frames, *[0.1] * 4),
+    "10% cropped from the left and the top": lambda frames: _cropped(frames, 0.1, 0, 0.1, 0),
+    "10% cropped from the right": lambda frames: _cropped(frames, 0, 0.1, 0, 0),
+    "3, 17, 14 and 6% cropped": lambda frames: _cropped(frames, 0.03, 0.17, 0.14, 0.06),
     "Mirrored": lambda frames: frames[:, :, ::-1],
+    "Mirrored, and 10% cropped from each side": lambda frames: _cropped(frames, *[0.1] * 4)[
+        :, :, ::-1
+    ],
+    "First third cut, and 5% cropped from each side": lambda frames: _cropped(
+        frames[len(frames) // 3 :], *[0.05] * 4
+    ),
 }
 
 
@@ -60,13 +70,14 @@ def speed(clips: tuple[int, ...] = (100, 80_000)) -> None:
 
 def duplicates(folder: Path, /) -> None:
     """Change and recode the start of each video below FOLDER, which must all differ."""
-    originals, found = [], dict.fromkeys(CHANGES, 0)
+    originals, halves, found = [], [], dict.fromkeys(CHANGES, 0)
     seconds = frame_count = 0.0
     for video in [source.media.path for source in find_sources(folder) if source.media]:
         frames = np.stack([frame for _, frame in islice(iter_frames(video, 640), MAX_FRAMES)])
         started = time.process_time()
         originals.append(_row(frames))
         seconds, frame_count = seconds + time.process_time() - started, frame_count + len(frames)
+        halves.append(_are_duplicates(*map(_row, np.array_split(frames, 2))))
         for name, change in CHANGES.items():
             found[name] += _are_duplicates(originals[-1], _row(_recoded(change(frames))))
     print_header("Copy", "Found")
@@ -74,6 +85,7 @@ def duplicates(folder: Path, /) -> None:
         print(f"| {name} | {count} of {len(originals)} |")
     wrong = [_are_duplicates(*pair) for pair in combinations(originals, 2)]
     print(f"| Another clip, not a copy | {sum(wrong)} of {len(wrong)} |")
+    print(f"| The two halves of a clip | {sum(halves)} of {len(halves)} |")
     print(f"\nMeasuring takes {1e3 * seconds / frame_count:.1f} ms of CPU time a frame.")
 
 
@@ -105,9 +117,12 @@ def _recoded(frames: np.ndarray) -> np.ndarray:
         return read_video(file.name)
 
 
-def _cropped(frames: np.ndarray, share: float) -> np.ndarray:
-    top, left = (round(share * side) for side in frames.shape[1:3])
-    return frames[:, top:-top, left:-left]
+def _cropped(
+    frames: np.ndarray, left: float, right: float, top: float, bottom: float
+) -> np.ndarray:
+    height, width = frames.shape[1:3]
+    rows = slice(round(top * height), round((1 - bottom) * height))
+    return frames[:, rows, round(left * width) : round((1 - right) * width)]
 
 
 def _with_logo(frames: np.ndarray) -> np.ndarray:

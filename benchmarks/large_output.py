@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from clipset.index import INDEX, read_index
+from clipset.curation.hashing import mirrored
+from clipset.curation.landmarks import PLACE_STEPS
+from clipset.curation.signatures import SIGNATURE
+from clipset.index import INDEX, read_index, save_index
 from clipset.output import Output, write_records
 from clipset.room.dataset import write_rooms
-from clipset.schema import SIGNATURE_HASHES
 
 CLIPS_PER_VIDEO = 11  # As in RealEstate10K.
 COPY_EVERY = 50
@@ -23,7 +25,7 @@ _WALK_HALVINGS, _RECODING_HALVINGS = 3, 5
 
 
 def write_large_output(folder: Path, count: int, frames: int, height: int, width: int) -> None:
-    """Every `COPY_EVERY`th clip is a noisy copy of the one before it."""
+    """Every `COPY_EVERY`th clip is a noisy copy of the last: plain, mirrored or cropped."""
     write_rooms(folder, range(3), frames, height, width)
     output, rng = Output(folder), np.random.default_rng(0)
     rooms = read_index(output)
@@ -49,8 +51,7 @@ def write_large_output(folder: Path, count: int, frames: int, height: int, width
 
 def replace_index(output: Output, index: pa.Table) -> None:
     """Readers then believe it, whatever the shards hold."""
-    with pa.ipc.new_file(str(output.index), INDEX) as file:
-        file.write_table(index)
+    save_index(output, index, {file.name: file.stat().st_size for file in output.shard_files()})
 
 
 def _scores(rng: np.random.Generator, typical: list[dict], count: int) -> pa.Array:
@@ -62,12 +63,24 @@ def _scores(rng: np.random.Generator, typical: list[dict], count: int) -> pa.Arr
 
 
 def _signatures(rng: np.random.Generator, count: int) -> np.ndarray:
-    def random_bits(clips: int, halvings: int) -> np.ndarray:
-        draws = rng.integers(2**64, size=(halvings, clips, SIGNATURE_HASHES), dtype=np.uint64)
-        return np.bitwise_and.reduce(draws)
+    def random_bits(like: np.ndarray, halvings: int) -> np.ndarray:
+        return np.bitwise_and.reduce(rng.integers(2**64, size=(halvings, *like.shape), dtype="u8"))
 
-    steps = np.bitwise_xor.accumulate(random_bits(count, _WALK_HALVINGS), axis=1)
-    hashes = random_bits(count, 1)[:, :1] ^ steps
+    signatures = np.zeros(count, SIGNATURE)
+    hashes, landmarks = signatures["hashes"], signatures["landmarks"]
+    steps = np.bitwise_xor.accumulate(random_bits(hashes, _WALK_HALVINGS), axis=1)
+    hashes[:] = random_bits(hashes[:, :1], 1) ^ steps
+    landmarks["hash"] = random_bits(landmarks, 1)
+    for axis in "xy":
+        landmarks[axis] = PLACE_STEPS * rng.uniform(0.2, 0.8, landmarks.shape)
+
     copies = np.arange(COPY_EVERY - 1, count, COPY_EVERY)
-    hashes[copies] = hashes[copies - 1] ^ random_bits(len(copies), _RECODING_HALVINGS)
-    return hashes
+    flipped, cropped = copies[1::3], copies[2::3]
+    unrelated = hashes[cropped]
+    signatures[copies] = signatures[copies - 1]
+    for each in (hashes, landmarks["hash"]):
+        each[copies] ^= random_bits(each[copies], _RECODING_HALVINGS)
+    hashes[flipped], hashes[cropped] = mirrored(hashes[flipped]), unrelated
+    for axis in "xy":
+        landmarks[axis][cropped] = (landmarks[axis][cropped] - 0.1 * PLACE_STEPS) / 0.8
+    return signatures

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 
 from clipset.curation.frames import FrameMeasures
 from clipset.curation.motion import motion_labels, motion_scores
-from clipset.schema import SIGNATURE_HASHES
+from clipset.curation.signatures import sign
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Description:
     scores: dict[str, float]
     motion: list[str]
     signature: bytes
-    """The hashes of evenly spaced frames, each a little-endian 64-bit number."""
+    """What near-duplicates are found by."""
 
 
 def describe(
@@ -36,6 +36,5 @@ def describe(
         "median_depth": median_depth,
         **motion_scores(camera_from_world, timestamps_us, median_depth),
     }
-    signed = np.linspace(0, len(measures) - 1, SIGNATURE_HASHES).round().astype(int)
     labels = motion_labels(camera_from_world, intrinsics, median_depth)
-    return Description(scores, labels, measures["hash"][signed].tobytes())
+    return Description(scores, labels, sign(measures))

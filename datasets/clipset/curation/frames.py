@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Shaped, UInt8
 
+from clipset.curation.hashing import HASH_SIDE, perceptual_hash
+from clipset.curation.landmarks import THUMBNAIL_SIDE
 from clipset.images import resize
 
 Grey = UInt8[np.ndarray, "height width"]
@@ -17,17 +19,15 @@ MEASURES = np.dtype(
         ("overexposed", np.float32),
         ("median_depth", np.float32),
         ("hash", "<u8"),
+        ("thumbnail", np.uint8, (THUMBNAIL_SIDE, THUMBNAIL_SIDE)),
+        ("aspect", np.float32),
     ]
 )
-BLANK_HASH = 0
 
 # Blur is judged at the size that models train on, so that clips of all sizes compare.
 _SHORT_SIDE = 256
 _BLUR_SPAN = 9
 _BLACK, _WHITE = 15, 250
-_HASH_SIDE = 32
-# In a frame that varies by fewer grey levels, a hash would describe the codec's noise.
-_MIN_CONTRAST = 2.0
 
 
 def measure_frames(
@@ -42,6 +42,8 @@ def _measure(frame: UInt8[np.ndarray, "height width 3"], depth: np.ndarray) -> t
     height, width = (round(side * _SHORT_SIDE / min(frame.shape[:2])) for side in frame.shape[:2])
     grey = resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), height, width)
     shares = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel() / grey.size
+    # Shrinking by a whole factor is several times as fast.
+    square = cv2.resize(grey, (_SHORT_SIDE, _SHORT_SIDE), interpolation=cv2.INTER_LINEAR)
     sampled = depth[::8, ::8]
     known = sampled[sampled > 0]
     return (
@@ -50,7 +52,9 @@ def _measure(frame: UInt8[np.ndarray, "height width 3"], depth: np.ndarray) -> t
         shares[: _BLACK + 1].sum(),
         shares[_WHITE:].sum(),
         np.median(known) if len(known) else 0.0,
-        _perceptual_hash(grey),
+        perceptual_hash(resize(square, HASH_SIDE, HASH_SIDE).astype(np.float32)),
+        resize(square, THUMBNAIL_SIDE, THUMBNAIL_SIDE),
+        width / height,
     )
 
 
@@ -65,14 +69,3 @@ def _blur_down_columns(grey: Grey) -> float:
     total = _BLUR_SPAN * cv2.sumElems(sharp)[0]
     surviving = cv2.min(blurred, cv2.convertScaleAbs(sharp, alpha=_BLUR_SPAN))
     return cv2.sumElems(surviving)[0] / total if total else 1.0
-
-
-def _perceptual_hash(grey: Grey) -> int:
-    """The signs of the 64 lowest frequencies, which outlast recoding, resizing and grading."""
-    # Shrinking by a whole factor is several times as fast.
-    square = cv2.resize(grey, (_SHORT_SIDE, _SHORT_SIDE), interpolation=cv2.INTER_LINEAR)
-    small = resize(square, _HASH_SIDE, _HASH_SIDE).astype(np.float32)
-    if small.std() < _MIN_CONTRAST:
-        return BLANK_HASH
-    # The first row and column are left out: most rooms have a bright top and a dark floor.
-    return int.from_bytes(np.packbits(cv2.dct(small)[1:9, 1:9] > 0).tobytes())

@@ -11,7 +11,8 @@ from clipset.collection import open_some_clips
 from clipset.curation.columns import flat_table
 from clipset.curation.condition import evaluate_terms
 from clipset.curation.duplicates import Footage, Rows
-from clipset.curation.splits import given_parts, split
+from clipset.curation.splits import given_parts, split, video_digest
+from clipset.curation.stored_landmarks import with_landmarks
 from clipset.errors import InputError
 from clipset.storage import Location
 from clipset.subsets import subset_path, write_subset
@@ -89,7 +90,8 @@ def curate(
         if name is not None and not is_kept.any():
             raise InputError(f"no clip is left after {term}, so nothing was saved")
     # Over the whole output, so that no subset trains on what another one tests on.
-    footage = Footage(clips.table)
+    digests = pc.struct_field(clips.table["origin"], "digest").to_pylist()
+    footage = Footage(with_landmarks(clips), list(map(video_digest, digests)))
     is_train, is_test = split(table, footage.links, test_share, seed)
     if not (is_train | is_test).all():
         keep("Shares a video with the given test clips", is_train | is_test)
