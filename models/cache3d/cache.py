@@ -33,6 +33,8 @@ class Drawing(NamedTuple):
     colours: Float[Tensor, "frame 3 height width"]
     """On black, so already multiplied by the opacity."""
     opacity: Float[Tensor, "frame 1 height width"]
+    sure_opacity: Float[Tensor, "frame 1 height width"] | None = None
+    """Without the parts of the scene whose place is a guess, if it has any."""
 
 
 class Cache(ABC, Generic[Scene]):
@@ -84,8 +86,8 @@ class Cache(ABC, Generic[Scene]):
         with _plain_float32(self._device):
             for start in range(0, len(cameras), step):
                 part = slice(start, start + step)
-                colours, opacity = self._draw(self.scene, cameras[part])
-                masks[part] = close(opacity[:, 0] > MASK_THRESHOLD)
+                colours, opacity, sure = self._draw(self.scene, cameras[part])
+                masks[part] = close((opacity if sure is None else sure)[:, 0] > MASK_THRESHOLD)
                 frames[part] = fill(colours, opacity).clamp_(0, 1).permute(0, 2, 3, 1)
         return Rendering(frames if self.fill_unseen else frames.mul_(masks[..., None]), masks)
 

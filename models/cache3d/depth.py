@@ -1,15 +1,16 @@
 """Depth made ready for lifting: at the size of its frame, and with its holes filled."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
-from jaxtyping import Float, Int64
+from jaxtyping import Bool, Float, Int64
 from torch import Tensor
 from torch.nn.functional import interpolate
 
 from clipset.errors import InputError
 from models.cache3d.camera import Camera
-from models.cache3d.filters import close, fill
+from models.cache3d.filters import close, dilate, fill
 from models.cache3d.views import View
 
 DepthMap = Float[Tensor, "height width"]
@@ -18,6 +19,13 @@ DepthMap = Float[Tensor, "height width"]
 SAME_SURFACE = 0.05
 # Depth for less than this share of a frame says too little about the rest.
 _SPARSE = 0.1
+# Depth is continued into a hole by this share of the frame's shorter side. The rest is a guess.
+_REACH = 0.02
+
+
+class CompleteDepth(NamedTuple):
+    depth: DepthMap
+    is_guessed: Bool[Tensor, "height width"]
 
 
 def known_depth(views: Sequence[View]) -> list[DepthMap]:
@@ -32,15 +40,19 @@ def known_depth(views: Sequence[View]) -> list[DepthMap]:
     ]
 
 
-def complete_depth(views: Sequence[View], maps: Sequence[DepthMap]) -> list[DepthMap]:
+def complete_depth(views: Sequence[View], maps: Sequence[DepthMap]) -> list[CompleteDepth]:
     """`known_depth`, of which there must be some, with holes that continue what is around them.
 
-    A view with hardly any first borrows what the others see of it.
+    A view with hardly any first borrows what the others see of it. If they see none of it, it is
+    a wall at their median depth.
     """
-    return [
-        _fill_holes(depth if (depth > 0).float().mean() > _SPARSE else _borrow(view, views, maps))
-        for view, depth in zip(views, maps, strict=True)
-    ]
+    completed = []
+    for view, depth in zip(views, maps, strict=True):
+        if (depth > 0).float().mean() <= _SPARSE:
+            depth = reciprocal(nearest_points(lift_known(views, maps)[:3], view.camera)[1])
+        filled = _fill_holes(depth) if depth.any() else depth + _median(maps)
+        completed.append(CompleteDepth(filled, _is_out_of_reach(depth > 0)))
+    return completed
 
 
 def lift_known(views: Sequence[View], maps: Sequence[DepthMap]) -> Float[Tensor, "6 point"]:
@@ -91,9 +103,11 @@ def _fill_holes(depth: DepthMap) -> DepthMap:
     return reciprocal(fill(nearness, (nearness > 0).float())[0, 0])
 
 
-def _borrow(view: View, views: Sequence[View], maps: Sequence[DepthMap]) -> DepthMap:
-    """What it sees of all the views' points, or failing that a wall at their median depth."""
-    _, nearness = nearest_points(lift_known(views, maps)[:3], view.camera)
-    if nearness.any():
-        return reciprocal(nearness)
-    return nearness + torch.cat([depth[depth > 0] for depth in maps]).median()
+def _is_out_of_reach(is_known: Bool[Tensor, "height width"]) -> Bool[Tensor, "height width"]:
+    for _ in range(max(1, round(_REACH * min(is_known.shape)))):
+        is_known = dilate(is_known)
+    return ~is_known
+
+
+def _median(maps: Sequence[DepthMap]) -> Tensor:
+    return torch.cat([depth[depth > 0] for depth in maps]).median()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import isqrt
 
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 MAX_DEGREE = 4
@@ -35,6 +35,9 @@ class Gaussians:
 
     def __len__(self) -> int:
         return len(self.means)
+
+    def only(self, is_kept: Bool[Tensor, "gaussian"]) -> "Gaussians":
+        return Gaussians(*(each[is_kept] for each in vars(self).values()))
 
     @property
     def degree(self) -> int:

@@ -2,6 +2,7 @@
 
 Views never agree exactly on a surface, and in one sorted heap whichever lay in front by chance
 would win. So each view's Gaussians are a layer, drawn alone, and the layers are blended.
+Those in its large holes, whose depth is a guess, are a layer of their own.
 """
 
 from collections.abc import Sequence
@@ -9,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 
-from clipset.coverage import is_at_place_of
+from clipset.cameras import scale_world
+from clipset.coverage import TYPICAL_MEDIAN_DEPTH, is_at_place_of
 from models.cache3d.cache import MASK_THRESHOLD, Cache, Drawing
 from models.cache3d.camera import Camera, as_tensor
-from models.cache3d.depth import complete_depth, known_depth
+from models.cache3d.depth import CompleteDepth, complete_depth, known_depth
 from models.cache3d.exposure import log_gains
 from models.cache3d.gaussians import Gaussians
 from models.cache3d.lifting import BLUR, lift
@@ -28,6 +30,8 @@ _HIDDEN = 0.3
 _TURN = 0.1
 # Keeps a view's weight finite at its own camera, where the others then count for next to nothing.
 _LEAST_DISTANCE = 1e-4
+# What a guess counts for beside a layer that has depth.
+_GUESS = 0.1
 # Where a scene without any depth is put.
 _FAR_AWAY = 1e3
 _TINY = 1e-12
@@ -39,48 +43,65 @@ class Layer(NamedTuple):
     median_depth: float
     log_gain: Float[np.ndarray, "3"]
     has_depth: bool
+    """Whether any view has."""
+    is_guessed: bool
+
+    def is_sure(self, cameras: Sequence[Camera]) -> Bool[np.ndarray, "frame"]:
+        """A guess is right only for a camera that turns where the view was taken."""
+        scale = TYPICAL_MEDIAN_DEPTH / self.median_depth if self.has_depth else 1.0
+        poses = np.stack([camera.camera_from_world for camera in (self.camera, *cameras)])
+        (stays,) = is_at_place_of(*np.split(scale_world(poses, scale), [1]))
+        return stays | (not self.is_guessed)
 
     def draw(self, cameras: Sequence[Camera]) -> Splatted:
-        """Without depth, a view is right only for a camera that turns where the view was taken."""
         drawn = splat(self.gaussians, cameras, BLUR)
         if self.has_depth:
             return drawn
-        path = np.stack([camera.camera_from_world for camera in cameras])
-        (stays,) = is_at_place_of(self.camera.camera_from_world[None], path)
-        is_there = as_tensor(stays, drawn.depth.device)
-        return Splatted(*(each * is_there[:, None, None, None] for each in drawn))
+        return Splatted(*(each * _by_frame(self.is_sure(cameras), each) for each in drawn))
 
 
 class LiftedGaussians(Cache[list[Layer]]):
     def _build(self, views: Sequence[View]) -> list[Layer]:
         maps = known_depth(views)
-        has_depth = any(depth.any() for depth in maps)
-        maps = complete_depth(views, maps) if has_depth else [depth + _FAR_AWAY for depth in maps]
-        return [
-            Layer(view.camera, lift(view, depth), float(depth.median()), log_gain, has_depth)
-            for view, depth, log_gain in zip(views, maps, log_gains(views, maps), strict=True)
-        ]
+        if has_depth := any(depth.any() for depth in maps):
+            completed = complete_depth(views, maps)
+        else:
+            completed = [CompleteDepth(depth + _FAR_AWAY, depth == 0) for depth in maps]
+        gains, layers = log_gains(views, [each.depth for each in completed]), []
+        for view, (depth, is_guessed), gain in zip(views, completed, gains, strict=True):
+            gaussians, median = lift(view, depth), float(depth.median())
+            for kind in is_guessed.unique().tolist():
+                part = gaussians.only(is_guessed.flatten() == kind)
+                layers.append(Layer(view.camera, part, median, gain, has_depth, kind))
+        return layers
 
     def _draw(self, scene: list[Layer], cameras: Sequence[Camera]) -> Drawing:
         drawn = [layer.draw(cameras) for layer in scene]
         if len(drawn) == 1:
             return Drawing(drawn[0].colours, drawn[0].opacity)
         colours, depth, opacity = (torch.stack(each) for each in zip(*drawn, strict=True))
-        shares = _shares(scene, cameras)
+        is_sure = np.stack([layer.is_sure(cameras) for layer in scene])
+        sure_opacity = opacity * _by_frame(is_sure, opacity)
+        shares = _shares(scene, cameras, np.where(is_sure, 1, _GUESS))
         # Each frame is exposed like the views near it, so no seam shows where a layer ends.
         own_gains = np.stack([layer.log_gain for layer in scene])
         gains = np.exp(shares.T @ own_gains - own_gains[:, None])
         colours *= as_tensor(gains, colours.device)[..., None, None]
 
-        weights = (
-            _visibility(depth, opacity) * as_tensor(shares, depth.device)[..., None, None, None]
-        )
+        weights = _visibility(depth, opacity, sure_opacity) * _by_frame(shares, depth)
         mean = (colours * weights).sum(0) / (opacity * weights).sum(0).clamp_(min=_TINY**2)
-        together = 1 - (1 - opacity).prod(0)
-        return Drawing(mean * together, together)
+        together, sure_together = (1 - (1 - each).prod(0) for each in (opacity, sure_opacity))
+        return Drawing(mean * together, together, sure_together)
 
 
-def _shares(layers: Sequence[Layer], cameras: Sequence[Camera]) -> Float[np.ndarray, "layer frame"]:
+def _by_frame(values: np.ndarray, images: Tensor) -> Tensor:
+    """A value for each frame, ready to multiply its image."""
+    return as_tensor(values, images.device)[..., None, None, None]
+
+
+def _shares(
+    layers: Sequence[Layer], cameras: Sequence[Camera], trust: Float[np.ndarray, "layer frame"]
+) -> Float[np.ndarray, "layer frame"]:
     """By inverse distance, which between two views is linear interpolation."""
     centres = np.stack([camera.centre for camera in cameras])
     axes = np.stack([camera.axis for camera in cameras])
@@ -90,16 +111,18 @@ def _shares(layers: Sequence[Layer], cameras: Sequence[Camera]) -> Float[np.ndar
         + _TURN * np.linalg.norm(axes - layer.camera.axis, axis=1)
         for layer in layers
     ]
-    closeness = 1 / (np.stack(distances) + _LEAST_DISTANCE)
+    closeness = trust / (np.stack(distances) + _LEAST_DISTANCE)
     return closeness / closeness.sum(0)
 
 
 def _visibility(
-    depth: Float[Tensor, "layer *pixel"], opacity: Float[Tensor, "layer *pixel"]
+    depth: Float[Tensor, "layer *pixel"],
+    opacity: Float[Tensor, "layer *pixel"],
+    sure_opacity: Float[Tensor, "layer *pixel"],
 ) -> Float[Tensor, "layer *pixel"]:
-    """Falls from 1 at a layer's fringe, and where another layer is well in front."""
+    """Falls from 1 at a layer's fringe, and where another layer is surely well in front."""
     solidity = (opacity / MASK_THRESHOLD).clamp_(max=1).pow_(3)
     nearness = opacity / depth.clamp(min=_TINY)
-    front = (nearness * (opacity > MASK_THRESHOLD)).amax(0)
+    front = (nearness * (sure_opacity > MASK_THRESHOLD)).amax(0)
     behind = (front - nearness).clamp_(min=0) / (nearness * _HIDDEN).clamp_(min=_TINY)
     return solidity / behind.square_().square_().add_(1)

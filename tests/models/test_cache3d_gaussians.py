@@ -57,6 +57,47 @@ def test_holes_in_depth_cost_little():
     assert middle_psnr(tour, depth=tour.depth[ENDS] * ~holes) > middle_psnr(tour) - 2
 
 
+def masked_middle(tour, depth):
+    """The share of the middle frame that is in the mask, and the PSNR within it."""
+    frames, masks = render(filled("gaussians", views_of(tour, ENDS, depth=depth)), tour, MIDDLE)
+    return masks.float().mean(), psnr(frames[masks], tour.frames[MIDDLE][masks.numpy()])
+
+
+def test_a_large_hole_is_outside_the_mask_unless_another_view_shows_it():
+    tour = room()
+    depth = tour.depth[ENDS]
+    _, best = masked_middle(tour, depth)
+    for view, shares in [(0, (0.85, 1)), (1, (0.25, 0.45))]:
+        depth[view, :, 32:] = 0
+        share, quality = masked_middle(tour, depth)
+        assert shares[0] < share <= shares[1] and quality > best - 3
+
+
+def test_small_holes_are_in_the_mask():
+    tour = room()
+    holes = np.random.default_rng(0).random((2, 36, 48)).repeat(2, 1).repeat(2, 2) < 0.3
+    assert masked_middle(tour, tour.depth[ENDS] * ~holes)[0] > 0.98
+
+
+@pytest.mark.parametrize("unit", [0.1, 1, 100])
+def test_a_large_hole_is_seen_from_the_views_own_place_only(unit):
+    frames = room().frames[:1]
+    depth = np.full(frames.shape[:3], unit) * (np.arange(96) < 32)
+    cache = filled("gaussians", Views(frames, *sideways(0), depth))
+    drawn, masks = cache.render(*sideways(0, 0.002 * unit, 0.02 * unit), 72, 96)
+    assert masks[:, 36, [16, 64]].tolist() == [[True, True], [True, True], [True, False]]
+    assert masks[0].all() and psnr(drawn[0], frames[0]) > 40
+
+
+def test_a_view_that_has_no_depth_and_can_borrow_none_vouches_for_nothing_elsewhere():
+    views = card_before_wall(0, 0)
+    turned = np.diag([-1.0, 1, -1, 1])
+    views.camera_from_world[1], views.depth[1] = turned, 0
+    poses, intrinsics = sideways(0, 0.25)
+    masks = filled("gaussians", views).render(turned @ poses, intrinsics, 64, 64).masks
+    assert masks[0].all() and not masks[1].any()
+
+
 def test_a_view_without_depth_borrows_it():
     tour = room()
     depth = tour.depth[ENDS] * [[[0]], [[1]]]
