@@ -10,11 +10,10 @@ import numpy as np
 
 from clipset.fetching import FetchedFile, read_ahead
 from clipset.inputs import Source
-from clipset.inputs.cache import file_state
 from clipset.media import FrameFolder
 from clipset.pixelsplat import PackedClip
 from clipset.posefile import Trajectory
-from clipset.storage import Location, S3Path
+from clipset.storage import Location, file_state, real_name
 
 # Far finer than a pose is known, and far coarser than machines differ in making it orthonormal.
 _POSE_DECIMALS = 6
@@ -36,11 +35,11 @@ def pixels_of(digest: str) -> str:
 
 def location(path: Location) -> str:
     """Tells whether a file has moved, without putting the user's paths into the dataset."""
-    return _hash([os.fsencode(str(path) if isinstance(path, S3Path) else os.path.realpath(path))])
+    return _hash([os.fsencode(real_name(path))])
 
 
 def stamp(source: Source) -> str:
-    """Changes whenever the input's files may have. It costs no reading, and on S3 no request."""
+    """Changes whenever the input's files may have. It costs no reading and no request."""
     if isinstance(source.media, FrameFolder) and source.media.listed_state:
         states = [file_state(source.path), source.media.listed_state]
     else:

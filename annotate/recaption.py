@@ -11,12 +11,12 @@ from annotate.geometry.interface import Frames
 from annotate.given_captions import GivenCaptions, caption_changes
 from annotate.progress import Progress, say
 from annotate.settings import Placement
-from annotate.sharing import refuse_unshared, storage_environment
+from annotate.sharing import refuse_unshared
 from clipset.clip import Clip
 from clipset.collection import ClipSet, existing_output
 from clipset.errors import InputError
 from clipset.output import append_record
-from clipset.storage import Location
+from clipset.storage import Location, storage_environment
 from clipset.terminal import printable
 from clipset.upkeep import afterwards, changed_clips, tidy
 

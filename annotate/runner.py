@@ -37,11 +37,10 @@ from annotate.recaption import caption_clips
 from annotate.rejections import REJECTED, Rejections
 from annotate.saving import Saver
 from annotate.settings import Settings
-from annotate.sharing import storage_environment
 from annotate.summary import Summary
 from clipset.inputs import Source
 from clipset.shards import ShardError
-from clipset.storage import Location
+from clipset.storage import Location, storage_environment
 from clipset.terminal import printable
 
 # Past this many, stages gain little from a thread.

@@ -9,15 +9,10 @@ from annotate.execution.failures import TaskError
 from annotate.execution.tasks import Tasks, gather, run_to_end
 from clipset.errors import InputError, StorageError
 from clipset.output import Output
-from clipset.storage import Location, S3Path, worker_environment
+from clipset.storage import Location, storage_environment
 
 # A network file system may show a new file late, and a dead mount never answers.
 LOOKS, PAUSE_S, TIME_LIMIT_S = 4, 1.0, 120.0
-
-
-def storage_environment(*places: Location) -> dict[str, str]:
-    """The variables with which workers reach these places as this process does."""
-    return worker_environment() if any(isinstance(place, S3Path) for place in places) else {}
 
 
 def refuse_unshared(output: Output, inputs: list[Location]) -> None:
@@ -55,7 +50,7 @@ async def _ask(node: dict, names: dict[Location, Location], environment: dict[st
         path, cause = found
     raise InputError(
         f"{names[path]}: is not shared with {which}, which finds: {cause}. "
-        "INPUT and OUTPUT must lie on S3, or on storage that every node mounts at the same path"
+        "INPUT and OUTPUT must lie in a bucket, or on a disk that every node mounts at the same path"
     )
 
 

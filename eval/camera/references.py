@@ -13,7 +13,7 @@ import numpy as np
 from clipset.cameras import Intrinsics, pinhole
 from clipset.errors import InputError, VideoError
 from clipset.posefile import Trajectory, read_pose_file
-from clipset.storage import Location, S3Path
+from clipset.storage import Location
 from eval.generated import CAMERAS, GENERATED, Record, frame_lists_of, part_of, read_record
 from eval.pose_errors import Cameras
 from eval.videos import Video, find_files, find_videos, is_one_video, missing_names, pair_names
@@ -134,18 +134,19 @@ def centre_crop(intrinsics: Intrinsics, height: int, width: int) -> Intrinsics:
 
 
 def _is_dataset(root: Location, subset: str | None) -> bool:
-    if isinstance(root, S3Path) or subset:
+    if subset or not isinstance(root, Path):  # Pose files are read only from a disk.
         return True
     return root.name == "shards" or (root / "shards").is_dir()
 
 
 def _find_references(root: Location, subset: str | None) -> Readers:
     """By name, so that only the references that are needed are parsed."""
-    if isinstance(root, S3Path) or _is_dataset(root, subset):
+    if _is_dataset(root, subset):
         from clipset.collection import open_some_clips
 
         clips = open_some_clips(root.parent if root.name == "shards" else root, subset)
         return {clip_id: partial(_read_clip, clips, clip_id) for clip_id in clips.ids}
+    assert isinstance(root, Path)
     return {name: partial(_read_file, path) for name, path in find_files(root, ".txt").items()}
 
 

@@ -10,17 +10,7 @@ from typing import Any
 
 from clipset.errors import InputError
 from clipset.fetching import read_ahead
-from clipset.storage import Location, S3Path
-
-
-def file_state(path: Location) -> tuple[int, int | str] | None:
-    """Changes whenever the file may have. After a listing it costs no request."""
-    try:
-        if isinstance(path, S3Path):
-            return (status := path.stat()).st_size, status.etag
-        return (local := path.stat()).st_size, local.st_mtime_ns
-    except OSError:  # Whoever reads the file will say why.
-        return None
+from clipset.storage import Location, file_state
 
 
 class ReadCache:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from clipset.errors import InputError, MissingVideoError
-from clipset.inputs.cache import ReadCache, file_state
+from clipset.inputs.cache import ReadCache
 from clipset.inputs.heads import HEAD_BYTES, Head, read_head
 from clipset.inputs.listing import FRAME_FOLDERS
 from clipset.inputs.source import Source
 from clipset.media import FrameFolder, Video
 from clipset.names import REALESTATE_ID, as_id, stem_and_suffix
-from clipset.storage import Location
+from clipset.storage import Location, file_state
 
 _DOWNLOADED_NAME = re.compile(r".*\[([\w-]{11})\]", re.ASCII)  # yt-dlp's "Title [id]"
 

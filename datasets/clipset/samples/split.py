@@ -11,13 +11,12 @@ import numpy as np
 
 from clipset.collection import ClipSet
 from clipset.errors import InputError
-from clipset.files import writing_whole
 from clipset.lookup import clips_named
 from clipset.names import as_id, listed_id
 from clipset.samples.context import choose_window
 from clipset.samples.selection import Clips, as_clip_set, sides
 from clipset.samples.windows import EVALUATION, Sampling, Window
-from clipset.storage import Location, S3Path, locate
+from clipset.storage import Location, locate, write_whole
 from clipset.text import numbered_lines, read_json, read_text
 
 THESIS_SPLIT_CLIPS = 2000
@@ -43,11 +42,7 @@ class Split:
             for clip_id, window in self.windows.items()
         }
         content = json.dumps({"clips": clips, "missing": self.missing}).encode() + b"\n"
-        if isinstance(path, S3Path):
-            return path.write_bytes(content)
-        # Every rank of a run may save it at once, and none must read half of it.
-        with writing_whole(path) as partial:
-            partial.write_bytes(content)
+        write_whole(path, content)  # Every rank of a run may save it at once.
 
     @staticmethod
     def load(path: str | Location) -> "Split":

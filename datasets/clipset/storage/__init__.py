@@ -8,18 +8,9 @@ import re
 from pathlib import Path
 
 from clipset.errors import InputError
+from clipset.files import writing_whole
 from clipset.storage.s3_client import worker_environment
 from clipset.storage.s3_path import S3Path
-
-__all__ = [
-    "Location",
-    "S3Path",
-    "files_in",
-    "is_url",
-    "is_within",
-    "locate",
-    "worker_environment",
-]
 
 Location = Path | S3Path
 
@@ -50,6 +41,34 @@ def locate(place: str | Location) -> Location:
             "AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         )
     return S3Path(url["bucket"]) / url["key"].strip("/")
+
+
+def real_name(place: Location) -> str:
+    """The same for every way of naming the place."""
+    return os.path.realpath(place) if isinstance(place, Path) else str(place)
+
+
+def file_state(path: Location) -> tuple[int, int | str] | None:
+    """Changes whenever the file may have. After a listing it costs no request."""
+    try:
+        if isinstance(path, Path):
+            return (local := path.stat()).st_size, local.st_mtime_ns
+        return (status := path.stat()).st_size, status.etag
+    except OSError:  # Whoever reads the file will say why.
+        return None
+
+
+def write_whole(path: Location, content: bytes) -> None:
+    """No reader sees half of it."""
+    if not isinstance(path, Path):
+        return path.write_bytes(content)
+    with writing_whole(path) as partial:
+        partial.write_bytes(content)
+
+
+def storage_environment(*places: Location) -> dict[str, str]:
+    """The variables with which another machine reaches these places. They hold secrets."""
+    return worker_environment() if any(isinstance(place, S3Path) for place in places) else {}
 
 
 def is_within(place: Location, folder: Location) -> bool:
