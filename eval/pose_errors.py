@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Bool, Float
 
-from clipset.cameras import centres
+from clipset.cameras import FLOAT64_ROUNDING, centres, position_rounding
 from clipset.sim3 import fit_sim3
 
 Cameras = Float[np.ndarray, "frame 4 4"]
@@ -22,10 +22,6 @@ POSE_LABELS = {
     for name in ("rra", "rta")
     for limit in THRESHOLDS_DEGREES
 } | {"auc_30": "AUC@30 (%)"}
-# Pose files keep about seven digits, so a tripod away from the origin trembles by this share of
-# its distance from there.
-FILE_ROUNDING = 1e-6
-FLOAT64_ROUNDING = 1e-13
 # Enough to outweigh the cost of a call to numpy, and few enough to stay in the processor's cache.
 PAIRS_AT_ONCE = 4096
 
@@ -33,7 +29,7 @@ PAIRS_AT_ONCE = 4096
 def stands_still(camera_from_world: Cameras) -> bool:
     """Whether the camera stays in one place, up to rounding. It may turn."""
     positions = centres(camera_from_world)
-    return bool(np.ptp(positions, axis=0).max() <= FILE_ROUNDING * np.abs(positions).max())
+    return bool(np.ptp(positions, axis=0).max() <= position_rounding(positions))
 
 
 def pair_errors(estimate: Cameras, reference: Cameras) -> Iterator[tuple[Angles, Angles]]:

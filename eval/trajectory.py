@@ -5,6 +5,7 @@ from typing import get_args
 
 import numpy as np
 
+from clipset.cameras import scale_world
 from clipset.command import run_command
 from clipset.errors import InputError
 from eval.pose_errors import POSE_LABELS, Alignment, pose_scores, position_errors
@@ -31,13 +32,18 @@ def evaluate_trajectory(
         raise InputError("--max-time-gap and --time-offset must be finite")
     ours, theirs = read_poses(Path(estimate)), read_poses(Path(reference))
     our_indices, their_indices = pair_poses(ours, theirs, max_time_gap, time_offset)
+    if len(our_indices) < 2 and (ours.seconds is None or theirs.seconds is None):
+        raise InputError(f"{estimate}: fewer than two of its frames are in {reference}")
     if len(our_indices) < 2:
         raise InputError(
             f"{estimate}: {len(our_indices)} of its {len(ours.camera_from_world)} poses pair with "
-            f"{reference} within {max_time_gap:g} s, and two are needed; TUM times are in "
-            "seconds, and --time-offset and --max-time-gap allow for another clock"
+            f"{reference} within {max_time_gap:g} s, and two are needed; times are in "
+            "seconds unless a header states their unit, and --time-offset and --max-time-gap "
+            "allow for another clock"
         )
     paths = ours.camera_from_world[our_indices], theirs.camera_from_world[their_indices]
+    if ours.metres_per_unit and theirs.metres_per_unit:
+        paths = scale_world(paths[0], ours.metres_per_unit / theirs.metres_per_unit), paths[1]
     errors = position_errors(*paths, align)
     return {
         **pose_scores(*paths, align),
@@ -74,7 +80,7 @@ def main(
     """Score an estimated trajectory against a reference: ATE, RRA, RTA and AUC@30.
 
     Args:
-        estimate: A TUM, KITTI or RealEstate10K pose file.
+        estimate: A TUM, KITTI or RealEstate10K pose file, or a table with a header.
         reference: Another, in any of these formats.
         align: Before ATE, fit a rigid motion (se3), or a scale too (sim3, for monocular estimates).
         max_time_gap: Poses further apart than this many seconds do not pair.

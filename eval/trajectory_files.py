@@ -1,6 +1,5 @@
 """Reading TUM, KITTI and RealEstate10K trajectories, and pairing their poses."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,21 +9,17 @@ from scipy.spatial.transform import Rotation
 
 from clipset import posefile
 from clipset.cameras import invert, rigid
-from clipset.errors import InputError, PoseFileError
-from clipset.text import numbered_lines, read_text
+from clipset.errors import InputError
 from eval.pose_errors import Cameras
+from eval.trajectory_table import Table, read_table
 
-TUM_COLUMNS = 8
-KITTI_COLUMNS = 12
-TUM_HEADER = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 # Quaternions printed with two decimals pass; columns in another order do not.
 QUATERNION_TOLERANCE = 0.02
-# A spreadsheet's error value must not hide its row.
-_COMMENT = re.compile(r"#(?!N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!).*")
+# Only nanoseconds since 1970 come to this much. EuRoC does not always state the unit.
+MIN_UNIX_NANOSECONDS = 1e17
 
 Indices = Int[np.ndarray, "pair"]
-Line = tuple[int, list[str]]
-"""A line's number and its fields."""
+Clock = Float[np.ndarray, "frame"]
 
 
 @dataclass(frozen=True)
@@ -32,115 +27,118 @@ class PoseList:
     path: Path
     format: str
     camera_from_world: Cameras
-    seconds: Float[np.ndarray, "frame"] | None
+    seconds: Clock | None
     """In order. KITTI files have none."""
+    frames: Clock | None = None
+    """In order, where a header names frames and no time."""
+    metres_per_unit: float | None = None
+    """Where a header states it."""
 
 
 def read_poses(path: Path) -> PoseList:
-    """Parse a trajectory. The number of columns tells the format."""
-    text_lines = numbered_lines(read_text(path, error=PoseFileError))
-    lines = [(n, fields) for n, line in text_lines if (fields := _split(_COMMENT.sub("", line)))]
-    if any(len(fields) == posefile.COLUMNS for _, fields in lines[:2]):
+    """Parse a trajectory. Its header tells the format, or else the number of its columns."""
+    table = read_table(path)
+    if table is None:
         clip = posefile.read_pose_file(path)
         return PoseList(path, "RealEstate10K", clip.camera_from_world, clip.timestamps_us / 1e6)
-    lines = _in_tum_order(lines, text_lines, path)
-    if not lines:
-        raise PoseFileError(f"{path}: holds no poses")
-    number, fields = lines[0]
-    if len(fields) not in (TUM_COLUMNS, KITTI_COLUMNS):
-        raise PoseFileError(
-            f"{path}, line {number}: found {len(fields)} fields separated by spaces or commas; "
-            f"TUM has {TUM_COLUMNS}, KITTI {KITTI_COLUMNS} and RealEstate10K {posefile.COLUMNS}, "
-            "with decimal points, and a comment starts with #"
-        )
-    places = [f"{path}, line {number}" for number, _ in lines]
-    rows = np.array(
-        [_numbers(line[1], len(fields), place) for line, place in zip(lines, places, strict=True)]
+    posefile.require_finite(table.places, table.values)
+    columns = table.columns
+    name, world_from_camera = _transforms(table.values[:, -len(columns.pose) :], table.places)
+    clock = _clock(table)
+    order = _in_order(clock)
+    return PoseList(
+        path,
+        name,
+        invert(world_from_camera)[order],
+        seconds=clock[order] if columns.time else None,
+        frames=None if columns.frame is None else clock[order],
+        metres_per_unit=columns.metres_per_unit,
     )
-    return (_tum if len(fields) == TUM_COLUMNS else _kitti)(path, rows, places)
 
 
 def pair_poses(
     estimate: PoseList, reference: PoseList, max_gap_s: float, offset_s: float
 ) -> tuple[Indices, Indices]:
-    """Indices into both: by line where one has no times, else by nearest time as evo pairs them."""
+    """Indices into both: by nearest time as evo pairs them, else by frame, else by line."""
     counts = len(estimate.camera_from_world), len(reference.camera_from_world)
-    if estimate.seconds is None or reference.seconds is None:
-        if counts[0] != counts[1]:
-            raise InputError(
-                f"{estimate.path} has {counts[0]} poses and {reference.path} has {counts[1]}; "
-                "KITTI poses have no times, so they pair line by line"
-            )
+    if estimate.seconds is not None and reference.seconds is not None:
+        ours, theirs, max_gap = estimate.seconds + offset_s, reference.seconds, max_gap_s
+    elif estimate.frames is not None and reference.frames is not None:
+        ours, theirs, max_gap = estimate.frames, reference.frames, 0.0
+    elif counts[0] == counts[1]:
         return np.arange(counts[0]), np.arange(counts[1])
+    else:
+        raise InputError(
+            f"{estimate.path} has {counts[0]} poses and {reference.path} has {counts[1]}; "
+            "KITTI poses, and others without times, pair line by line"
+        )
     if counts[0] <= counts[1]:
-        return _nearest(estimate.seconds + offset_s, reference.seconds, max_gap_s)
-    return _nearest(reference.seconds, estimate.seconds + offset_s, max_gap_s)[::-1]
+        pairs = _nearest(ours, theirs, max_gap)
+    else:
+        pairs = _nearest(theirs, ours, max_gap)[::-1]
+    our_runs, their_runs = _Runs(ours, pairs[0]), _Runs(theirs, pairs[1])
+    is_alike = our_runs.length == their_runs.length
+    our_runs.refuse_unclear(estimate, ~is_alike, max_gap)
+    their_runs.refuse_unclear(reference, ~is_alike, max_gap)
+    # Only the shorter file's indices tell the poses of a run apart.
+    rank = pairs[0] - our_runs.start if counts[0] <= counts[1] else pairs[1] - their_runs.start
+    return (
+        np.where(is_alike, our_runs.start + rank, pairs[0]),
+        np.where(is_alike, their_runs.start + rank, pairs[1]),
+    )
 
 
-def _nearest(sparse: np.ndarray, dense: np.ndarray, max_gap_s: float) -> tuple[Indices, Indices]:
+class _Runs:
+    """For each paired pose, the run of poses in its file that share its time."""
+
+    def __init__(self, clock: Clock, paired: Indices) -> None:
+        self._clock = clock
+        self.start = np.searchsorted(clock, clock[paired], "left")
+        self.length = np.searchsorted(clock, clock[paired], "right") - self.start
+
+    def refuse_unclear(self, poses: PoseList, is_unmatched: np.ndarray, max_gap: float) -> None:
+        """Any pose of a run will do if all are the same, or the clock ticks within `max_gap`."""
+        is_open = is_unmatched & (self.length > 1)
+        for start, length in np.unique(np.c_[self.start, self.length][is_open], axis=0):
+            cameras, time = poses.camera_from_world[start : start + length], self._clock[start]
+            ticks = abs(self._clock[max(start - 1, 0) : start + length + 1] - time)
+            if (cameras != cameras[0]).any() and not ((ticks > 0) & (ticks <= max_gap)).any():
+                when = f"frame {time:g}" if poses.seconds is None else f"{poses.seconds[start]} s"
+                raise InputError(
+                    f"{poses.path}: {length} different poses are at {when}, "
+                    "and the other file has not as many there; write more digits, or keep one"
+                )
+
+
+def _nearest(sparse: Clock, dense: Clock, max_gap: float) -> tuple[Indices, Indices]:
     after = np.searchsorted(dense, sparse).clip(max=len(dense) - 1)
     before = (after - 1).clip(min=0)
     nearest = np.where(abs(dense[after] - sparse) < abs(dense[before] - sparse), after, before)
-    is_close = abs(dense[nearest] - sparse) <= max_gap_s
+    is_close = abs(dense[nearest] - sparse) <= max_gap
     return np.flatnonzero(is_close), nearest[is_close]
 
 
-def _split(line: str) -> list[str]:
-    if ";" in line and "." not in line:  # As a spreadsheet saves decimal commas.
-        line = line.replace(",", ".")
-    # The TUM benchmark's own tools take commas as well as spaces.
-    return line.replace(",", " ").replace(";", " ").replace('"', " ").split()
+def _transforms(rows: Float[np.ndarray, "frame column"], places: list[str]) -> tuple[str, Cameras]:
+    """The format's name, and `world_from_camera`."""
+    if rows.shape[1] == 12:
+        return "KITTI", posefile.checked_transforms(places, rows.reshape(-1, 3, 4))
+    is_unit = abs(np.linalg.norm(rows[:, 3:], axis=1) - 1) < QUATERNION_TOLERANCE
+    posefile.require_rows(places, is_unit, "qx qy qz qw are not a unit quaternion")
+    return "TUM", rigid(Rotation.from_quat(rows[:, 3:]).as_matrix(), rows[:, :3])
 
 
-def _in_tum_order(lines: list[Line], text_lines: list[tuple[int, str]], path: Path) -> list[Line]:
-    """The poses, in the columns that a header names, be it a comment: many put qw first."""
-    for header_number, line in text_lines:
-        names = [_column_name(field) for field in _split(line.lstrip("#").partition("#")[0])]
-        if set(TUM_HEADER) < set(names):
-            break
-        if lines and header_number == lines[0][0]:
-            return lines
-    else:
-        return lines
-    poses = [(number, fields) for number, fields in lines if number > header_number]
-    if line.startswith("#") and poses and len(poses[0][1]) != len(names):
-        return lines  # A sentence about the columns.
-    others = [name for name in names if name not in TUM_HEADER]
-    time = next((name for name in others if name.startswith(("time", "stamp"))), others[0])
-    columns = [names.index(name) for name in (time, *TUM_HEADER)]
-    for number, fields in poses:
-        _require_count(fields, len(names), f"{path}, line {number}")
-    return [(number, [fields[column] for column in columns]) for number, fields in poses]
+def _clock(table: Table) -> Clock:
+    """Seconds, or else frame numbers, or else row numbers."""
+    first = table.values[:, 0]
+    if not table.columns.time:
+        return np.arange(len(first), dtype=float) if table.columns.frame is None else first
+    unstated = 1e-9 if first.min() >= MIN_UNIX_NANOSECONDS else 1.0
+    units = [unit or unstated for _, unit in table.columns.time]
+    return table.values[:, : len(units)] @ units
 
 
-def _column_name(field: str) -> str:
-    name = field.lower().replace("_", "")
-    return f"t{name}" if name in ("x", "y", "z") else name
-
-
-def _require_count(fields: list[str], columns: int, place: str) -> None:
-    if len(fields) != columns:
-        raise PoseFileError(f"{place}: expected {columns} numbers, found {len(fields)}")
-
-
-def _numbers(fields: list[str], columns: int, place: str) -> list[float]:
-    _require_count(fields, columns, place)
-    try:
-        return [float(field) for field in fields]
-    except ValueError as error:
-        raise PoseFileError(f"{place}: {error}; a comment starts with #") from None
-
-
-def _tum(path: Path, rows: Float[np.ndarray, "frame 8"], places: list[str]) -> PoseList:
-    posefile.require_finite(places, rows)
-    is_unit = abs(np.linalg.norm(rows[:, 4:], axis=1) - 1) < QUATERNION_TOLERANCE
-    posefile.require_rows(places, is_unit, "the last four numbers are not a unit quaternion")
-    rows = rows[np.argsort(rows[:, 0], kind="stable")]
-    world_from_camera = rigid(Rotation.from_quat(rows[:, 4:]).as_matrix(), rows[:, 1:4])
-    return PoseList(path, "TUM", invert(world_from_camera), rows[:, 0])
-
-
-def _kitti(path: Path, rows: Float[np.ndarray, "frame 12"], places: list[str]) -> PoseList:
-    posefile.require_finite(places, rows)
-    world_from_camera = posefile.checked_transforms(places, rows.reshape(-1, 3, 4))
-    return PoseList(path, "KITTI", invert(world_from_camera), None)
+def _in_order(clock: Clock) -> Indices:
+    """Poses that share a time stay in their file's order, which may run backwards."""
+    if clock[0] > clock[-1] and (np.diff(clock) <= 0).all():
+        return np.arange(len(clock))[::-1]
+    return np.argsort(clock, kind="stable")

@@ -13,6 +13,12 @@ Intrinsics = Float[np.ndarray, "*batch 3 3"]
 Points = Float[np.ndarray, "*batch point 3"]
 ImagePoints = Float[np.ndarray, "*batch point 2"]
 
+# Shares of a coordinate. Pose files keep about seven digits.
+FILE_ROUNDING = 1e-6
+FLOAT64_ROUNDING = 1e-14
+# Coordinates beyond this are on a map, such as UTM, and are written with more digits.
+_LOCAL_REACH = 1e3
+
 
 def rigid(rotation: Rotations, translation: Float[np.ndarray, "*batch 3"]) -> Transforms:
     """The transform x -> rotation @ x + translation."""
@@ -32,6 +38,13 @@ def invert(a_from_b: Transforms) -> Transforms:
 def centres(camera_from_world: Transforms) -> Float[np.ndarray, "*batch 3"]:
     """Where the cameras stand in the world, which is not their translation column."""
     return invert(camera_from_world)[..., :3, 3]
+
+
+def position_rounding(positions: Float[np.ndarray, "*batch 3"]) -> float:
+    """How far apart rounding alone may put camera centres that are in one place."""
+    reach = float(np.abs(positions).max())
+    # Subtracting the first camera leaves a tripod at the origin with its former rounding.
+    return FILE_ROUNDING * min(reach, _LOCAL_REACH) + FLOAT64_ROUNDING * max(reach, _LOCAL_REACH)
 
 
 def relative_to_first(

@@ -8,16 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from clipset.cameras import invert, pinhole
+from clipset.cameras import centres, invert, pinhole, relative_to_first
 from clipset.errors import InputError
 from clipset.posefile import Trajectory, write_pose_file
 from eval import trajectory
+from eval.pose_errors import stands_still
 from eval.trajectory import evaluate_trajectory
 from eval.trajectory_files import read_poses
 from tests.eval.commands import run
-from tests.eval.paths import random_path, seeds
+from tests.eval.paths import cameras_at, random_path, seeds, tripod
 
 TUM = "1.0 0 0 0 0 0 0 1\n2.0 1.5 0 0 0 0 0 1\n3.0 1.5 2 0 0 0.6 0 0.8\n"
+HEADER = "t x y z qx qy qz qw\n"
 
 
 def write_in_every_format(folder, cameras, start_s=0):
@@ -92,6 +94,16 @@ def with_columns(*columns):
         "frame,q_w,q_x,q_y,q_z,Time,tx,ty,tz\n" + with_columns(1, 7, 4, 5, 6, 0, 1, 2, 3),
         "time tx ty tz qx qy qz qw # a note\n" + TUM,
         "# Each line is: timestamp tx ty tz qx qy qz qw\n" + TUM,
+        "Run 3 of the robot on 2 May\n" + TUM,
+        "# Estimated by our method on the desk sequence\n#0.5 0 0 0 0 0 0 1\n" + TUM,
+        "# timestamp(s) tx ty tz qx qy qz qw Pr11 Pr12 Pr13\n" + TUM,
+        HEADER + TUM.replace("\n", "\n" + HEADER, 1),
+        HEADER + TUM.replace(" ", "\t\t"),
+        " " + HEADER + "".join(f"{n} {line}\n" for n, line in enumerate(TUM.splitlines())),
+        (" #time x y z qx qy qz qw\n" + with_columns(1, *range(8))).replace(" ", ","),
+        ",0,1,2,3,4,5,6,7\n" + with_columns(1, *range(8)).replace(" ", ","),
+        TUM.replace(" ", ",").replace("\n", ",,\n,,,,,,,,,\n"),
+        "secs nsecs x y z qx qy qz qw\n" + with_columns(0, 3, *range(1, 8)),
         "".join(reversed(TUM.splitlines(keepends=True))),
     ],
 )
@@ -112,8 +124,18 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         (TUM[:-8], "line 3: expected 8 numbers"),
         (TUM.replace("1.5 2", "nan 2"), "line 3: holds NaN"),
         (TUM.replace("0.8", "8"), "line 3: .* not a unit quaternion"),
-        ("t a b c d e f g\n" + TUM, "line 1: could not convert"),
-        ("t,x,y,z,qx,qy,qz,qw,note\n" + TUM, "line 2: expected 9 numbers"),
+        ("t a b c d e f g\n" + TUM, "line 1: this header is not understood"),
+        ("# t x y z q0 q1 q2 q3\n" + TUM, "line 1: this header is not understood"),
+        ("# time xpos ypos zpos wrot xrot yrot zrot\n" + TUM, "line 1: this header"),
+        ("# time, position, quaternion (w first)\n" + TUM, "line 1: this header"),
+        ("# IMAGE_ID, QW, QX, QY, QZ, TX, TY, TZ\n" + TUM, "'IMAGE_ID', but no time"),
+        ("t[min] x y z qx qy qz qw\n" + TUM, "the time's unit is 'min'"),
+        ("t time x y z qx qy qz qw\n" + with_columns(0, *range(8)), "both 't' and 'time'"),
+        (f"# {HEADER}{TUM}# t x y z qw qx qy qz\n{TUM}", "line 5: names other columns"),
+        ("0.5" + " n/a" * 7 + "\n" + TUM, "line 1: could not convert"),
+        (TUM.replace(" 0", " \u22120"), "line 1: could not convert"),
+        ("#VALUE!" + TUM[3:], "line 1: could not convert"),
+        ("t,x,y,z,qx,qy,qz,qw,note\n" + TUM, "line 1: .* 9 names, and the first row 8"),
         ("2 0 0 0 0 2 0 0 0 0 2 0\n", "line 1: .* not a rotation"),
     ],
 )
@@ -131,6 +153,121 @@ def test_damage_gives_rigid_cameras_or_a_message(tmp_path_factory, place, damage
         assert np.linalg.det(read_poses(path).camera_from_world) == pytest.approx(1)
     except InputError as error:
         assert str(path) in str(error)
+
+
+POSE_NAMES = [
+    ("t{}", "q{}"),
+    ("p{}", "q_{}"),
+    ("{}", "Q.{}"),
+    ("p_RS_R_{} [m]", "q_RS_{} []"),
+    ("field.pose.position.{}", "field.pose.orientation.{}"),
+    ("pos_{}_m", "quat_{}"),
+    ("{} (m)", "{}_rot"),
+]
+TIME_NAMES = {"t": 1, "Timestamp": 1, "secs": 1, "gps_time": 1, "time_ms": 1e3, "stamp [ns]": 1e9}
+OTHER_NAMES = ["frame", "v_x", "v_y", "v_z", "exposure_ms", "note"]
+
+
+def write_table(path, cameras, clock, name="t", scale=1):
+    world_from_camera = invert(cameras)
+    quaternions = Rotation.from_matrix(world_from_camera[:, :3, :3]).as_quat()
+    unit = "[m]" if scale == 1 else "[mm]"
+    header = f"{name} x{unit} y{unit} z{unit} qx qy qz qw"
+    np.savetxt(path, np.c_[clock, scale * world_from_camera[:, :3, 3], quaternions], header=header)
+    return path
+
+
+def assert_perfect(report, pairs):
+    assert report["paired_poses"] == pairs
+    assert (report["rra_5"], report["rta_5"], report["auc_30"]) == (100, 100, 100)
+    assert report["ate_rmse"] < 1e-7
+
+
+@given(seed=seeds, data=st.data())
+def test_a_table_is_read_by_its_header_however_it_is_laid_out(tmp_path_factory, seed, data):
+    def one_of(*options):
+        return data.draw(st.sampled_from(options))
+
+    cameras = random_path(seed, 3)
+    quaternions = Rotation.from_matrix(invert(cameras)[:, :3, :3]).as_quat()
+    (position, rotation), time = one_of(*POSE_NAMES), one_of(*TIME_NAMES)
+    columns = {time: np.array([0.5, 1, 1.5]) * TIME_NAMES[time]}
+    columns |= dict(zip(map(position.format, "xyz"), centres(cameras).T, strict=True))
+    if one_of("quaternion", "quaternion", "matrix") == "matrix":
+        columns |= {f"r{r + 1}{c + 1}": cameras[:, c, r] for r in range(3) for c in range(3)}
+    else:
+        columns |= dict(zip(map(rotation.format, "xyzw"), quaternions.T, strict=True))
+    gap = one_of(" ", ",", ", ", ";", "\t")
+    others = data.draw(st.lists(st.sampled_from(OTHER_NAMES), unique=True))
+    columns |= {name: [7, 8, 9] if gap == " " else [7, "", "lost"] for name in others}
+    names = data.draw(st.permutations(list(columns)))
+    rows = [names, *([str(columns[name][row]) for name in names] for row in range(3))]
+    if gap != " " and one_of("no index", "index") == "index":
+        rows = [[index, *row] for index, row in zip(["", *"012"], rows, strict=True)]
+    elif gap != " ":
+        rows[0][0] = one_of("", "#", "# ") + rows[0][0]
+    ending = one_of("", 2 * gap) + "\n"
+    path = tmp_path_factory.mktemp("table") / "poses"
+    path.write_text(one_of("", "Lab, run 2\n\n") + "".join(gap.join(row) + ending for row in rows))
+    poses = read_poses(path)
+    assert poses.camera_from_world == pytest.approx(cameras)
+    assert poses.seconds == pytest.approx([0.5, 1, 1.5])
+
+
+def test_stated_units_are_heeded_and_unix_nanoseconds_need_no_stating(tmp_path):
+    cameras, seconds = random_path(0), 1.5e9 + np.arange(12) / 20
+    reference = write_table(tmp_path / "reference", cameras, seconds)
+    for other in ((1e9 * seconds,), (1e3 * seconds, "t[ms]", 1000)):
+        assert_perfect(
+            evaluate_trajectory(write_table(tmp_path / "a", cameras, *other), reference), 12
+        )
+    (tmp_path / "a").write_text(f"{HEADER}ms m m m - - - -\n{TUM}")
+    assert read_poses(tmp_path / "a").seconds == pytest.approx([0.001, 0.002, 0.003])
+
+
+def test_frames_pair_with_frames_and_are_never_taken_for_seconds(tmp_path):
+    cameras, frames = random_path(0), np.arange(12)
+    timed = write_table(tmp_path / "timed", cameras, frames / 2)
+    whole = write_table(tmp_path / "whole", cameras, frames, "frame")
+    some = write_table(tmp_path / "some", cameras[::3], frames[::3], "frame_id")
+    assert_perfect(evaluate_trajectory(whole, timed), 12)
+    assert_perfect(evaluate_trajectory(some, whole), 4)
+    with pytest.raises(InputError, match="without times"):
+        evaluate_trajectory(some, timed)
+
+
+def test_poses_that_share_a_time_pair_in_order_or_are_refused(tmp_path):
+    cameras, seconds = random_path(0), np.arange(12) / 4
+    rounded = write_table(tmp_path / "rounded", cameras, seconds // 1)
+    backwards = write_table(tmp_path / "backwards", cameras[:3:-1], seconds[:3:-1] // 1)
+    assert_perfect(evaluate_trajectory(rounded, rounded), 12)
+    assert_perfect(evaluate_trajectory(rounded, backwards), 8)
+    assert_perfect(evaluate_trajectory(backwards, rounded), 8)
+    exact = write_table(tmp_path / "exact", cameras, seconds)
+    for files in ((rounded, exact), (exact, rounded)):
+        with pytest.raises(InputError, match=r"rounded: 4 different poses are at 0\.0 s"):
+            evaluate_trajectory(*files)
+    twice = write_table(tmp_path / "twice", cameras.repeat(2, axis=0), seconds.repeat(2))
+    assert_perfect(evaluate_trajectory(exact, twice), 12)
+
+
+@given(seed=seeds, size=st.sampled_from([0.01, 1, 100]), distance=st.sampled_from([0, 500, 1e7]))
+def test_the_distance_from_the_origin_changes_no_score(tmp_path_factory, seed, size, distance):
+    folder, random = tmp_path_factory.mktemp("far"), np.random.default_rng(seed)
+    steps, turns = random.normal(size=(2, 12, 3))
+    shift = distance * random.uniform(-1, 1, 3)
+    for positions, is_still in ((size * steps, False), (np.ones((12, 3)), True)):
+        near, far = cameras_at(positions, turns), cameras_at(positions + shift, turns)
+        assert stands_still(near) == stands_still(far) == is_still
+        files = (
+            write_table(folder / "a", near, range(12)),
+            write_table(folder / "b", far, range(12)),
+        )
+        assert_perfect(evaluate_trajectory(*files, align="sim3"), 12)
+
+
+def test_a_tripod_that_is_moved_to_the_origin_stays_one():
+    assert stands_still(relative_to_first(tripod()))
 
 
 def test_the_command_fails_with_one_line(tmp_path):
