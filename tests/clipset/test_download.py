@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yt_dlp
 
 from clipset.cameras import pinhole
 from clipset.download.batch import download_videos
@@ -22,6 +23,7 @@ from tests.clipset.video_site import refuse, serve, video_site
 A, B, C = "aaaaaaaaaaa", "-bbbbbbbbb_", "ccccccccccc"
 TIMES = np.arange(12) * 40_000
 BOT_CHECK = refuse(403, "Sign in to confirm you're not a bot")
+IP_BLOCK = "All player responses are invalid. Your IP is likely being blocked by Youtube"
 
 
 def make_video(height=48):
@@ -72,7 +74,7 @@ def offer(site, **answers):
 
 
 def download(**settings):
-    return download_videos("poses", "videos", DownloadSettings(**settings))
+    return download_videos("poses", "videos", DownloadSettings(**{"sleep": 0} | settings))
 
 
 def kinds():
@@ -102,11 +104,12 @@ def test_failures_are_named_and_only_those_that_may_pass_are_retried(site, waits
     answers |= {"not a video": serve(b"junk" * 500)}
     names = {kind: kind.replace(" ", "_").ljust(11, "0") for kind in answers}
     offer(site, **{names[kind]: answer for kind, answer in answers.items()})
-    offer(site, **{A: [refuse(429), serve(VIDEO)]})
-    assert download(retries=2).arrived == {A}
+    last = "z" * 11
+    offer(site, **{last: [refuse(429), serve(VIDEO)]})
+    assert download(retries=2).arrived == {last}
     assert kinds() == {name: kind for kind, name in names.items()}
     assert sorted(waits) == [2, 2, 2, 4, 4]
-    assert [source.id for source in find_sources("videos")] == [A]
+    assert [source.id for source in find_sources("videos")] == [last]
 
     site.answers = {name: [serve(VIDEO)] for name in names.values()}
     download()
@@ -149,7 +152,7 @@ def test_a_lasting_bot_check_stops_the_run_without_failing_the_rest(site):
     offer(site, **{A: BOT_CHECK, C: serve(VIDEO)})
     with pytest.raises(InputError, match="bot check"):
         download(retries=1)
-    assert kinds() == {A: "bot check"}
+    assert kinds() == {}
     assert {path for path, _ in site.requests} == {f"/watch?v={A}"}
     assert download(limit=1).arrived == {C}
 
@@ -158,7 +161,98 @@ def test_an_outage_stops_the_run(site):
     offer(site, **{f"{number:011d}": refuse(503) for number in range(12)})
     with pytest.raises(InputError, match="10 videos in a row"):
         download(retries=0)
-    assert len(kinds()) == 10
+    assert kinds() == {}
+
+
+def offer_many(site, answer, count=12):
+    offer(site, **{f"{number:011d}": answer for number in range(count)})
+
+
+@pytest.mark.parametrize(
+    ("answer", "asked"), [(refuse(403, IP_BLOCK), 1), (refuse(403), 5), (refuse(429), 5)]
+)
+def test_a_block_stops_the_run_and_is_held_against_no_video(site, answer, asked):
+    offer(site, **{A: serve(VIDEO)})
+    download()
+    offer_many(site, answer)
+    site.requests.clear()
+    with pytest.raises(SystemExit, match=r"stopped, as the site .*blocks? this machine"):
+        main(["download", "poses", "videos", "--retries", "0"])
+    assert len({path for path, _ in site.requests}) == asked
+    assert kinds() == {}
+    offer_many(site, serve(VIDEO))
+    assert len(download().arrived) == 12
+
+
+def test_removed_videos_do_not_hide_a_block(site):
+    offer_many(site, refuse(403))
+    offer(site, **{f"{number:011d}": refuse(404) for number in range(1, 12, 2)})
+    with pytest.raises(InputError, match="refused 5 videos"):
+        download()
+    assert list(kinds().values()) == ["removed"] * 4
+
+
+def test_videos_that_are_forbidden_alone_do_not_bar_the_rest_for_good(site):
+    offer_many(site, refuse(403), 6)
+    offer(site, **{A: serve(VIDEO)})
+    with pytest.raises(InputError, match="refused 5 videos"):
+        download()
+    with pytest.raises(InputError, match="refused 5 videos"):
+        download()
+    assert Path(f"videos/{A}.mp4").exists()
+    assert kinds() == {"00000000005": "forbidden"}
+
+
+@pytest.mark.parametrize("answer", [refuse(403), refuse(404), refuse(451), refuse(400)])
+def test_a_run_in_which_all_fail_is_an_error_though_earlier_videos_are_there(site, answer):
+    offer(site, **{A: serve(VIDEO)})
+    download()
+    offer_many(site, answer, 2)
+    with pytest.raises(InputError, match="no video arrived"):
+        download()
+
+
+def test_blocks_and_secrets_that_an_earlier_version_recorded_are_dropped(site):
+    offer(site, **{B: serve(VIDEO), A: serve(VIDEO), C: serve(VIDEO)})
+    link = site.url.replace("//", "//me:hunter2@") + "/a.mp4?sig=hunter2"
+    records = {
+        B: {"kind": "blocked", "reason": f"[youtube] {B}: {IP_BLOCK}", "link": link},
+        A: {"kind": "blocked", "reason": "HTTP Error 403: Forbidden", "link": link},
+        "other": {"kind": "removed", "reason": "[generic] a.mp4?sig=hunter2: 404", "link": link},
+    }
+    Path("videos").mkdir()
+    Path("videos/failures.json").write_text(json.dumps(records))
+    assert download(limit=1).arrived == {B}
+    assert kinds() == {"other": "removed"}
+    assert "hunter2" not in Path("videos/failures.json").read_text()
+
+
+def test_requests_are_paced_as_yt_dlp_advises_whether_or_not_they_fail(site, waits):
+    advice = yt_dlp.parse_options(["--ignore-config", "-t", "sleep"]).ydl_opts
+    offer(site, **{B: refuse(404), A: refuse(404), C: serve(VIDEO)})
+    main(["download", "poses", "videos"])
+    assert waits[1::2] == [advice["sleep_interval_requests"]] * 2
+    assert len(waits) == 4
+    assert all(advice["sleep_interval"] <= s <= advice["max_sleep_interval"] for s in waits[::2])
+
+
+@pytest.mark.parametrize(
+    "answer", [serve(VIDEO), refuse(404), refuse(503), serve(b"<p>No video</p>", "text/html")]
+)
+def test_passwords_and_signatures_are_neither_printed_nor_recorded(site, capfd, answer):
+    site.answers |= {"a.mp4": [answer], "a": [answer]}
+    site.answers["moved"] = [refuse(302, Location="/a?Signature=hunter2")]
+    links = [f"{site.url}/{end}" for end in ("a.mp4?sig=hunter2", "a?sig=x/hunter2", "moved")]
+    links += [site.url.replace("//", f"//{user}@") + "/a.mp4" for user in ("me:hunter2", "hunter2")]
+    links += ["http://127.0.0.1:hunter2/hunter2@127.0.0.1/a.mp4"]  # A slash in the password.
+    for number, link in enumerate(links):
+        write_poses(f"clip{number}", link)
+    offer(site, **{A: serve(VIDEO)})
+    download(retries=0)
+    names = " ".join(map(str, Path("videos").rglob("*")))
+    assert any("hunter2" in path for path, _ in site.requests)
+    assert "hunter2" not in "".join(capfd.readouterr()) + names
+    assert "hunter2" not in Path("videos/failures.json").read_text()
 
 
 def test_a_malformed_link_fails_alone(site):
@@ -197,6 +291,15 @@ def test_the_tallest_version_within_the_cap_is_taken(site):
         download(max_height=8)
     download(max_height=40)
     assert read_video(f"videos/{A}.mp4").shape[1] == 32
+
+
+def test_an_upscaled_version_is_passed_over(site):
+    site.answers |= {f"{height}.mp4": [serve(make_video(height))] for height in (16, 48)}
+    sources = '<source src="/16.mp4" height="16" label="134">'
+    sources += '<source src="/48.mp4" height="48" label="136-sr">'
+    offer(site, **{A: serve(f"<video>{sources}</video>".encode(), "text/html")})
+    download()
+    assert read_video(f"videos/{A}.mp4").shape[1] == 16
 
 
 def test_a_missing_fragment_fails_the_video(site):
@@ -261,6 +364,10 @@ def test_bad_options_are_refused_before_any_request(site, option, message):
         ("Sign in to confirm your age", "blocked"),
         ("Sign in to confirm you\u2019re not a bot. See https://example.org/removed", "bot check"),
         ("Video unavailable. This content isn't available, try again later.", "bot check"),
+        (IP_BLOCK, "site block"),
+        ("unable to download video data: HTTP Error 403: Forbidden", "forbidden"),
+        ("Failed to extract any player response", "forbidden"),
+        ("Video unavailable. Its owner has blocked it on copyright grounds", "blocked"),
         ("HTTP Error 503: Service Unavailable", "network"),
         ("Something new, see https://example.org/blocked", "other"),
     ],

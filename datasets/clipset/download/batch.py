@@ -1,5 +1,6 @@
 """A run of downloads: what is wanted, what is already there, and when to wait or stop."""
 
+import random
 import time
 from collections import Counter
 from contextlib import closing
@@ -8,19 +9,29 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from clipset.download.failures import LASTING, MAY_PASS, Failure, read_failures, write_failures
+from clipset.download.failures import (
+    LASTING,
+    MAY_PASS,
+    OF_THE_SESSION,
+    OF_THE_VIDEO,
+    REFUSALS,
+    Failure,
+    read_failures,
+    write_failures,
+)
 from clipset.download.fetcher import PARTIAL_FOLDER, Fetcher
 from clipset.download.settings import DownloadSettings
 from clipset.errors import InputError
 from clipset.files import sole_writer
 from clipset.inputs import find_sources, first_line, video_names
-from clipset.names import is_link, video_name
+from clipset.names import is_link, video_name, without_secrets
 from clipset.terminal import counted, printable
 
 FAILURES = "failures.json"
 _FIRST_BACKOFF_S = 2
-# After so many faults in a row that might have passed, the cause is at our end.
-_MAX_STREAK = 10
+# With so many unexplained failures since the last video arrived, the cause is not in the videos.
+_MAX_REFUSALS = 5
+_MAX_DOUBTS = 10
 
 
 @dataclass
@@ -40,13 +51,13 @@ class Tally:
             "Had before": len(self.earlier),
             "Failed": ", ".join(f"{kind} {count:,}" for kind, count in kinds),
             "Reasons": self.failures and f"in {FAILURES}, beside the videos",
-            "Not tried": len(self.clip_counts.keys() - have - self.failures.keys()),
+            "Still to do": len(self.clip_counts.keys() - have - self.failures.keys()),
         }
         headline = (
             f"Downloaded {counted(len(self.arrived), 'video')}; "
             f"{clips:,} of {self.clip_counts.total():,} clips now have theirs"
         )
-        return "\n".join([headline, *(f"  {name:<12}{row}" for name, row in rows.items() if row)])
+        return "\n".join([headline, *(f"  {name:<13}{row}" for name, row in rows.items() if row)])
 
 
 def download_videos(
@@ -59,23 +70,53 @@ def download_videos(
     with closing(Fetcher(folder, settings)) as fetcher, lock:
         tally.earlier = links.keys() & video_names(folder)
         known = read_failures(folder / FAILURES)
-        # A video that always fails must not stand in the way of those never tried.
-        missing = sorted(links.keys() - tally.earlier, key=lambda name: (name in known, name))
+        bookmark = folder / PARTIAL_FOLDER / "stopped-at"
+        last = bookmark.read_text(errors="replace") if bookmark.exists() else ""
+        # Videos that always fail, or that stopped a run, must not stand in the way of the others.
+        missing = sorted(links.keys() - tally.earlier, key=lambda n: (n in known, n <= last, n))
         tally.failures |= {name: known[name] for name in missing if name in known}
         gone = {name for name, failure in known.items() if failure.kind in LASTING}
         pending = [name for name in missing if settings.retry_failed or name not in gone]
-        pending = pending[: settings.limit]
         of_other_poses = {name: f for name, f in known.items() if f.link and name not in links}
+        wanted = {name: links[name] for name in pending[: settings.limit]}
         try:
-            for number, name in enumerate(pending, 1):
-                outcome = _fetch_patiently(fetcher, name, links[name], settings)
-                _record(tally, name, outcome, f"{number}/{len(pending)}")
-                _stop_if_futile([tally.failures.get(n) for n in pending[:number][-_MAX_STREAK:]])
+            failed = _fetch_all(fetcher, wanted, settings, tally, bookmark)
         finally:
             write_failures(folder / FAILURES, of_other_poses | tally.failures)
             print(tally)
-    _require_progress(tally, pending)
+    _require_progress(tally, failed, known)
     return tally
+
+
+def _fetch_all(
+    fetcher: Fetcher,
+    links: dict[str, str],
+    settings: DownloadSettings,
+    tally: Tally,
+    bookmark: Path,
+) -> dict[str, Failure]:
+    """Returns every failure, also those that are not held against their video."""
+    failed: dict[str, Failure] = {}
+    # These count against their videos only once another arrives, which shows that we are served.
+    doubts: dict[str, Failure] = {}
+    for number, (name, link) in enumerate(links.items(), 1):
+        # yt-dlp's own wait comes just before a download, so it would not pace failing videos.
+        if number > 1 and settings.sleep:
+            time.sleep(random.uniform(settings.sleep, 2 * settings.sleep))
+        outcome = _fetch_patiently(fetcher, name, link, settings)
+        print(printable(f"{number}/{len(links)} {name}: {_describe(outcome)}"), flush=True)
+        if isinstance(outcome, Failure):
+            failed[name] = outcome
+            (tally.failures if outcome.kind in OF_THE_VIDEO else doubts)[name] = outcome
+            bookmark.write_text(name)
+            _stop_if_futile(list(doubts.values()))
+        else:
+            tally.arrived.add(name)
+            tally.failures.pop(name, None)
+            tally.failures |= doubts
+            doubts.clear()
+    tally.failures |= {name: f for name, f in doubts.items() if f.kind not in REFUSALS}
+    return failed
 
 
 def _read_links(poses: Path, tally: Tally) -> dict[str, str]:
@@ -108,37 +149,32 @@ def _fetch_patiently(
         else:
             time.sleep(min(settings.pause, _FIRST_BACKOFF_S * 2**retry))
         outcome = fetcher.fetch(name, link)
-    return replace(outcome, link=link) if isinstance(outcome, Failure) else outcome
+    return replace(outcome, link=without_secrets(link)) if isinstance(outcome, Failure) else outcome
 
 
-def _record(tally: Tally, name: str, outcome: Path | Failure, position: str) -> None:
+def _describe(outcome: Path | Failure) -> str:
     if isinstance(outcome, Failure):
-        tally.failures[name] = outcome
-        result = f"{outcome.kind}: {outcome.reason}"
-    else:
-        tally.arrived.add(name)
-        tally.failures.pop(name, None)
-        result = decimal(outcome.stat().st_size)
-    print(printable(f"{position} {name}: {result}"), flush=True)
+        return f"{outcome.kind}: {outcome.reason}"
+    return decimal(outcome.stat().st_size)
 
 
-def _stop_if_futile(latest: list[Failure | None]) -> None:
-    kinds = [failure and failure.kind for failure in latest]
-    if kinds[-1] == "bot check":
-        cause = "a bot check did not lift"
-    elif len(kinds) == _MAX_STREAK and MAY_PASS.issuperset(kinds):
-        cause = f"{_MAX_STREAK} videos in a row were throttled or out of reach"
+def _stop_if_futile(doubts: list[Failure]) -> None:
+    if doubts and doubts[-1].kind in OF_THE_SESSION:
+        cause = "the site blocks this machine"
+    elif sum(failure.kind in REFUSALS for failure in doubts) >= _MAX_REFUSALS:
+        cause = f"the site refused {_MAX_REFUSALS} videos in a row and seems to block this machine"
+    elif len(doubts) >= _MAX_DOUBTS:
+        cause = f"{_MAX_DOUBTS} videos in a row failed"
     else:
         return
-    raise InputError(f"stopped, as {cause}; run this again later, or try --cookies or --proxy")
+    advice = "run this again later, update yt-dlp, or try --cookies or --proxy"
+    raise InputError(printable(f"stopped, as {cause} ({_describe(doubts[-1])}); {advice}"))
 
 
-def _require_progress(tally: Tally, tried: list[str]) -> None:
-    """A rerun that lacks only videos that cannot be had has done its job."""
-    if tally.arrived:
-        return
-    could_be_had = [name for name in tried if tally.failures[name].kind in MAY_PASS]
-    if could_be_had or not tally.earlier:
-        name = next(iter(could_be_had or tried or tally.failures))
-        failure = tally.failures[name]
-        raise InputError(printable(f"no video arrived; {name}: {failure.kind}: {failure.reason}"))
+def _require_progress(tally: Tally, failed: dict[str, Failure], known: dict[str, Failure]) -> None:
+    """A rerun that lacks only videos that were known not to be had has done its job."""
+    settled = {name for name, failure in known.items() if failure.kind in OF_THE_VIDEO}
+    news = {n: f for n, f in failed.items() if n not in settled or f.kind not in OF_THE_VIDEO}
+    if not tally.arrived and (news or not tally.earlier):
+        name, failure = next(iter((news or failed or tally.failures).items()))
+        raise InputError(printable(f"no video arrived; {name}: {_describe(failure)}"))

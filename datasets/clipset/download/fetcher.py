@@ -11,7 +11,7 @@ from yt_dlp.cookies import CookieLoadError
 from yt_dlp.networking.exceptions import UnsupportedRequest
 from yt_dlp.utils import YoutubeDLError, parse_bytes
 
-from clipset.download.failures import Failure, classify
+from clipset.download.failures import Failure, classify, public_words
 from clipset.download.settings import DownloadSettings
 from clipset.errors import InputError, VideoError
 from clipset.files import publish
@@ -23,13 +23,19 @@ from clipset.video import frame_times_us
 # Hidden, so that annotation never takes half a video for a whole one.
 PARTIAL_FOLDER = ".partial"
 _OVER_HTTP = "[protocol~='^(https?|m3u8_native|http_dash_segments)$']"
+# YouTube's enlargements by a network have detail that no camera saw. yt-dlp marks them twice.
+_NOT_UPSCALED = "[format_note!*=?upscaled][format_id!~=?'-sr(-|$)']"
+# As in yt-dlp's preset `-t sleep`.
+REQUEST_INTERVAL_S = 0.75
 _DISK_FAULTS = ("No space left", "Disk quota", "Read-only file", "unable to write data")
 
 
 class Fetcher:
     def __init__(self, folder: Path, settings: DownloadSettings) -> None:
         self._folder = folder
-        self._client = _WebOnly(_options(folder / PARTIAL_FOLDER, settings))
+        self._warnings = _Warnings()
+        options = _options(folder / PARTIAL_FOLDER, settings)
+        self._client = _WebOnly(options | {"logger": self._warnings})
         if settings.cookies and not _loads_every_cookie(self._client):
             raise InputError(
                 f"{settings.cookies}: not cookies in Netscape's format, "
@@ -41,6 +47,7 @@ class Fetcher:
 
     def fetch(self, name: str, link: str) -> Path | Failure:
         """The video appears in the folder, under `name`, only when it is whole."""
+        self._warnings.link = link
         try:
             info = self._client.extract_info(link, download=False)
             if info.get("_type", "video") != "video" or info.get("is_live"):
@@ -48,8 +55,9 @@ class Fetcher:
             info = self._client.process_ie_result(info | {"id": name}, download=True)
         except Exception as error:  # An odd link or page can raise anything in an extractor.
             if any(fault in str(error) for fault in _DISK_FAULTS):
-                raise InputError(f"{self._folder}: cannot be written ({error})") from None
-            return classify(str(error))
+                cause = public_words(str(error), link)
+                raise InputError(f"{self._folder}: cannot be written ({cause})") from None
+            return classify(str(error), link)
         partial = Path(info["requested_downloads"][0]["filepath"])
         try:
             frame_times_us(partial)
@@ -76,8 +84,10 @@ class _Warnings:
 
     def __init__(self) -> None:
         self._seen: set[str] = set()
+        self.link = ""
 
     def warning(self, message: str) -> None:
+        message = public_words(message, self.link)
         if (gist := message.rpartition(": ")[2]) not in self._seen:
             self._seen.add(gist)
             print(f"yt-dlp: {printable(message)}", file=sys.stderr)
@@ -94,7 +104,7 @@ def _options(partial_folder: Path, settings: DownloadSettings) -> dict[str, Any]
         raise InputError(f"--limit-rate is bytes a second, such as 4M, not {settings.limit_rate!r}")
     return {
         # Without sound there is nothing to merge, so ffmpeg is not needed.
-        "format": f"bv*[height<=?{settings.max_height}]{_OVER_HTTP}",
+        "format": f"bv*[height<=?{settings.max_height}]{_OVER_HTTP}{_NOT_UPSCALED}",
         "format_sort": ["res", "fps", "proto", "vcodec:h264"],
         "fixup": "never",
         "paths": {"home": str(partial_folder)},
@@ -108,10 +118,10 @@ def _options(partial_folder: Path, settings: DownloadSettings) -> dict[str, Any]
         "retries": 0,
         "extractor_retries": 0,
         "fragment_retries": settings.retries,
+        "sleep_interval_requests": min(REQUEST_INTERVAL_S, settings.sleep),
         "ratelimit": rate,
         "proxy": settings.proxy,
         "cookiefile": _read_cookies(settings.cookies) if settings.cookies else None,
-        "logger": _Warnings(),
         "color": "never",
         "noprogress": True,
     }

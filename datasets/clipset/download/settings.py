@@ -20,6 +20,8 @@ class DownloadSettings:
     """Such as socks5://127.0.0.1:1080."""
     limit_rate: str | None = None
     """Bytes a second, such as 500K or 4M."""
+    sleep: float = 10
+    """Seconds between videos, and at random up to twice as many. 0 turns all pacing off."""
     retries: int = 3
     """How many more tries a video gets after a fault that may pass."""
     pause: float = 600
@@ -30,7 +32,7 @@ class DownloadSettings:
     """Stop after trying this many videos."""
 
     def __post_init__(self) -> None:
-        require_at_least(self, max_height=1, retries=0, pause=0, limit=1)
+        require_at_least(self, max_height=1, retries=0, pause=0, sleep=0, limit=1)
         # yt-dlp would fail each video in turn, with the proxy's password in the reason.
         if self.proxy and not _is_proxy(self.proxy):
             raise InputError(
