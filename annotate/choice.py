@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +14,11 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from annotate import captions
 from annotate.cluster import is_joining_cluster
+from annotate.execution import growth
 from annotate.execution.tasks import cluster_cpus
 from annotate.geometry import sfm, vggt
 from annotate.placement import GIB, Gpu, Slot, describe_need, place, place_on_cpus
+from annotate.progress import say
 from annotate.settings import Placement, Settings, refuse_mixing
 from clipset.errors import InputError
 from clipset.names import is_link
@@ -104,14 +108,60 @@ def _best_that_fit(settings: Settings, geometry: Any, captioner: str) -> tuple[A
         "vggt" if geometry == "auto" else geometry,
         captions.NVILA_15B if captioner == "auto" else captioner,
     )
-    gpus = [] if settings.device == "cpu" else _find_gpus(settings)
     geometry_bytes = vggt.gpu_bytes_needed(settings.chunk_frames) if large[0] == "vggt" else 0
-    if gpus and place(gpus, geometry_bytes, _caption_bytes(large[1])):
+    if settings.device != "cpu" and _will_fit(settings, geometry_bytes, _caption_bytes(large[1])):
         return large
     return (
         "sfm" if geometry == "auto" else geometry,
         captions.SMOLVLM if captioner == "auto" else captioner,
     )
+
+
+def _will_fit(placement: Placement, *sizes: int) -> bool:
+    """An output keeps the choice, so the answer is no only once the cluster has stopped growing."""
+    deadline, said = _deadline(placement), None
+    with _asking_for_gpus() as ask:
+        while not ((gpus := _find_gpus(placement)) and place(gpus, *sizes)):
+            if not is_joining_cluster():
+                return False
+            # One large GPU may hold both models, and may be all that an autoscaler can bring.
+            count = min(len(gpus) + 1, sum(map(bool, sizes)))
+            ask(count)
+            cause, is_late = growth.awaited_nodes(count), time.monotonic() >= deadline
+            if not cause and (is_late or not growth.is_forming()):
+                return False
+            if is_late:
+                raise InputError(
+                    f"auto cannot choose the models yet: no GPUs hold the large ones, but {cause}. "
+                    f"Allow more than --gpu-wait {placement.gpu_wait:g}, or name --geometry and "
+                    "--captioner, or pass --device cpu"
+                )
+            if (cause := cause or "a node has only just joined") != said:
+                say(f"Waiting for GPUs before choosing the models: {cause}.")
+                said = cause
+            time.sleep(_POLL_S)
+    return True
+
+
+def _deadline(placement: Placement) -> float:
+    """A private Ray has all the GPUs that it will ever have."""
+    return time.monotonic() + (placement.gpu_wait if is_joining_cluster() else 0)
+
+
+@contextmanager
+def _asking_for_gpus() -> Iterator[Callable[[int], None]]:
+    asked = 0
+
+    def ask(count: int) -> None:
+        nonlocal asked
+        if count != asked:
+            asked = count
+            request_resources(bundles=[{"GPU": 1}] * count)
+
+    try:
+        yield ask
+    finally:
+        ask(0)  # Else an autoscaler keeps those GPUs after the job.
 
 
 def _on_gpus(
@@ -124,11 +174,9 @@ def _on_gpus(
 
     wish = [size for _, size in models]
     least = [size if insists(name, size) else 0 for name, size in models]
-    # A private Ray has all the GPUs that it will ever have.
-    deadline = time.monotonic() + (placement.gpu_wait if is_joining_cluster() else 0)
+    deadline = _deadline(placement)
     needs = {name: size for (name, _), size in zip(models, least, strict=True) if size}
-    has_asked = False
-    try:
+    with _asking_for_gpus() as ask:
         while True:
             gpus = _find_gpus(placement) if any(wish) else []
             if slots := place(gpus, *wish) or place(gpus, wish[0], least[1]) or place(gpus, *least):
@@ -138,12 +186,8 @@ def _on_gpus(
                     f"{describe_need(gpus, needs)}. Choose smaller models "
                     f"(--geometry sfm, --captioner {captions.SMOLVLM}), or pass --device cpu"
                 )
-            has_asked = True
-            request_resources(bundles=[{"GPU": 1}] * len(needs))
+            ask(len(needs))
             time.sleep(_POLL_S)
-    finally:
-        if has_asked:
-            request_resources(bundles=[])  # Else an autoscaler keeps those GPUs after the job.
 
 
 def _find_gpus(placement: Placement) -> list[Gpu]:

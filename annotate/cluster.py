@@ -42,7 +42,13 @@ def ray_session(**resources: Any) -> Iterator[None]:
 
 
 def is_joining_cluster() -> bool:
-    return os.environ.get("RAY_ADDRESS", "local") not in ("", "local")
+    """Whether Ray is a cluster that this process did not start."""
+    import ray
+
+    if os.environ.get("RAY_ADDRESS", "local") not in ("", "local"):
+        return True
+    node = ray._private.worker.global_worker.node if ray.is_initialized() else None
+    return node is not None and not node.is_head()
 
 
 def is_temporary(path: Path) -> bool:
