@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from annotate.settings import Settings
+from annotate.layers import Layer, add_layer
+from annotate.settings import Placement, Settings
 from clipset.errors import InputError
 
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from annotate.summary import Summary
     from clipset.storage import Location
 
-__all__ = ["Settings", "load_geometry", "run"]
+__all__ = ["Layer", "Placement", "Settings", "add_layer", "load_geometry", "run"]
 
 
 def run(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from annotate import Settings, run
+from annotate import Settings, add_layer, run
 from annotate.settings import Placement
 from clipset.terminal import counted
 
@@ -38,6 +38,17 @@ def caption(
 
     count = caption_output(output, captioner, captions, only_missing, placement)
     print(f"Captioned {counted(count, 'clip')}")
+
+
+def layer(dataset: str, name: str, /, placement: Placement, redo: bool = False) -> None:
+    """Compute a layer for the clips that lack it. Run it again to resume.
+
+    Args:
+        dataset: The folder or URL that `c2v annotate` wrote.
+        name: MODULE:NAME, where NAME is an annotate.Layer in a module of your own.
+        redo: Delete what the layer holds first.
+    """
+    print(f"Computed the layer for {counted(add_layer(dataset, name, redo, placement), 'clip')}")
 
 
 def demo(folder: Path = Path("c2v-demo"), /, captioner: str = "auto", seed: int = 0) -> None:

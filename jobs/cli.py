@@ -11,6 +11,7 @@ COMMANDS = {
     "download": ("downloading", "Fetch the videos that pose files link to, or weights"),
     "annotate": ("annotating", "Turn videos into shards with cameras, depth and captions"),
     "caption": ("annotating", "Caption an output anew, keeping its geometry"),
+    "layer": ("annotating", "Compute a further annotation of every clip"),
     "inspect": ("curating", "Summarise an output, with an HTML report"),
     "view": ("curating", "Show a clip's point cloud and cameras in a browser"),
     "curate": ("curating", "Choose clips into a subset, with a train and a test part"),

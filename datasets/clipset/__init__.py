@@ -1,18 +1,63 @@
-"""The data of c2v: cameras, videos, input formats and annotated clips."""
+"""The data of c2v: annotated clips, their cameras, and the formats that they come and go in.
 
-from typing import TYPE_CHECKING
+Example:
+    >>> clip = clipset.open("dataset")[0]
+    >>> clip.frames().shape, clip.camera_from_world.shape
+    ((60, 288, 512, 3), (60, 4, 4))
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from clipset.errors import InputError, StorageError
 
 if TYPE_CHECKING:
+    from clipset.clip import Clip
     from clipset.collection import ClipSet
+    from clipset.curation.selection import curate
+    from clipset.exports.run import export_clips
+    from clipset.exports.settings import ExportSettings
+    from clipset.posefile import Trajectory, read_pose_file, write_pose_file
     from clipset.storage import Location
 
-__all__ = ["InputError", "StorageError", "open"]
+__all__ = [
+    "Clip",
+    "ClipSet",
+    "ExportSettings",
+    "InputError",
+    "StorageError",
+    "Trajectory",
+    "curate",
+    "export_clips",
+    "open",
+    "read_pose_file",
+    "write_pose_file",
+]
+
+# Imported when they are asked for, since camera code must run without pyarrow and PyAV.
+_MODULES = {
+    "Clip": "clipset.clip",
+    "ClipSet": "clipset.collection",
+    "ExportSettings": "clipset.exports.settings",
+    "curate": "clipset.curation.selection",
+    "export_clips": "clipset.exports.run",
+    **dict.fromkeys(("Trajectory", "read_pose_file", "write_pose_file"), "clipset.posefile"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'clipset' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def open(path: "str | Location", subset: str | None = None) -> "ClipSet":
-    """The clips that `c2v annotate` wrote to a folder or s3:// URL, or a subset of `c2v curate`."""
-    from clipset.collection import open_clips  # Camera code must import without pyarrow.
+    """Open a dataset for reading. Its run may still be going on, and nothing is written to it.
+
+    Args:
+        path: The folder or URL that `c2v annotate` wrote.
+        subset: Only the clips of a subset of `c2v curate`: NAME, NAME/train or NAME/test.
+    """
+    from clipset.collection import open_clips
 
     return open_clips(path, subset)

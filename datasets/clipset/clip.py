@@ -9,7 +9,9 @@ import numpy as np
 from jaxtyping import Float, Float32, Int64, UInt8
 
 import fdcomp
+from clipset.errors import InputError
 from clipset.following import FollowedCells
+from clipset.layers import Axes, Layers
 from clipset.posefile import Trajectory
 from clipset.shards import naming_damage
 from clipset.storage import Location
@@ -23,7 +25,7 @@ _BATCH_FRAMES = 64
 class Clip:
     """The methods take frame indices as numpy does; by default they give every frame."""
 
-    def __init__(self, shard: Location, summary: dict[str, Any]) -> None:
+    def __init__(self, shard: Location, summary: dict[str, Any], layers: Layers) -> None:
         self.id: str = summary["id"]
         self.caption: str | None = summary["caption"]
         self.split: str | None = summary["split"]
@@ -44,6 +46,7 @@ class Clip:
         self.digest: str = summary["origin"]["digest"]
         """Of the contents of its input: the pixels', then a hyphen and the poses', if any."""
         self._frame_count: int = summary["frame_count"]
+        self._layers = layers
         self._cells = FollowedCells(shard, self.id, self.digest, summary["extents"])
 
     def __len__(self) -> int:
@@ -123,6 +126,18 @@ class Clip:
     def confidence(self, indices: Indices = None) -> Maps:
         """Higher is better; 0 where depth is unknown."""
         return self._maps("confidence", indices)
+
+    def layer(self, name: str) -> dict[str, Any]:
+        """Return the values and arrays that a layer holds for this clip, by their names."""
+        return {key: value for key, (value, _) in self.layer_with_axes(name).items()}
+
+    def layer_with_axes(self, name: str) -> dict[str, tuple[Any, Axes]]:
+        """Like `layer`, and say of each whether it describes the clip, its frames or pixels."""
+        stored, key = self._layers[name], (self.id, self.digest)
+        if key not in stored.positions:
+            raise InputError(f"clip {self.id} lacks the layer {name}; c2v layer computes it")
+        values = stored.values([key]).to_pylist() or [{}]
+        return {column: (value, "clip") for column, value in values[0].items()} | stored.arrays(key)
 
     def blob(self, name: str) -> memoryview:
         """The stored "video" (an MP4 file), "depth" or "confidence" (fdcomp files)."""

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from clipset.clip import Clip
 from clipset.errors import InputError
 from clipset.index import read_index
+from clipset.layers import FOLDER, Key, Layers
 from clipset.mending import as_mended, later_captions
 from clipset.output import Output, read_records
 from clipset.storage import Location, locate
@@ -27,6 +28,7 @@ class ClipSet:
         self.table = table
         """The small columns of every clip."""
         self.ids: list[str] = table["id"].to_pylist()
+        self._layers = Layers(output.root / FOLDER)
 
     @classmethod
     def from_index(cls, output: Output, index: pa.Table, subset: str | None = None) -> "ClipSet":
@@ -72,10 +74,25 @@ class ClipSet:
         """The reason for each of those, by id."""
         return {record["id"]: record["reason"] for record in self.rejections}
 
+    @cached_property
+    def row_keys(self) -> list[Key]:
+        """The id and the digest of every clip, which together name one annotation of it."""
+        digests = pc.struct_field(self.table["origin"], "digest").to_pylist()
+        return list(zip(self.ids, digests, strict=True))
+
+    @property
+    def layers(self) -> list[str]:
+        """The names of the dataset's layers."""
+        return self._layers.names()
+
+    def layer(self, name: str) -> pa.Table:
+        """Return a layer's values, without its arrays, in the clips' order. Null is unknown."""
+        return self._layers[name].values(self.row_keys)
+
     def _clips(self, start: int, count: int) -> list[Clip]:
         summaries = self.table.slice(start, count).to_pylist()
         shards = {name: self.output.shards / name for name in {row["shard"] for row in summaries}}
-        return [Clip(shards[summary["shard"]], summary) for summary in summaries]
+        return [Clip(shards[summary["shard"]], summary, self._layers) for summary in summaries]
 
     @cached_property
     def _positions(self) -> dict[str, int]:

@@ -1,5 +1,7 @@
 """An output as a flat table, in which every score and every motion is a column."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,12 +16,18 @@ _PLAIN = (
 
 
 def flat_table(clips: ClipSet) -> pa.Table:
-    """What a condition of `c2v curate` sees. A score that a clip lacks is null."""
+    """What a condition of `c2v curate` sees. A score or a layer that a clip lacks is null."""
+    layers = {name: clips.layer(name) for name in clips.layers}
+    structs = {name: table.to_struct_array() for name, table in layers.items() if table.num_columns}
+    return pa.table(structs | own_columns(clips))
+
+
+def own_columns(clips: ClipSet) -> dict[str, Any]:
     columns = {name: clips.table[name] for name in _PLAIN}
     columns |= {label: _holds(clips.table["motion"], label) for label in MOTIONS}
     for name, values in score_columns(clips).items():
         columns[name] = pa.array(values, mask=np.isnan(values))
-    return pa.table(columns)
+    return columns
 
 
 def score_columns(clips: ClipSet) -> dict[str, np.ndarray]:

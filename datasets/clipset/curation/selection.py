@@ -92,7 +92,7 @@ def curate(
     # Over the whole output, so that no subset trains on what another one tests on.
     digests = pc.struct_field(clips.table["origin"], "digest").to_pylist()
     footage = Footage(with_landmarks(clips), list(map(video_digest, digests)))
-    is_train, is_test = split(table, footage.links, test_share, seed)
+    is_train, is_test = split(clips.table, footage.links, test_share, seed)
     if not (is_train | is_test).all():
         keep("Shares a video with the given test clips", is_train | is_test)
     best_first = _best_first(table)

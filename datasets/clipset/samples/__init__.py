@@ -2,7 +2,7 @@
 
 from clipset.samples.context import choose_window
 from clipset.samples.dataset import Draw, EvaluationSamples, TrainingSamples
-from clipset.samples.sample import Sample, Views, load_sample
+from clipset.samples.sample import Sample, SampleViews, load_sample
 from clipset.samples.share import held_out_share
 from clipset.samples.split import Split, make_split, read_ids, read_split_or_ids
 from clipset.samples.stream import Stream
@@ -14,11 +14,11 @@ __all__ = [
     "Draw",
     "EvaluationSamples",
     "Sample",
+    "SampleViews",
     "Sampling",
     "Split",
     "Stream",
     "TrainingSamples",
-    "Views",
     "Window",
     "choose_window",
     "held_out_share",

@@ -4,17 +4,17 @@ from typing import NotRequired, TypedDict, cast
 
 import numpy as np
 import torch
-from jaxtyping import Float, Float32, Int64, UInt8
+from jaxtyping import Float, Float32, Int64, Shaped, UInt8
 from torch import Tensor
 
 from clipset.cameras import relative_to_first, scale_world
 from clipset.clip import Clip
-from clipset.coverage import TYPICAL_MEDIAN_DEPTH
 from clipset.images import central_window
 from clipset.samples.windows import TRAINING, Sampling, Window
+from clipset.training_scale import training_median_depth, training_scale
 
 
-class Views(TypedDict):
+class SampleViews(TypedDict):
     """Frames of one clip. The world is the camera of the first target frame."""
 
     indices: Int64[Tensor, "view"]
@@ -41,8 +41,8 @@ class Sample(TypedDict):
     """The factor by which the clip's stored lengths were multiplied."""
     median_depth: float
     """The clip's, in the unit of these cameras; `TYPICAL_MEDIAN_DEPTH` where that is unknown."""
-    target: Views
-    context: Views
+    target: SampleViews
+    context: SampleViews
 
 
 def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sample:
@@ -51,7 +51,7 @@ def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sa
     wants_reference = sampling.reference_cameras and not sampling.depth
     is_reference = wants_reference and clip.reference_camera_from_world is not None
     trajectory = clip.trajectory(is_reference)
-    scale = 1.0 if is_reference else _scale(clip)
+    scale = training_scale(clip, is_reference)
     rows, columns, window_from_image = central_window(clip.height, clip.width, *sampling.size)
 
     relative = relative_to_first(trajectory.camera_from_world[numbers])
@@ -69,29 +69,30 @@ def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sa
         for name, maps in {"depth": clip.depth, "confidence": clip.confidence}.items():
             images[name] = _nearest(maps(distinct), window_from_image, sampling.size)
         images["depth"] *= scale
+    of_clip = {}
+    for layer in sampling.layers:
+        for name, (value, axes) in clip.layer_with_axes(layer).items():
+            key = f"{layer}.{name}"
+            if axes == "clip":
+                of_clip[key] = torch.from_numpy(value) if isinstance(value, np.ndarray) else value
+            elif axes == "frame":
+                images[key] = torch.from_numpy(value[distinct])
+            else:
+                images[key] = _nearest(value[distinct], window_from_image, sampling.size)
     views |= {name: each.index_select(0, torch.from_numpy(slots)) for name, each in images.items()}
     count = len(window.target)
-    return Sample(
+    sample = Sample(
         id=clip.id,
         digest=clip.digest,
         caption=clip.caption or "",
         stride=window.target.step,
         cameras="reference" if is_reference else clip.depth_cameras,
         scale=scale,
-        median_depth=_median_depth(clip),
-        target=cast(Views, {name: value[:count] for name, value in views.items()}),
-        context=cast(Views, {name: value[count:] for name, value in views.items()}),
+        median_depth=training_median_depth(clip),
+        target=cast(SampleViews, {name: value[:count] for name, value in views.items()}),
+        context=cast(SampleViews, {name: value[count:] for name, value in views.items()}),
     )
-
-
-def _scale(clip: Clip) -> float:
-    stored = clip.scores.get("median_depth", 0.0)
-    return _median_depth(clip) / stored if stored > 0 else 1.0
-
-
-def _median_depth(clip: Clip) -> float:
-    stored = clip.scores.get("median_depth", 0.0)
-    return stored if clip.scale_source != "none" and stored > 0 else TYPICAL_MEDIAN_DEPTH
+    return cast(Sample, {**sample, **of_clip})
 
 
 def _resize(
@@ -104,14 +105,15 @@ def _resize(
 
 
 def _nearest(
-    maps: Float32[np.ndarray, "view map_height map_width"],
+    maps: Shaped[np.ndarray, "view map_height map_width *channel"],
     window_from_image: Float[np.ndarray, "3 3"],
     size: tuple[int, int],
-) -> Float32[Tensor, "view height width"]:
+) -> Shaped[Tensor, "view height width *channel"]:
     """The values under the crop's pixel centres. The maps have a grid of their own."""
     (zoom_x, _, shift_x), (_, zoom_y, shift_y), _ = window_from_image
     y, x = ((np.arange(side) + 0.5) / side for side in size)
-    count, map_height, map_width = maps.shape
+    count, map_height, map_width, *channels = maps.shape
     rows = ((y - shift_y) / zoom_y * map_height).astype(np.intp)
     columns = ((x - shift_x) / zoom_x * map_width).astype(np.intp)
-    return torch.from_numpy(maps.reshape(count, -1).take(rows[:, None] * map_width + columns, 1))
+    pixels = maps.reshape(count, -1, *channels)
+    return torch.from_numpy(pixels.take(rows[:, None] * map_width + columns, 1))

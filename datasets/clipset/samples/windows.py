@@ -38,6 +38,8 @@ class Sampling:
     """Without `depth`, use a clip's reference cameras where it has them."""
     drop_unrelated: bool = False
     """Replace context views that see none of the target. "covering" never takes such views."""
+    layers: tuple[str, ...] = ()
+    """Add these layers' results, each under the key "LAYER.RESULT"."""
 
     def __post_init__(self) -> None:
         faults = {

@@ -1,0 +1,35 @@
+"""Parts that the user names: by an entry of a table, or as MODULE:NAME for code of their own."""
+
+import os
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+from clipset.errors import InputError
+
+
+def is_plugin(name: str) -> bool:
+    return ":" in name
+
+
+def find(name: str, table: Mapping[str, Any], kind: str) -> Any:
+    """Imports a MODULE:NAME, so `name` must come from the user and never from a file."""
+    if name in table:
+        return table[name]
+    if not is_plugin(name):
+        choices = ", ".join([*table, "MODULE:NAME for your own"])
+        raise InputError(f"no {kind} is named {name!r}; there are {choices}")
+    module_name, _, attribute = name.partition(":")
+    if (here := os.getcwd()) not in sys.path:  # noqa: PTH109 (`c2v` lacks it, unlike `python -m`)
+        sys.path.append(here)
+    try:
+        module = import_module(module_name)
+        found = getattr(module, attribute)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"the {kind} {name} cannot be loaded: {error}") from None
+    if "site-packages" not in (getattr(module, "__file__", None) or "site-packages"):
+        from ray import cloudpickle
+
+        cloudpickle.register_pickle_by_value(module)  # The workers may not have its file.
+    return found
