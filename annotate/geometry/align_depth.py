@@ -69,10 +69,10 @@ def _knot_weights(position: Float[np.ndarray, "point"]) -> Float[np.ndarray, "po
 
 def _fit_robustly(design: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Cauchy-weighted least squares: anchors on an edge often read the other side's depth."""
-    slopes, identity = np.diff(np.eye(KNOTS), axis=0), np.eye(KNOTS)
+    steps, identity = np.diff(np.eye(KNOTS), axis=0), np.eye(KNOTS)
     prior = np.zeros((design.shape[1], design.shape[1]))
     prior[0, 0] = STRETCH_STIFFNESS
-    prior[1:, 1:] = np.kron(slopes.T @ slopes, identity) + np.kron(identity, slopes.T @ slopes)
+    prior[1:, 1:] = np.kron(steps.T @ steps, identity) + np.kron(identity, steps.T @ steps)
     prior[1:, 1:] *= BEND_STIFFNESS
     misfit = target - np.median(target)
     for _ in range(REWEIGHTINGS):

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from annotate.geometry.bundle.errors import frame_errors, median_by_track
-from annotate.geometry.bundle.model import Views
-from annotate.geometry.bundle.scene import Scene
+from annotate.geometry.bundle.model import CameraSet
+from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.interface import GeometryError
 
 # Errors are in pixels of the tracked image.
@@ -14,11 +14,11 @@ MAX_REPROJECTION_ERROR = 1.5
 MAX_FRAME_ERROR = 5.0
 MIN_TRACKS = 12
 MIN_LINK = 25
-"""A link has to carry a whole pose and the scale, unless the camera stays on one spot."""
+"""A link has to carry a whole pose and the scale, unless the camera only rotates."""
 _NO_PARALLAX_DEGREES = 1e-3
 
 
-def camera_scores(scene: Scene, views: Views) -> dict[str, float]:
+def camera_scores(scene: Reconstruction, views: CameraSet) -> dict[str, float]:
     """How well `views` agree with the tracks.
 
     - `reprojection_error`: the median over frames of a frame's median error.
@@ -44,7 +44,7 @@ def camera_scores(scene: Scene, views: Views) -> dict[str, float]:
     }
 
 
-def _weakest_link(scene: Scene) -> float:
+def _weakest_link(scene: Reconstruction) -> float:
     tracks = scene.fit.tracks
     first, last = tracks.frame[tracks.first_rows], np.zeros(tracks.track_count, int)
     np.maximum.at(last, tracks.track, tracks.frame)
@@ -56,8 +56,8 @@ def check_cameras(scores: Mapping[str, float]) -> None:
     """Raise `GeometryError` if the cameras cannot be trusted."""
     if (count := scores["fewest_tracks"]) < MIN_TRACKS:
         raise GeometryError(f"a frame has only {count:.0f} features that agree with its camera")
-    travels = scores["parallax_degrees"] > _NO_PARALLAX_DEGREES
-    if (count := scores["weakest_link"]) < (MIN_LINK if travels else MIN_TRACKS):
+    translates = scores["parallax_degrees"] > _NO_PARALLAX_DEGREES
+    if (count := scores["weakest_link"]) < (MIN_LINK if translates else MIN_TRACKS):
         raise GeometryError(f"only {count:.0f} features join two parts of the clip, as at a cut")
     if (error := scores["reprojection_error"]) > MAX_REPROJECTION_ERROR:
         raise GeometryError(f"the cameras miss the tracked features by {error:.1f} pixels")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from jaxtyping import Bool, Float
 
-from annotate.geometry.bundle.adjust import USUAL_FOCAL, Freedom, typical_distance
-from annotate.geometry.bundle.incremental import MIN_SHARED_TRACKS, reconstruct, weakest_tie
-from annotate.geometry.bundle.model import Views
+from annotate.geometry.bundle.adjust import DEFAULT_FOCAL, FreeParameters, typical_distance
+from annotate.geometry.bundle.incremental import MIN_SHARED_TRACKS, reconstruct, weakest_overlap
+from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.motion import fit_motion
-from annotate.geometry.bundle.scene import Scene
+from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.interface import Anchors, Geometry, GeometryError
 from annotate.geometry.lens import Lens
 from annotate.geometry.tracking.keyframes import choose_keyframes
@@ -43,41 +43,41 @@ def estimate_cameras(
     Each further attempt grows them from other frames. Without `fit_lens` the camera is a plain
     pinhole, and given `intrinsics` are taken to be exact.
     """
-    freedom = Freedom("shared" if intrinsics is None else "fixed", is_final=not fit_lens)
+    free = FreeParameters("shared" if intrinsics is None else "fixed", is_lens_final=not fit_lens)
     if intrinsics is None:
-        focal = np.full(tracks.frame_count, USUAL_FOCAL * max(tracks.size))
+        focal = np.full(tracks.frame_count, DEFAULT_FOCAL * max(tracks.size))
         intrinsics = pinhole(focal / tracks.size[0], focal / tracks.size[1])
     at_origin = np.tile(np.eye(4), (tracks.frame_count, 1, 1))
-    guess = Views.of(at_origin if start is None else start, intrinsics, tracks.size)
+    guess = CameraSet.of(at_origin if start is None else start, intrinsics, tracks.size)
     if tracks.frame_count == 1:
         return _geometry(guess, None, np.ones(tracks.track_count, bool))
 
     keyframes = choose_keyframes(tracks)
     key_tracks, key_guess = tracks.in_frames(keyframes), guess[keyframes]
-    weakest, count = weakest_tie(key_tracks.split()[0])
+    weakest, count = weakest_overlap(key_tracks.split()[0])
     if count < MIN_SHARED_TRACKS:
         raise GeometryError(
             f"only {count} features could be followed into frame {keyframes[weakest]} of a chunk: "
             "it is featureless or blurred, or follows a cut"
         )
 
-    def travelling(usable: Tracks, freedom: Freedom, seed: int) -> Views:
+    def translating(usable: Tracks, free: FreeParameters, seed: int) -> CameraSet:
         usable, rank = usable.split()[0], attempt + seed
-        views = reconstruct(key_guess, usable, freedom, rank) if start is None else key_guess
+        views = reconstruct(key_guess, usable, free, rank) if start is None else key_guess
         return views.scaled(1 / typical_distance(views, usable))
 
-    model, is_static = fit_motion(key_guess, key_tracks, freedom, travelling)
-    has_parallax = model.freedom.travels
-    scene = Scene(model.views, keyframes, tracks.only(is_static))
-    can_shift = np.full(tracks.frame_count, has_parallax)
-    views = scene.place_all_frames(
-        guess.focal, can_shift, can_zoom=model.freedom.focal == "zooming"
+    model, is_static = fit_motion(key_guess, key_tracks, free, translating)
+    has_parallax = model.free.translates
+    scene = Reconstruction(model.views, keyframes, tracks.only(is_static))
+    translates = np.full(tracks.frame_count, has_parallax)
+    views = scene.register_all_frames(
+        guess.focal, translates, can_zoom=model.free.focal == "zooming"
     )
     anchors = scene.anchors(views, range(len(views))) if has_parallax else None
     return _geometry(views, anchors, is_static)
 
 
-def _geometry(views: Views, anchors: Anchors | None, is_static: np.ndarray) -> SparseGeometry:
+def _geometry(views: CameraSet, anchors: Anchors | None, is_static: np.ndarray) -> SparseGeometry:
     columns, rows = (-(-side // _CELL_PIXELS) for side in views.lens.size)
     depth = np.zeros((len(views), rows, columns), np.float32)
     if anchors is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from annotate.geometry.interface import DepthMaps, GeometryError
-from annotate.geometry.reprojection import Map, land, pixel_from_world, reciprocal
+from annotate.geometry.reprojection import FloatMap, pixel_from_world, reciprocal, reproject
 from clipset.cameras import centres
 
 # Maps are compared at about this short side: medians need no more pixels.
@@ -44,7 +44,7 @@ def depth_scores(
     shrink = min(1.0, SHORT_SIDE / min(depth.shape[1:]))
     height, width = (round(shrink * side) for side in depth.shape[1:])
 
-    def small(full: Map) -> Map:
+    def small(full: FloatMap) -> FloatMap:
         return cv2.resize(
             np.asarray(full, np.float32), (width, height), interpolation=cv2.INTER_NEAREST_EXACT
         )
@@ -52,12 +52,12 @@ def depth_scores(
     maps = [reciprocal(small(frame)) for frame in depth]
     cameras = pixel_from_world(camera_from_world, intrinsics, height, width)
     positions = centres(camera_from_world)
-    nearness = np.array([np.median(own[own > 0]) if own.any() else 0.0 for own in maps])
+    inverse_depths = np.array([np.median(own[own > 0]) if own.any() else 0.0 for own in maps])
 
     def log_ratios(gap: int) -> list[np.ndarray]:
         transfers = cameras[gap:] @ np.linalg.inv(cameras[: len(cameras) - gap])
         baselines = np.linalg.norm(positions[gap:] - positions[: len(positions) - gap], axis=1)
-        near = np.flatnonzero(baselines * nearness[: len(baselines)] <= MAX_BASELINE)
+        near = np.flatnonzero(baselines * inverse_depths[: len(baselines)] <= MAX_BASELINE)
         pairs = (_log_ratio(maps[index], maps[index + gap], transfers[index]) for index in near)
         return [ratio for ratio in pairs if len(ratio) >= MIN_SHARED * height * width]
 
@@ -87,11 +87,11 @@ def depth_flags(scores: Mapping[str, float]) -> tuple[str, ...]:
     return ("flat_confidence",) if scores["flat_confidence"] > 0.5 else ()
 
 
-def _log_ratio(own: Map, other: Map, other_from_own: np.ndarray) -> Float[np.ndarray, "shared"]:
-    landing = land(own, other_from_own)
-    theirs = landing.sample(other, cv2.INTER_NEAREST)
+def _log_ratio(own: FloatMap, other: FloatMap, other_from_own: np.ndarray) -> np.ndarray:
+    reprojected = reproject(own, other_from_own)
+    theirs = reprojected.sample(other, cv2.INTER_NEAREST)
     shared = (own > 0) & (theirs > 0)
-    return np.log(landing.inverse_depth[shared] / theirs[shared])
+    return np.log(reprojected.inverse_depth[shared] / theirs[shared])
 
 
 def _is_jump(log_ratio: Float[np.ndarray, "shared"]) -> bool:

@@ -29,38 +29,40 @@ class Lens:
     def half_diagonal(self) -> float:
         return float(np.hypot(*self.size)) / 2
 
-    def straighten(self, offsets: Offsets) -> Offsets:
-        radius_squared = np.square(offsets / self.half_diagonal).sum(axis=-1, keepdims=True)
-        return offsets / (1 + self.distortion * radius_squared)
+    def radius_squared(self, offsets: Offsets) -> Float[np.ndarray, "*point 1"]:
+        return np.square(offsets / self.half_diagonal).sum(axis=-1, keepdims=True)
 
-    def bulge(self, radius_squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The factor that distorts a straight offset, and its derivative by k r^2."""
+    def undistort_offsets(self, offsets: Offsets) -> Offsets:
+        return offsets / (1 + self.distortion * self.radius_squared(offsets))
+
+    def distortion_factor(self, radius_squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The factor that distorts an offset, and its derivative by k r^2."""
         root = np.sqrt(np.maximum(1 - 4 * self.distortion * radius_squared, 0.01))
         factor = 2 / (1 + root)
         return factor, factor**2 / root
 
     @property
     def magnification(self) -> float:
-        """By how much the undistorted image is enlarged, so that it is picture to its edges."""
+        """By how much the undistorted image is enlarged, so that it has no empty corners."""
         along = np.linspace(0, 1, 65)[:, None]
         edges = [along * [1, 0], along * [0, 1], 1 - along * [1, 0], 1 - along * [0, 1]]
-        border = self.straighten(np.concatenate(edges) * self.size - self.principal)
+        border = self.undistort_offsets(np.concatenate(edges) * self.size - self.principal)
         room = np.where(border < 0, -self.principal, self.size - self.principal)
         return float(1 / (border / room).max(axis=1).min())
 
     def undistort_points(self, pixels: Float[np.ndarray, "point 2"]) -> Offsets:
         """Where `pixels` lie in the undistorted image, divided by its width and height."""
-        straight = self.straighten(pixels - self.principal) * self.magnification
-        return (straight + self.principal) / self.size
+        undistorted = self.undistort_offsets(pixels - self.principal) * self.magnification
+        return (undistorted + self.principal) / self.size
 
     def undistort(self, images: np.ndarray, nearest: bool = False) -> np.ndarray:
         """Frames or depth maps of any size, as a pinhole camera would have taken them."""
         if not self.distortion:
             return images
         height, width = images.shape[1:3]
-        straight = (pixel_centres(height, width) * self.size - self.principal) / self.magnification
-        factor, _ = self.bulge(np.square(straight / self.half_diagonal).sum(-1, keepdims=True))
-        source = (straight * factor + self.principal) / self.size * (width, height) - 0.5
+        offsets = (pixel_centres(height, width) * self.size - self.principal) / self.magnification
+        factor, _ = self.distortion_factor(self.radius_squared(offsets))
+        source = (offsets * factor + self.principal) / self.size * (width, height) - 0.5
         x, y = np.ascontiguousarray(source.transpose(2, 0, 1), np.float32)
         method = cv2.INTER_NEAREST if nearest else cv2.INTER_CUBIC
         return np.stack(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from annotate.geometry.bundle.model import Views
+from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import GeometryError
-from annotate.geometry.tracking.table import Tracks
+from annotate.geometry.tracking.table import Tracks, evenly_spaced
 from clipset.posefile import Trajectory
 
 _MAX_PAIRS = 40
@@ -30,9 +30,8 @@ class _MatchedPairs:
     """Pairs of frames up to a second apart, spread over the clip, with their shared tracks."""
 
     def __init__(self, tracks: Tracks) -> None:
-        firsts = np.unique(np.linspace(0, tracks.frame_count - 2, _MAX_PAIRS, dtype=int))
         pairs, matches = [], []
-        for first in firsts:
+        for first in evenly_spaced(tracks.frame_count - 1, _MAX_PAIRS):
             second = _partner(tracks, first)
             before, after = tracks.matches(first, second)
             if len(before) >= _MIN_MATCHES:
@@ -45,7 +44,7 @@ class _MatchedPairs:
     def motion(self) -> np.ndarray:
         return np.median(np.linalg.norm(self.pixels[:, 1] - self.pixels[:, 0], axis=-1), axis=1)
 
-    def errors(self, views: Views, shift: int = 0) -> np.ndarray:
+    def errors(self, views: CameraSet, shift: int = 0) -> np.ndarray:
         """Each pair's median epipolar error in pixels, under the cameras `shift` frames later.
 
         It is NaN where there are none. A match is measured against the part of its epipolar line
@@ -54,8 +53,11 @@ class _MatchedPairs:
         frames = self.frames + shift
         exists = ((frames >= 0) & (frames < len(views))).all(axis=1)
         frames = frames.clip(0, len(views) - 1)
-        slopes = (self.pixels - views.lens.principal) / views.focal[frames][:, :, None]
-        rays = np.concatenate([slopes, np.ones_like(slopes[..., :1])], -1) @ views.rotation[frames]
+        normalised_xy = (self.pixels - views.lens.principal) / views.focal[frames][:, :, None]
+        rays = (
+            np.concatenate([normalised_xy, np.ones_like(normalised_xy[..., :1])], -1)
+            @ views.rotation[frames]
+        )
         far, seen = (rays / np.linalg.norm(rays, axis=-1, keepdims=True)).transpose(1, 0, 2, 3)
         epipole = (views.centre[frames[:, 0]] - views.centre[frames[:, 1]])[:, None]
         nearer = epipole - far * (far * epipole).sum(-1, keepdims=True)
@@ -79,7 +81,7 @@ def check_reference(reference: Trajectory, tracks: Tracks, *, enforce: bool) -> 
     """The tracks' median epipolar error under the reference cameras, as a score."""
     if tracks.frame_count < 2 or not len((pairs := _MatchedPairs(tracks)).frames):
         return {}
-    views = Views.of(reference.camera_from_world, reference.intrinsics, tracks.size)
+    views = CameraSet.of(reference.camera_from_world, reference.intrinsics, tracks.size)
     errors = pairs.errors(views)
     error = float(np.median(errors))
     if enforce and error > _GOOD_PIXELS:
@@ -91,7 +93,7 @@ def check_reference(reference: Trajectory, tracks: Tracks, *, enforce: bool) -> 
     return {"reference_epipolar_error": error}
 
 
-def _better_delay(pairs: _MatchedPairs, views: Views, seconds: np.ndarray) -> float | None:
+def _better_delay(pairs: _MatchedPairs, views: CameraSet, seconds: np.ndarray) -> float | None:
     """A shift in time under which the reference fits far better.
 
     A steady glide fits almost as well a second late as a rough reference does on time, so no

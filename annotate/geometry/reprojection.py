@@ -1,4 +1,4 @@
-"""Carrying pixels and inverse depth maps from one camera to another, quickly.
+"""Reprojecting inverse depth maps from one camera into another, quickly and in float32.
 
 Positions here are OpenCV's: in pixels, with the first pixel's centre at (0, 0).
 """
@@ -9,20 +9,19 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Float32
 
-from clipset.cameras import in_pixels
+from annotate.geometry.interface import Frames
+from clipset.cameras import Intrinsics, Transforms, in_pixels
 
-Map = Float32[np.ndarray, "height width"]
+FloatMap = Float32[np.ndarray, "height width"]
 
-# Where points behind a camera are said to land.
+_SHORT_SIDE = 256
+# The x that points behind a camera get.
 _OUTSIDE = -1e4
 
 
 def pixel_from_world(
-    camera_from_world: Float[np.ndarray, "*batch 4 4"],
-    intrinsics: Float[np.ndarray, "*batch 3 3"],
-    height: int,
-    width: int,
-) -> Float[np.ndarray, "*batch 4 4"]:
+    camera_from_world: Transforms, intrinsics: Intrinsics, height: int, width: int
+) -> Transforms:
     """Takes a homogeneous world point to a multiple of (x, y, 1, inverse depth)."""
     pixel_from_camera = np.zeros(camera_from_world.shape)
     pixel_from_camera[..., :3, :3] = in_pixels(intrinsics, height, width)
@@ -31,26 +30,43 @@ def pixel_from_world(
     return pixel_from_camera @ camera_from_world
 
 
+class PosedImages:
+    """A chunk's frames, as RGB `images` of the size that depth gets, with their cameras."""
+
+    def __init__(
+        self, frames: Frames, camera_from_world: Transforms, intrinsics: Intrinsics
+    ) -> None:
+        shrink = min(1.0, _SHORT_SIDE / min(frames.shape[1:3]))
+        self.height, self.width = (round(shrink * side) for side in frames.shape[1:3])
+        size = (self.width, self.height)
+        self.images = [cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in frames]
+        self._projections = pixel_from_world(camera_from_world, intrinsics, self.height, self.width)
+
+    def transfer(self, target: int | np.ndarray, source: int) -> Float[np.ndarray, "*target 4 4"]:
+        """Takes (x, y, 1, inverse depth) in `source` to a multiple of the same in `target`."""
+        return self._projections[target] @ np.linalg.inv(self._projections[source])
+
+
 def reciprocal(values: np.ndarray) -> np.ndarray:
     """Depth from inverse depth or the reverse, in float32. Whatever is not positive gives 0."""
     return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values > 0)
 
 
 @dataclass(frozen=True)
-class Landing:
+class Reprojection:
     """Where each pixel of one camera lies in another, and its inverse depth there."""
 
-    x: Map
-    y: Map
-    inverse_depth: Map
+    x: FloatMap
+    y: FloatMap
+    inverse_depth: FloatMap
 
     def sample(self, image: np.ndarray, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
         """The other camera's `image` at each pixel of this one; 0 outside it."""
         return cv2.remap(image, self.x, self.y, interpolation)
 
 
-def land(inverse_depth: Map, other_from_own: Float[np.ndarray, "4 4"]) -> Landing:
-    """Project every pixel. `other_from_own` is a quotient of two `pixel_from_world`."""
+def reproject(inverse_depth: FloatMap, other_from_own: np.ndarray) -> Reprojection:
+    """Project every pixel. `other_from_own` is a matrix like `PosedImages.transfer`."""
     height, width = inverse_depth.shape
     columns, rows = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)[:, None]
     x, y, z = (
@@ -59,13 +75,15 @@ def land(inverse_depth: Map, other_from_own: Float[np.ndarray, "4 4"]) -> Landin
     )
     behind = z < 1e-3
     z[behind], x[behind] = 1, _OUTSIDE
-    return Landing(x / z, y / z, inverse_depth / z)
+    return Reprojection(x / z, y / z, inverse_depth / z)
 
 
-def carry(inverse_depth: Map, other_from_own: Float[np.ndarray, "4 4"]) -> tuple[Map, Landing]:
+def forward_warp(
+    inverse_depth: FloatMap, other_from_own: np.ndarray
+) -> tuple[FloatMap, Reprojection]:
     """The surface as the other camera sees it (0: unseen), and the way back to this one."""
     height, width = inverse_depth.shape
-    there = land(inverse_depth, other_from_own)
+    there = reproject(inverse_depth, other_from_own)
     # A margin of one pixel catches whatever lands outside the image.
     columns = np.rint(there.x + 1).clip(0, width + 1).astype(np.int32)
     rows = np.rint(there.y + 1).clip(0, height + 1).astype(np.int32)
@@ -75,7 +93,7 @@ def carry(inverse_depth: Map, other_from_own: Float[np.ndarray, "4 4"]) -> tuple
     )
     # Closing mends the cracks through which a surface that comes nearer shows its background.
     scattered = cv2.morphologyEx(canvas[1:-1, 1:-1], cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    back = land(scattered, np.linalg.inv(other_from_own))
+    back = reproject(scattered, np.linalg.inv(other_from_own))
     # Scattering rounds positions to whole pixels; reading the values back does not.
     exact = back.sample(there.inverse_depth)
     np.copyto(scattered, exact, where=np.abs(exact - scattered) < 0.03 * scattered)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from annotate.geometry.bundle.adjust import typical_distance
-from annotate.geometry.bundle.model import Views
+from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import Anchors
 from annotate.geometry.lens import Lens
 from annotate.geometry.tracking.table import Tracks
@@ -59,9 +59,9 @@ class Solution:
         }
         return tuple(flag for flag, is_set in applies.items() if is_set)
 
-    def views(self, key_tracks: Tracks, keyframes: np.ndarray) -> tuple[Views, float]:
+    def views(self, key_tracks: Tracks, keyframes: np.ndarray) -> tuple[CameraSet, float]:
         """The cameras in the form that adjustment needs, and the length that is its unit."""
-        views = Views.of(self.camera_from_world, self.intrinsics, key_tracks.size)
+        views = CameraSet.of(self.camera_from_world, self.intrinsics, key_tracks.size)
         if self.lens:
             views = replace(views, focal=views.focal / self.lens.magnification, lens=self.lens)
         unit = typical_distance(views[keyframes], key_tracks)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from annotate.geometry.bundle.scene import Scene
+from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.camera_checks import camera_scores, check_cameras
 from annotate.geometry.chunk_cameras import SparseGeometry, estimate_cameras
 from annotate.geometry.interface import Anchors, Geometry, GeometryError
@@ -119,7 +119,7 @@ def _reference_solution(
 def _measured(solution: Solution, tracks: Tracks, keyframes: np.ndarray) -> Solution:
     """With the anchors and the scores that `tracks` give under its cameras."""
     views, unit = solution.views(tracks.in_frames(keyframes), keyframes)
-    scene = Scene(views[keyframes], keyframes, tracks)
+    scene = Reconstruction(views[keyframes], keyframes, tracks)
     anchors = [scene.anchors(views, chunk).scaled(unit) for chunk in solution.chunks]
     return replace(solution, anchors=anchors, scores=solution.scores | camera_scores(scene, views))
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from annotate.shots.frame_matching import Features, is_one_scene
+from annotate.shots.frame_matching import features_of, is_one_scene
 from clipset.display import Image
 
 SEARCH_SIZE = 64
@@ -55,7 +55,7 @@ def _is_suspect(changes: Float[np.ndarray, "frame"], frame: int) -> bool:
 def _confirmed(suspects: set[int], frames: Iterable[tuple[int, Image]]) -> Iterator[int]:
     previous = None
     for number, image in frames:
-        features = Features.of(image)
+        features = features_of(image)
         if number in suspects and previous is not None and not is_one_scene(previous, features):
             yield number
         previous = features

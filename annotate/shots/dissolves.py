@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Float32
 
-from annotate.shots.frame_matching import Features, is_one_scene, matched_points
+from annotate.geometry.sift import SiftFeatures
+from annotate.shots.frame_matching import features_of, is_one_scene
 from clipset.display import Image
 
-Band = Float32[np.ndarray, "height width"]
+BandPassed = Float32[np.ndarray, "height width"]
 
 # Frames from a dissolve's middle to its end: up to about two seconds in all at 30 fps.
 HALF_LENGTHS = (2, 3, 4, 6, 8, 11, 15, 20, 27, 36)
@@ -19,17 +20,17 @@ BLEND_DETAIL, SUSPECT_DETAIL = 0.5, 0.7
 # Of stretches that dip alike, the shorter is taken: this much for each doubling.
 LENGTH_COST = 0.03
 # Each picture correlates with an even blend at 0.7, less what motion takes, and not with the other.
-MIN_PRESENCE, MAX_LIKENESS = 0.3, 0.15
+MIN_BLEND_CORRELATION, MAX_ENDS_CORRELATION = 0.3, 0.15
 MIN_SHARED_AREA = 0.3
 # Lamps that take turns also add up to a blend, but each spot of it shows just one of the pictures.
 MIN_DOUBLED_AREA, MIN_DOUBLING = 0.15, 0.3
-_SPOT_SIZE = (41, 41)
+_WINDOW = (41, 41)
 # A blend spoils descriptors. Wrong matches do no harm, as the pixels have the last word.
 _MATCH_RATIO = 0.9
 # Where a suspect is looked at: its ends, and three frames between.
 _SAMPLES = (0.0, 0.35, 0.5, 0.65, 1.0)
-# In pixels. Coarse enough to outlast some parallax, and fine enough to tell scenes apart.
-_BAND = (2.0, 8.0)
+# Of the band-pass, in pixels. Coarse enough to outlast parallax, fine enough to tell scenes apart.
+_SIGMAS = (2.0, 8.0)
 
 
 def detail(image: Image) -> float:
@@ -84,49 +85,50 @@ def _dips(details: Float[np.ndarray, "frame"], half: int) -> Iterator[tuple[floa
 
 
 def _is_dissolve(images: list[Image]) -> bool:
-    first, last = Features.of(images[0]), Features.of(images[-1])
+    first, last = features_of(images[0]), features_of(images[-1])
     if is_one_scene(first, last):
         return False
-    return any(_is_blend(first, Features.of(image), last) for image in images[1:-1])
+    return any(_is_blend(first, features_of(image), last) for image in images[1:-1])
 
 
-def _is_blend(first: Features, middle: Features, last: Features) -> bool:
+def _is_blend(first: SiftFeatures, middle: SiftFeatures, last: SiftFeatures) -> bool:
     """Whether two unlike pictures lie in the same part of `middle`. In a pan they lie apart."""
-    one, other = _moved_onto(first, middle), _moved_onto(last, middle)
+    one, other = _warped_onto(first, middle), _warped_onto(last, middle)
     if one is None or other is None:
         return False
     is_shared = np.isfinite(one + other)
     if is_shared.mean() < MIN_SHARED_AREA:
         return False
     with np.errstate(invalid="ignore", divide="ignore"):
-        alike = np.corrcoef([each[is_shared] for each in (_band(middle), one, other)])
-    if not (alike[0, 1:].min() > MIN_PRESENCE and alike[1, 2] < MAX_LIKENESS):
+        r = np.corrcoef([each[is_shared] for each in (_band_pass(middle), one, other)])
+    if not (r[0, 1:].min() > MIN_BLEND_CORRELATION and r[1, 2] < MAX_ENDS_CORRELATION):
         return False
-    blend, one, other = (np.where(is_shared, each, 0) for each in (_band(middle), one, other))
-    presence = np.minimum(_alike_by_spot(blend, one), _alike_by_spot(blend, other))
-    is_doubled = presence - np.maximum(_alike_by_spot(one, other), 0) > MIN_DOUBLING
+    blend, one, other = (np.where(is_shared, each, 0) for each in (_band_pass(middle), one, other))
+    presence = np.minimum(_local_correlation(blend, one), _local_correlation(blend, other))
+    is_doubled = presence - np.maximum(_local_correlation(one, other), 0) > MIN_DOUBLING
     return bool(is_doubled[is_shared].mean() > MIN_DOUBLED_AREA)
 
 
-def _alike_by_spot(one: Band, other: Band) -> Band:
+def _local_correlation(one: BandPassed, other: BandPassed) -> BandPassed:
     """Their correlation around each pixel; near 0 where either is flat."""
-    both, first, second = (cv2.blur(each, _SPOT_SIZE) for each in (one * other, one**2, other**2))
+    both, first, second = (cv2.blur(each, _WINDOW) for each in (one * other, one**2, other**2))
     return both / np.sqrt(np.maximum(first * second, 1e-4))
 
 
-def _moved_onto(source: Features, target: Features) -> Band | None:
-    """The `_band` of `source` as `target` would show it, with NaN where it would not."""
-    if (matched := matched_points(source, target, _MATCH_RATIO)) is None:
+def _warped_onto(source: SiftFeatures, target: SiftFeatures) -> BandPassed | None:
+    """The `_band_pass` of `source` as `target` would show it, with NaN where it would not."""
+    matched = source.match(target, _MATCH_RATIO)
+    if not len(matched[0]):
         return None
     target_from_source, _ = cv2.findHomography(*matched, cv2.USAC_DEFAULT, 4.0, maxIters=20_000)
     if target_from_source is None:
         return None
-    size, nearest = target.grey.shape[::-1], cv2.INTER_NEAREST
+    size, nearest = target.image.shape[::-1], cv2.INTER_NEAREST
     return cv2.warpPerspective(
-        _band(source), target_from_source, size, flags=nearest, borderValue=(np.nan,)
+        _band_pass(source), target_from_source, size, flags=nearest, borderValue=(np.nan,)
     )
 
 
-def _band(frame: Features) -> Band:
-    fine, coarse = (cv2.GaussianBlur(frame.grey.astype(np.float32), (0, 0), s) for s in _BAND)
+def _band_pass(frame: SiftFeatures) -> BandPassed:
+    fine, coarse = (cv2.GaussianBlur(frame.image.astype(np.float32), (0, 0), s) for s in _SIGMAS)
     return fine - coarse

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from annotate.geometry.bundle.adjust import Freedom, adjust, triangulate
-from annotate.geometry.bundle.model import CAMERA_PARAMETERS, Projection, Views
+from annotate.geometry.bundle.adjust import FreeParameters, adjust, triangulate
+from annotate.geometry.bundle.model import CAMERA_PARAMETERS, CameraSet, Projection
 from annotate.geometry.lens import Lens
 from annotate.geometry.tracking.table import Tracks
 from clipset.cameras import project, transform_points
@@ -21,7 +21,7 @@ seeds = st.integers(0, 2**32 - 1)
 def glide_past_points(rng, frame_count, noise=0.0):
     centre = np.c_[np.arange(frame_count) * 0.08, rng.normal(0, 0.03, (frame_count, 2))]
     rotation = Rotation.from_rotvec(rng.normal(0, 0.04, (frame_count, 3))).as_matrix()
-    views = Views(rotation, centre, np.full((frame_count, 2), 450.0), PINHOLE)
+    views = CameraSet(rotation, centre, np.full((frame_count, 2), 450.0), PINHOLE)
     length = centre[-1, 0] + 2
     points = rng.uniform((-1, -0.4, 0.6), (length - 1, 0.4, 1.6), (int(length * 100), 3))
     points = points[np.argsort(points[:, 0])]
@@ -48,9 +48,10 @@ def test_derivatives_match_differences(seed, distortion):
     camera_step = np.tile(rng.normal(0, 1e-7, CAMERA_PARAMETERS), (4, 1))
     landmark_step = rng.normal(0, 1e-7, (3, tracks.track_count))
     moved = Projection(views.stepped(camera_step), landmarks.stepped(landmark_step), tracks)
-    by_ray = fit.by_ray(ones)
-    predicted = np.einsum("ipn,p->in", fit.by_camera(by_ray, ones), camera_step[0])
-    predicted += np.einsum("ikn,kn->in", fit.by_landmark(by_ray), landmark_step[:, tracks.track])
+    by_ray = fit.ray_jacobian(ones)
+    by_landmark = fit.landmark_jacobian(by_ray)
+    predicted = np.einsum("ipn,p->in", fit.camera_jacobian(by_ray, ones), camera_step[0])
+    predicted += np.einsum("ikn,kn->in", by_landmark, landmark_step[:, tracks.track])
     np.testing.assert_allclose(moved.residuals - fit.residuals, predicted, atol=1e-8)
 
 
@@ -62,7 +63,7 @@ def test_adjustment_recovers_cameras_and_focal_length_among_bad_tracks(seed):
     is_bad = (tracks.track % 5 == 0)[:, None]
     tracks = replace(tracks, pixels=tracks.pixels + is_bad * rng.normal(0, 8, (len(tracks), 2)))
     start = replace(shaken(truth, rng), focal=truth.focal * 1.1)
-    found = adjust(start, tracks, Freedom("shared")).views
+    found = adjust(start, tracks, FreeParameters("shared")).views
     assert worst_rotation(found.camera_from_world, truth.camera_from_world) < 0.3
     assert found.focal[0, 0] == pytest.approx(450, rel=0.02)
 
@@ -70,15 +71,15 @@ def test_adjustment_recovers_cameras_and_focal_length_among_bad_tracks(seed):
 def test_a_path_too_long_for_a_dense_system_is_adjusted():
     rng = np.random.default_rng(0)
     truth, tracks = glide_past_points(rng, 250)
-    found = adjust(shaken(truth, rng), tracks, Freedom()).views
+    found = adjust(shaken(truth, rng), tracks, FreeParameters()).views
     assert worst_rotation(found.camera_from_world, truth.camera_from_world) < 0.05
 
 
-def test_cameras_on_one_station_stay_together():
+def test_cameras_with_one_centre_id_stay_together():
     rng = np.random.default_rng(0)
     truth, tracks = glide_past_points(rng, 5)
-    stations = np.array([0, 1, 2, 2, 3])
+    centre_ids = np.array([0, 1, 2, 2, 3])
     start = replace(truth, centre=truth.centre[[0, 1, 2, 2, 4]])
-    found = adjust(start, tracks, Freedom(stations=stations)).views
+    found = adjust(start, tracks, FreeParameters(centre_ids=centre_ids)).views
     assert (found.centre[2] == found.centre[3]).all()
     assert (found.centre[2] != start.centre[2]).any()

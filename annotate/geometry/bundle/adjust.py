@@ -9,14 +9,14 @@ from jaxtyping import Bool, Int
 
 from annotate.geometry.bundle.model import (
     CAMERA_PARAMETERS,
+    CENTRE,
     DISTORTION,
     FOCAL,
     READOUT,
-    SHIFT,
-    TURN,
+    ROTATION,
+    CameraSet,
     Landmarks,
     Projection,
-    Views,
 )
 from annotate.geometry.bundle.normal_equations import (
     Columns,
@@ -26,56 +26,56 @@ from annotate.geometry.bundle.normal_equations import (
 )
 from annotate.geometry.tracking.table import PerObservation, Tracks, weighted_median
 
-USUAL_FOCAL = 0.7
+DEFAULT_FOCAL = 0.7
 """In lengths of the image's longer side: 71 degrees across."""
-# A straight path says nothing of the focal length. To leave the usual one by a factor of e,
+# A straight path says nothing of the focal length. To leave the default by a factor of e,
 # it has to lower the cost by this share.
 _FOCAL_PRIOR = 0.15
 _MIN_NOISE_PIXELS = 0.05
 _NOISE_SAMPLES = 2000
-_MIN_DAMPING, _FIRST_DAMPING, _RETURN_DAMPING = 1e-8, 1e-7, 1e-4
+_MIN_DAMPING, _FIRST_DAMPING, _CORRECTION_DAMPING = 1e-8, 1e-7, 1e-4
 _MIN_GAIN = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Freedom:
+class FreeParameters:
     """What an adjustment may change."""
 
     focal: Literal["fixed", "shared", "zooming"] = "fixed"
     distortion: bool = False
     readout: bool = False
-    is_final: bool = False
-    """Whether no further freedom of the lens may be tried."""
-    moving: Bool[np.ndarray, "frame"] | None = None
+    is_lens_final: bool = False
+    """Whether model selection must leave the lens as it is."""
+    variable: Bool[np.ndarray, "frame"] | None = None
     """The cameras that may change; by default all, but for the pose of the first."""
-    stations: Int[np.ndarray, "frame"] | None = None
-    """Cameras with the same number stand on the same spot; by default none do."""
+    centre_ids: Int[np.ndarray, "frame"] | None = None
+    """Cameras with the same id share one centre, as on a tripod; by default none do."""
 
     @property
-    def travels(self) -> bool:
-        return self.stations is None or bool(self.stations[0] != self.stations[-1])
+    def translates(self) -> bool:
+        return self.centre_ids is None or bool(self.centre_ids[0] != self.centre_ids[-1])
 
     @property
-    def optics(self) -> int:
-        """How many of the lens's freedoms can pass for parallax."""
+    def lens_terms(self) -> int:
+        """How many free terms of the lens can mimic parallax."""
         return self.distortion + (self.focal == "zooming")
 
     def columns(self, frame_count: int) -> Columns:
         frames = np.arange(frame_count)
-        moving = frames > 0 if self.moving is None else self.moving
-        stations = frames if self.stations is None else self.stations
+        variable = frames > 0 if self.variable is None else self.variable
+        centre_ids = frames if self.centre_ids is None else self.centre_ids
         # Each parameter is named after its first frame, which keeps the system banded.
         owner = np.repeat(frames[:, None], CAMERA_PARAMETERS, axis=1)
-        owner[:, SHIFT] = np.searchsorted(stations, stations)[:, None]
+        owner[:, CENTRE] = np.searchsorted(centre_ids, centre_ids)[:, None]
         owner[:, DISTORTION] = owner[:, READOUT] = frame_count
         if self.focal == "shared":
             owner[:, FOCAL] = frame_count
         is_free = np.zeros(owner.shape, bool)
-        is_free[:, TURN] = moving[:, None]
-        is_free[:, SHIFT] = ~np.isin(stations, stations[~moving])[:, None]
+        is_free[:, ROTATION] = variable[:, None]
+        is_free[:, CENTRE] = ~np.isin(centre_ids, centre_ids[~variable])[:, None]
         is_free[:, FOCAL], is_free[:, DISTORTION] = self.focal != "fixed", self.distortion
-        if self.moving is not None:
-            is_free[:, FOCAL] &= moving
+        if self.variable is not None:
+            is_free[:, FOCAL] &= variable
         is_free[:, READOUT] = self.readout
         names = owner * CAMERA_PARAMETERS + np.arange(CAMERA_PARAMETERS)
         columns = np.full(owner.shape, -1)
@@ -105,7 +105,7 @@ class _Loss:
         return cost, np.sqrt((tracks.mean_by_track(tracks.weight) / outer**2)[tracks.track] / inner)
 
 
-def triangulate(views: Views, tracks: Tracks, iterations: int = 2) -> Projection:
+def triangulate(views: CameraSet, tracks: Tracks, iterations: int = 2) -> Projection:
     """The landmarks that fit fixed cameras best. One without parallax is put at distance 1."""
     direction, origin, product, square = _parallax_terms(views, tracks)
     prior = (0.3 / views.focal.mean()) ** 2
@@ -113,24 +113,24 @@ def triangulate(views: Views, tracks: Tracks, iterations: int = 2) -> Projection
     fit = Projection(views, landmarks, tracks)
     for _ in range(iterations):
         weights = (1 + fit.squared_errors / 4) ** -0.25
-        jacobian = fit.by_landmark(fit.by_ray(weights))
+        jacobian = fit.landmark_jacobian(fit.ray_jacobian(weights))
         blocks = LandmarkBlocks(jacobian, fit.residuals * weights, fit.landmarks, tracks, 1e-6)
         fit = Projection(views, fit.landmarks.stepped(blocks.step()), tracks)
     return fit
 
 
-def typical_distance(views: Views, tracks: Tracks) -> float:
+def typical_distance(views: CameraSet, tracks: Tracks) -> float:
     """How far away the scene is, for views of any scale; 1 where they cannot tell."""
     _, _, product, square = _parallax_terms(views, tracks)
-    is_told = (product > 0) & (square > 1e-6 * square.max(initial=0))
-    if not is_told.any():
+    has_parallax = (product > 0) & (square > 1e-6 * square.max(initial=0))
+    if not has_parallax.any():
         return 1.0
-    distances, weights = square[is_told] / product[is_told], np.sqrt(square[is_told])
+    distances, weights = square[has_parallax] / product[has_parallax], np.sqrt(square[has_parallax])
     return weighted_median(distances, weights)
 
 
-def _parallax_terms(views: Views, tracks: Tracks) -> tuple[np.ndarray, ...]:
-    """Each track's first ray and its origin; the least-squares nearness along it, as a fraction."""
+def _parallax_terms(views: CameraSet, tracks: Tracks) -> tuple[np.ndarray, ...]:
+    """Each track's first ray and its origin; the least-squares inverse range, as a fraction."""
     rays, first = views.rays(tracks), tracks.first_rows
     direction, origin = rays[:, first], views.centre[tracks.frame[first]].T
     baseline = views.centre[tracks.frame].T - origin.take(tracks.track, 1)
@@ -141,14 +141,14 @@ def _parallax_terms(views: Views, tracks: Tracks) -> tuple[np.ndarray, ...]:
 
 
 def resect(
-    fit: Projection, can_shift: Bool[np.ndarray, "frame"] | bool = True, can_zoom: bool = False
+    fit: Projection, translates: Bool[np.ndarray, "frame"] | bool = True, can_zoom: bool = False
 ) -> Projection:
-    """Each camera fitted by itself to fixed landmarks."""
+    """Each camera fitted by itself to fixed landmarks (PnP refinement)."""
     is_free = np.zeros((len(fit.views), CAMERA_PARAMETERS), bool)
-    is_free[:, TURN], is_free[:, SHIFT], is_free[:, FOCAL] = True, np.c_[can_shift], can_zoom
+    is_free[:, ROTATION], is_free[:, CENTRE], is_free[:, FOCAL] = True, np.c_[translates], can_zoom
 
     def propose(fit: Projection, weights: PerObservation, damping: float) -> Projection:
-        jacobian = fit.by_camera(fit.by_ray(weights), weights)
+        jacobian = fit.camera_jacobian(fit.ray_jacobian(weights), weights)
         hessians, gradient = camera_blocks(jacobian, fit.residuals * weights, fit.tracks)
         hessians = _damped(hessians * (is_free[:, None] & is_free[:, :, None]), damping)
         step = -np.linalg.solve(hessians, (gradient * is_free)[..., None])[..., 0]
@@ -157,21 +157,23 @@ def resect(
     return _minimise(fit, propose, iterations=12)
 
 
-def adjust(views: Views, tracks: Tracks, freedom: Freedom, iterations: int = 15) -> Projection:
+def adjust(
+    views: CameraSet, tracks: Tracks, free: FreeParameters, iterations: int = 15
+) -> Projection:
     """Bundle adjustment. The result is on `tracks.compact()`."""
     tracks = tracks.compact()
-    columns = freedom.columns(len(views))
+    columns = free.columns(len(views))
     used = np.flatnonzero((columns >= 0).any(axis=0))
     system = ReducedSystem(tracks, columns[:, used])
-    prior_share = 0.0 if freedom.focal == "fixed" else _FOCAL_PRIOR
+    prior_share = 0.0 if free.focal == "fixed" else _FOCAL_PRIOR
 
     def propose(fit: Projection, weights: PerObservation, damping: float) -> Projection:
-        by_ray, residuals = fit.by_ray(weights), fit.residuals * weights
-        by_camera, by_landmark = fit.by_camera(by_ray, weights), fit.by_landmark(by_ray)
+        by_ray, residuals = fit.ray_jacobian(weights), fit.residuals * weights
+        by_camera, by_landmark = fit.camera_jacobian(by_ray, weights), fit.landmark_jacobian(by_ray)
         hessians, gradient = camera_blocks(by_camera, residuals, tracks)
-        stiffness, middle = prior_share * np.square(residuals).sum(), len(views) // 2
-        hessians[middle, FOCAL, FOCAL] += stiffness
-        gradient[middle, FOCAL] += stiffness * _focal_surprise(fit.views)
+        prior_weight, middle = prior_share * np.square(residuals).sum(), len(views) // 2
+        hessians[middle, FOCAL, FOCAL] += prior_weight
+        gradient[middle, FOCAL] += prior_weight * _focal_prior_error(fit.views)
         own = _damped(hessians[:, used][:, :, used], damping), gradient[:, used]
         blocks = LandmarkBlocks(by_landmark, residuals, fit.landmarks, tracks, damping)
         step = np.zeros(columns.shape)
@@ -191,19 +193,19 @@ def _minimise(
     landmarks_move: bool = False,
 ) -> Projection:
     def cost(fit: Projection) -> float:
-        return loss.evaluate(fit)[0] + stiffness * _focal_surprise(fit.views) ** 2
+        return loss.evaluate(fit)[0] + prior_weight * _focal_prior_error(fit.views) ** 2
 
     damping, loss = _FIRST_DAMPING, _Loss(fit)
     for _ in range(iterations):
-        stiffness = prior_share * (fit.squared_errors @ np.square(loss.weights))
-        present = loss.cost + stiffness * _focal_surprise(fit.views) ** 2
+        prior_weight = prior_share * (fit.squared_errors @ np.square(loss.weights))
+        present = loss.cost + prior_weight * _focal_prior_error(fit.views) ** 2
         trial = propose(fit, loss.weights, damping)
         gain = 1 - cost(trial) / present if present else 0.0
         if landmarks_move and gain < -_MIN_GAIN:
             # Focal length, distortion and relief trade off along a curved valley. A long step
-            # leaves its floor, so it is only judged after the way back has been tried.
+            # leaves its floor, so it is only judged after a second step has corrected it.
             trial = triangulate(trial.views, trial.tracks, iterations=1)
-            trial = propose(trial, _Loss(trial).weights, max(damping, _RETURN_DAMPING))
+            trial = propose(trial, _Loss(trial).weights, max(damping, _CORRECTION_DAMPING))
             gain = 1 - cost(trial) / present
         if gain > 0:
             fit, loss, damping = trial, _Loss(trial), max(damping / 10, _MIN_DAMPING)
@@ -214,8 +216,8 @@ def _minimise(
     return fit
 
 
-def _focal_surprise(views: Views) -> float:
-    return float(np.log(views.focal[len(views) // 2, 0] / (USUAL_FOCAL * max(views.lens.size))))
+def _focal_prior_error(views: CameraSet) -> float:
+    return float(np.log(views.focal[len(views) // 2, 0] / (DEFAULT_FOCAL * max(views.lens.size))))
 
 
 def _damped(hessians: np.ndarray, damping: float) -> np.ndarray:

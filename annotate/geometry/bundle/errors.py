@@ -8,33 +8,33 @@ from annotate.geometry.tracking.table import weighted_median
 
 PerTrack = Float[np.ndarray, "track"]
 
-_FINEST_PIXELS = 0.1
+_ERROR_FLOOR_PIXELS = 0.1
 _OUTLIER_PIXELS = 3.0
 
 
 def track_errors(fit: Projection) -> PerTrack:
-    """Root mean square reprojection errors in pixels, allowing for the landmark's own freedom."""
+    """RMS reprojection errors in pixels, allowing for each landmark's three unknowns."""
     spare = np.maximum(fit.tracks.lengths - 1.5, 0.5)
     return np.sqrt(fit.tracks.sum_by_track(fit.squared_errors) / spare)
 
 
 def typical_error(fit: Projection) -> float:
     """The geometric mean of the tracks' errors, in which all outliers are equally bad."""
-    return float(np.exp(np.average(_log_errors(fit), weights=_evidence(fit))))
+    return float(np.exp(np.average(_log_errors(fit), weights=_track_weights(fit))))
 
 
-def chance_gain(one: Projection, other: Projection) -> float:
+def gain_standard_error(one: Projection, other: Projection) -> float:
     """The standard error of the relative difference between two fits' typical errors."""
     differences, shares = (
         _log_errors(one) - _log_errors(other),
-        _evidence(one) / _evidence(one).sum(),
+        _track_weights(one) / _track_weights(one).sum(),
     )
     return float(np.linalg.norm(shares * (differences - shares @ differences)))
 
 
 def median_by_track(fit: Projection, values: PerTrack) -> float:
     """The median over observations of something known for each track."""
-    return weighted_median(values, _evidence(fit))
+    return weighted_median(values, _track_weights(fit))
 
 
 def frame_errors(fit: Projection) -> Float[np.ndarray, "frame"]:
@@ -62,12 +62,12 @@ def parallax_angles(fit: Projection) -> PerTrack:
     across = np.linalg.norm(np.cross(baseline, landmarks.direction.T[tracks.track]), axis=1)
     widest = np.zeros(tracks.track_count)
     np.maximum.at(widest, tracks.track, across)
-    return np.arctan(widest * landmarks.nearness)
+    return np.arctan(widest * landmarks.inverse_range)
 
 
 def _log_errors(fit: Projection) -> PerTrack:
-    return np.log(np.hypot(np.minimum(track_errors(fit), _OUTLIER_PIXELS), _FINEST_PIXELS))
+    return np.log(np.hypot(np.minimum(track_errors(fit), _OUTLIER_PIXELS), _ERROR_FLOOR_PIXELS))
 
 
-def _evidence(fit: Projection) -> PerTrack:
+def _track_weights(fit: Projection) -> PerTrack:
     return np.maximum(fit.tracks.lengths - 1, 0) * fit.tracks.mean_by_track(fit.tracks.weight)

@@ -1,4 +1,4 @@
-"""Cameras from tracks alone: a seed from several starts, then one keyframe after another."""
+"""Cameras from tracks alone: incremental SfM, from a seed of a few keyframes."""
 
 from dataclasses import replace
 
@@ -7,14 +7,14 @@ import numpy as np
 from jaxtyping import Float
 
 from annotate.geometry.bundle.adjust import (
-    Freedom,
+    FreeParameters,
     adjust,
     resect,
     triangulate,
     typical_distance,
 )
 from annotate.geometry.bundle.errors import is_inlier, typical_error
-from annotate.geometry.bundle.model import Projection, Views
+from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.tracking.table import Tracks, weighted_median
 from clipset.cameras import nearest_rotation
 
@@ -26,69 +26,69 @@ _MAX_SEED_SPAN = 12
 _ROTATION_TRIALS = 20
 _SEED_FRAMES = 6
 _SEED_TRACKS = 250
-_NEIGHBOURS, _MOVING_NEIGHBOURS = 7, 2
+_NEIGHBOURS, _VARIABLE_NEIGHBOURS = 7, 2
 
 
-def weakest_tie(tracks: Tracks) -> tuple[int, int]:
+def weakest_overlap(tracks: Tracks) -> tuple[int, int]:
     """The frame that shares fewest tracks with any one earlier frame, and how many."""
     shared = np.tril(tracks.shared_counts, -1).max(axis=1)
     frame = int(shared[1:].argmin()) + 1
     return frame, int(shared[frame])
 
 
-def chain_rotations(views: Views, tracks: Tracks) -> Views:
-    """`views` turned, each from an earlier one, as if they never left their spot."""
+def chain_rotations(views: CameraSet, tracks: Tracks) -> CameraSet:
+    """`views` with one centre, each rotated from the earlier one that shares most tracks."""
     rays, rotations = _camera_rays(views, tracks), [np.eye(3)]
     for frame in range(1, len(views)):
         earlier = int(tracks.shared_counts[frame, :frame].argmax())
-        rotations.append(_turn(rays, tracks, earlier, frame) @ rotations[earlier])
+        rotations.append(_relative_rotation(rays, tracks, earlier, frame) @ rotations[earlier])
     return replace(views, rotation=np.array(rotations), centre=np.zeros((len(views), 3)))
 
 
-def reconstruct(views: Views, tracks: Tracks, freedom: Freedom, rank: int = 0) -> Views:
+def reconstruct(views: CameraSet, tracks: Tracks, free: FreeParameters, rank: int = 0) -> CameraSet:
     """Poses for `views`, whose intrinsics are a first guess, from the `rank`-th best seed."""
     views = chain_rotations(views, tracks)
     solved = np.array(_seed_frames(views, tracks, rank))
-    views = views.with_frames(solved, _solve_seed(views[solved], tracks.in_frames(solved), freedom))
+    views = views.with_frames(solved, _solve_seed(views[solved], tracks.in_frames(solved), free))
     settled = len(solved)
     while len(solved) < len(views):
         shared = tracks.shared_counts[:, solved]
         shared[solved] = -1
         new = shared.max(axis=1).argmax()
         window = np.r_[new, solved[np.argsort(-shared[new], kind="stable")[:_NEIGHBOURS]]]
-        views = views.with_frames(window, _extend(views[window], tracks.in_frames(window), freedom))
+        views = views.with_frames(window, _register(views[window], tracks.in_frames(window), free))
         solved = np.union1d(solved, new)
         if len(views) > len(solved) >= 1.6 * settled:
-            fit = adjust(views[solved], tracks.in_frames(solved), freedom, iterations=5)
+            fit = adjust(views[solved], tracks.in_frames(solved), free, iterations=5)
             views, settled = views.with_frames(solved, fit.views), len(solved)
     return views
 
 
-def _extend(views: Views, tracks: Tracks, freedom: Freedom) -> Views:
-    """Places the first of `views`, starting from the second, and lets its neighbours settle."""
-    moving = np.arange(len(views)) < min(_MOVING_NEIGHBOURS + 1, len(views) - 2 or 1)
-    tracks = tracks.only(tracks.sum_by_track(moving[tracks.frame]) > 0).compact()
-    views = views.with_frames(range(1), _copied(views[[1]], views[[0]], freedom))
-    turn = _turn(_camera_rays(views, tracks), tracks, 1, 0)
-    guess = replace(views[[0]], rotation=turn @ views.rotation[[0]])
+def _register(views: CameraSet, tracks: Tracks, free: FreeParameters) -> CameraSet:
+    """Poses the first of `views`, starting from the second, and adjusts it with its neighbours."""
+    variable = np.arange(len(views)) < min(_VARIABLE_NEIGHBOURS + 1, len(views) - 2 or 1)
+    tracks = tracks.only(tracks.sum_by_track(variable[tracks.frame]) > 0).compact()
+    views = views.with_frames(range(1), _initial_guess(views[[1]], views[[0]], free))
+    rotation = _relative_rotation(_camera_rays(views, tracks), tracks, 1, 0)
+    guess = replace(views[[0]], rotation=rotation @ views.rotation[[0]])
     old, new = tracks.where(tracks.frame > 0), tracks.in_frames(range(1))
     known = triangulate(views, old)
     measured = new.only(is_inlier(known))
     seen = measured if len(measured) >= MIN_SHARED_TRACKS else new
-    can_zoom = freedom.focal == "zooming"
+    can_zoom = free.focal == "zooming"
     placed = resect(Projection(guess, known.landmarks, seen), can_zoom=can_zoom).views
-    local = Freedom("zooming" if can_zoom else "fixed", moving=moving)
+    local = FreeParameters("zooming" if can_zoom else "fixed", variable=variable)
     return adjust(views.with_frames(range(1), placed), tracks, local, iterations=3).views
 
 
-def _copied(solved: Views, unsolved: Views, freedom: Freedom) -> Views:
+def _initial_guess(solved: CameraSet, unsolved: CameraSet, free: FreeParameters) -> CameraSet:
     """A start for `unsolved`, which keep their own focal lengths if those are known."""
-    return replace(solved, focal=unsolved.focal) if freedom.focal == "fixed" else solved
+    return replace(solved, focal=unsolved.focal) if free.focal == "fixed" else solved
 
 
-def _seed_frames(views: Views, tracks: Tracks, rank: int) -> range:
+def _seed_frames(views: CameraSet, tracks: Tracks, rank: int) -> range:
     """A run of frames whose ends share many tracks and much parallax."""
-    rays, merits = _camera_rays(views, tracks), {}
+    rays, scores = _camera_rays(views, tracks), {}
     for first in range(len(views) - 1):
         shared = tracks.shared_counts[first, first : first + _MAX_SEED_SPAN + 1]
         if shared[1] < MIN_SHARED_TRACKS:
@@ -98,49 +98,46 @@ def _seed_frames(views: Views, tracks: Tracks, rank: int) -> range:
         )
         one, other = tracks.shared_rows(first, last)
         before, after, weight = rays[one], rays[other], tracks.weight[one]
-        # What no turn explains may be a wrong focal length; what no plane explains is depth.
+        # What no rotation explains may be a wrong focal length; what no plane explains is depth.
         unexplained = _fit_rotation(before, after, weight)[1] * _fit_homography(before, after)[1]
-        merits[range(first, last + 1)] = np.sqrt(unexplained) * len(before) * (last - first) ** 0.5
-    return sorted(merits, key=lambda frames: -merits[frames])[min(3 * rank, len(merits) - 1)]
+        scores[range(first, last + 1)] = np.sqrt(unexplained) * len(before) * (last - first) ** 0.5
+    return sorted(scores, key=lambda frames: -scores[frames])[min(3 * rank, len(scores) - 1)]
 
 
-def _solve_seed(turned: Views, tracks: Tracks, freedom: Freedom) -> Views:
+def _solve_seed(rotated: CameraSet, tracks: Tracks, free: FreeParameters) -> CameraSet:
     """Adjusts from every plausible start, and keeps the best.
 
-    Over a short baseline a turn passes for a shift, and near for far. Two views cannot tell such
-    solutions apart and adjustment does not cross between them, but their costs over several
-    views differ.
+    Over a short baseline rotation mimics translation, and near mimics far. Two views cannot tell
+    such minima apart and adjustment does not cross between them, but several views can.
     """
-    frames = np.unique(np.linspace(0, len(turned) - 1, _SEED_FRAMES).round().astype(int))
+    frames = np.unique(np.linspace(0, len(rotated) - 1, _SEED_FRAMES).round().astype(int))
     tracks = tracks.compact()
     sample = tracks.in_frames(frames)
     is_long = sample.lengths >= min(3, len(frames))
     every = -(-int(is_long.sum()) // _SEED_TRACKS)
     sample = sample.only(is_long & (np.cumsum(is_long) % every == 0)).compact()
-    starts = [turned[frames]]
-    starts += [
-        _between_ends(turned[frames], sample, *motion) for motion in _motions(turned, tracks)
-    ]
-    fits = [adjust(start, sample, freedom) for start in starts]
-    fits.append(adjust(inside_out(min(fits, key=typical_error)), sample, freedom))
+    start, poses = rotated[frames], _relative_poses(rotated, tracks)
+    starts = [start, *(_from_relative_pose(start, sample, *pose) for pose in poses)]
+    fits = [adjust(start, sample, free) for start in starts]
+    fits.append(adjust(necker_reversal(min(fits, key=typical_error)), sample, free))
     best = min(fits, key=typical_error).views
     best = best.scaled(1 / typical_distance(best, sample))
-    placed = _copied(best[np.searchsorted(frames, np.arange(len(turned)))], turned, freedom)
+    placed = _initial_guess(best[np.searchsorted(frames, np.arange(len(rotated)))], rotated, free)
     landmarks = triangulate(best, tracks.in_frames(frames)).landmarks
     known = tracks.only(tracks.in_frames(frames).lengths >= 2)
-    placed = resect(Projection(placed, landmarks, known), can_zoom=freedom.focal == "zooming").views
-    return adjust(placed, tracks, freedom, iterations=6).views
+    placed = resect(Projection(placed, landmarks, known), can_zoom=free.focal == "zooming").views
+    return adjust(placed, tracks, free, iterations=6).views
 
 
-def inside_out(fit: Projection) -> Views:
-    """Views that see near for far, by travelling the other way and turning to make up for it."""
-    nearness, views = fit.landmarks.nearness, fit.views
-    swapped = np.maximum(2 * np.median(nearness) - nearness, 0)
-    landmarks = replace(fit.landmarks, origin=-fit.landmarks.origin, nearness=swapped)
+def necker_reversal(fit: Projection) -> CameraSet:
+    """The rival minimum with near and far swapped: opposite translation, offset by rotation."""
+    inverse_range, views = fit.landmarks.inverse_range, fit.views
+    swapped = np.maximum(2 * np.median(inverse_range) - inverse_range, 0)
+    landmarks = replace(fit.landmarks, origin=-fit.landmarks.origin, inverse_range=swapped)
     return resect(Projection(views.scaled(-1), landmarks, fit.tracks)).views
 
 
-def _motions(views: Views, tracks: Tracks) -> list[tuple[np.ndarray, np.ndarray]]:
+def _relative_poses(views: CameraSet, tracks: Tracks) -> list[tuple[np.ndarray, np.ndarray]]:
     """Rotations and translations of the last view from the first, if it sees depth or a plane."""
     rays = _camera_rays(views, tracks)
     before, after = (rays[rows] for rows in tracks.shared_rows(0, len(views) - 1))
@@ -151,7 +148,7 @@ def _motions(views: Views, tracks: Tracks) -> list[tuple[np.ndarray, np.ndarray]
         for rotation, translation, normal in zip(rotations, translations, normals, strict=True)
         if before.mean(axis=0) @ normal[:, 0] > 0 and np.isfinite(translation).all()
     ]
-    points = _slopes(before), _slopes(after)
+    points = _on_image_plane(before), _on_image_plane(after)
     essential, agrees = cv2.findEssentialMat(*points, np.eye(3), cv2.LMEDS)
     if essential is not None:
         pose = cv2.recoverPose(essential[:3], *points, np.eye(3), distanceThresh=1e6, mask=agrees)
@@ -159,10 +156,10 @@ def _motions(views: Views, tracks: Tracks) -> list[tuple[np.ndarray, np.ndarray]
     return motions
 
 
-def _between_ends(
-    views: Views, tracks: Tracks, rotation: np.ndarray, translation: np.ndarray
-) -> Views:
-    """Views fitted to the landmarks that one motion from the first to the last gives."""
+def _from_relative_pose(
+    views: CameraSet, tracks: Tracks, rotation: np.ndarray, translation: np.ndarray
+) -> CameraSet:
+    """Cameras fitted to the landmarks that one motion from the first to the last gives."""
     last = rotation @ views.rotation[0]
     ends = replace(
         views[[0, -1]],
@@ -177,15 +174,15 @@ def _between_ends(
     return resect(fit).views
 
 
-def _camera_rays(views: Views, tracks: Tracks) -> Rays:
+def _camera_rays(views: CameraSet, tracks: Tracks) -> Rays:
     return replace(views, rotation=np.tile(np.eye(3), (len(views), 1, 1))).rays(tracks).T
 
 
-def _slopes(rays: Rays) -> Float[np.ndarray, "point 2"]:
+def _on_image_plane(rays: Rays) -> Float[np.ndarray, "point 2"]:
     return np.ascontiguousarray(rays[:, :2] / rays[:, 2:])
 
 
-def _turn(rays: Rays, tracks: Tracks, before: int, after: int) -> np.ndarray:
+def _relative_rotation(rays: Rays, tracks: Tracks, before: int, after: int) -> np.ndarray:
     one, other = tracks.shared_rows(before, after)
     return _fit_rotation(rays[one], rays[other], tracks.weight[one])[0]
 
@@ -197,15 +194,15 @@ def _fit_rotation(before: Rays, after: Rays, weight: np.ndarray) -> tuple[np.nda
     misses = np.linalg.norm(after - before @ trials.transpose(0, 2, 1), axis=-1)
     errors = min(misses, key=lambda errors: weighted_median(errors, weight))
     for _ in range(3):
-        trust = weight / (1 + (errors / (2 * weighted_median(errors, weight) + 1e-9)) ** 2) ** 2
-        rotation = nearest_rotation((after.T * trust) @ before)
+        robust = weight / (1 + (errors / (2 * weighted_median(errors, weight) + 1e-9)) ** 2) ** 2
+        rotation = nearest_rotation((after.T * robust) @ before)
         errors = np.linalg.norm(after - before @ rotation.T, axis=1)
     return rotation, weighted_median(errors, weight)
 
 
 def _fit_homography(before: Rays, after: Rays) -> tuple[np.ndarray, float]:
-    homography, _ = cv2.findHomography(_slopes(before), _slopes(after), cv2.LMEDS)
+    homography, _ = cv2.findHomography(_on_image_plane(before), _on_image_plane(after), cv2.LMEDS)
     if homography is None:
         return np.eye(3), 0.0
-    errors = np.linalg.norm(_slopes(before @ homography.T) - _slopes(after), axis=1)
+    errors = np.linalg.norm(_on_image_plane(before @ homography.T) - _on_image_plane(after), axis=1)
     return homography, float(np.quantile(errors, 0.7))

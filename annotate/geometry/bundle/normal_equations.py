@@ -17,7 +17,7 @@ Columns = Int[np.ndarray, "frame parameter"]
 _BATCH_TRACKS = 400
 _MAX_DENSE_UNKNOWNS = 1000
 # Holds a landmark at its distance until parallax of a tenth of a pixel says otherwise.
-_NEARNESS_DAMPING = 0.01
+_INVERSE_RANGE_DAMPING = 0.01
 
 
 class LandmarkBlocks:
@@ -37,8 +37,8 @@ class LandmarkBlocks:
         x, y, z = jacobian.transpose(1, 0, 2)
         gradient = np.array([summed(column, residuals) for column in (x, y, z)])
         xx, yy, zz = (summed(column, column) * (1 + damping) + 1e-9 for column in (x, y, z))
-        is_pushed_past_infinity = (landmarks.nearness <= 0) & (gradient[2] > 0)
-        zz += np.where(is_pushed_past_infinity, 1e12, _NEARNESS_DAMPING)
+        is_pushed_past_infinity = (landmarks.inverse_range <= 0) & (gradient[2] > 0)
+        zz += np.where(is_pushed_past_infinity, 1e12, _INVERSE_RANGE_DAMPING)
         a = np.sqrt(xx)
         b, d = summed(x, y) / a, summed(x, z) / a
         c = np.sqrt(np.maximum(yy - b * b, 1e-12 * yy))

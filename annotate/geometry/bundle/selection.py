@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from annotate.geometry.bundle.adjust import Freedom, adjust, triangulate
-from annotate.geometry.bundle.errors import chance_gain, frame_errors, typical_error
-from annotate.geometry.bundle.model import Projection, Views
+from annotate.geometry.bundle.adjust import FreeParameters, adjust, triangulate
+from annotate.geometry.bundle.errors import frame_errors, gain_standard_error, typical_error
+from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.tracking.table import Tracks
 
-# The share by which each further freedom must lower the held-out error, beyond chance. A slight
+# The share by which each further parameter must lower the held-out error, beyond chance. A slight
 # distortion gains little and yet bends a long path; shutter and zoom can mimic other faults.
 _MIN_GAINS = {"distortion": 0.0, "focal": 0.02, "readout": 0.04, "zoom": 0.1}
 # A hand turns a camera about a point behind it. A longer focal length stands in for that and
 # keeps the rotations right; a distortion does not.
-_MIN_GAINS_ON_ONE_SPOT = _MIN_GAINS | {"distortion": 0.05, "focal": 0.005}
+_MIN_GAINS_ROTATING = _MIN_GAINS | {"distortion": 0.05, "focal": 0.005}
 _STANDARD_ERRORS = 2.0
 # A stabiliser's slight breathing, or a zoom that the known intrinsics deny, must matter this much.
 _SLIGHT_ZOOM, _DOUBTFUL_ZOOM_GAIN = 1.15, 0.3
@@ -25,9 +25,11 @@ _MIN_TRACKS_TO_JUDGE = 10
 
 
 @dataclass(frozen=True)
-class Model:
-    views: Views
-    freedom: Freedom
+class Candidate:
+    """Cameras under one model of motion and lens, judged on the held-out ones of `tracks`."""
+
+    views: CameraSet
+    free: FreeParameters
     tracks: Tracks
 
     @cached_property
@@ -50,27 +52,29 @@ class Model:
         return float(np.sqrt(np.nanmean(np.square(frame_errors(self.held_out)))))
 
     @classmethod
-    def fitted(cls, views: Views, freedom: Freedom, tracks: Tracks) -> "Model":
-        return cls(adjust(views, tracks.split()[0], freedom).views, freedom, tracks)
+    def fitted(cls, views: CameraSet, free: FreeParameters, tracks: Tracks) -> "Candidate":
+        return cls(adjust(views, tracks.split()[0], free).views, free, tracks)
 
 
-def fit_optics(start: Views, freedom: Freedom, tracks: Tracks, hint: Views | None = None) -> Model:
-    """Adjusts, then frees whichever of lens, shutter and zoom pays best, while any does.
+def select_lens_model(
+    start: CameraSet, free: FreeParameters, tracks: Tracks, hint: CameraSet | None = None
+) -> Candidate:
+    """Adjusts, then frees whichever of lens, shutter and zoom gains most, while any gains.
 
     `hint` is an earlier estimate, where each trial starts what it has just freed.
     """
-    model = plain = Model.fitted(start, freedom, tracks)
-    options = [] if freedom.is_final else list(_MIN_GAINS)
+    model = plain = Candidate.fitted(start, free, tracks)
+    options = [] if free.is_lens_final else list(_MIN_GAINS)
     while True:
         trials = {}
         for option in options:
-            if freed := _freed(model.freedom, option):
-                # A fit without a freedom that it needs may have gone far astray.
+            if freed := _freed(model.free, option):
+                # A fit without a parameter that it needs may have gone far astray.
                 origin = start if model is plain else model.views
                 origin = _hinted(origin, hint, option) if hint else origin
-                trials[option] = Model.fitted(origin, freed, tracks)
+                trials[option] = Candidate.fitted(origin, freed, tracks)
         options = [
-            option for option, trial in trials.items() if _pays(option, trial, model, freedom)
+            option for option, trial in trials.items() if _is_better(option, trial, model, free)
         ]
         if not options:
             return model
@@ -79,21 +83,21 @@ def fit_optics(start: Views, freedom: Freedom, tracks: Tracks, hint: Views | Non
             options.append("distortion")  # A greater fault may have hidden it.
 
 
-def _freed(freedom: Freedom, option: str) -> Freedom | None:
-    """`freedom` with `option`; None if it has that already."""
+def _freed(free: FreeParameters, option: str) -> FreeParameters | None:
+    """`free` with `option`; None if it has that already."""
     match option:
-        case "distortion" if not freedom.distortion:
-            return replace(freedom, distortion=True)
-        case "readout" if not freedom.readout:
-            return replace(freedom, readout=True)
-        case "focal" if freedom.focal == "fixed":
-            return replace(freedom, focal="shared")
-        case "zoom" if freedom.focal != "zooming":
-            return replace(freedom, focal="zooming")
+        case "distortion" if not free.distortion:
+            return replace(free, distortion=True)
+        case "readout" if not free.readout:
+            return replace(free, readout=True)
+        case "focal" if free.focal == "fixed":
+            return replace(free, focal="shared")
+        case "zoom" if free.focal != "zooming":
+            return replace(free, focal="zooming")
     return None
 
 
-def _hinted(views: Views, hint: Views, option: str) -> Views:
+def _hinted(views: CameraSet, hint: CameraSet, option: str) -> CameraSet:
     if option == "zoom":
         return replace(hint, lens=views.lens)
     if option == "distortion":
@@ -101,9 +105,9 @@ def _hinted(views: Views, hint: Views, option: str) -> Views:
     return views
 
 
-def _pays(option: str, trial: Model, model: Model, given: Freedom) -> bool:
+def _is_better(option: str, trial: Candidate, model: Candidate, given: FreeParameters) -> bool:
     lens, focal = trial.views.lens, trial.views.focal[:, 0]
-    gain = (_MIN_GAINS if model.freedom.travels else _MIN_GAINS_ON_ONE_SPOT)[option]
+    gain = (_MIN_GAINS if model.free.translates else _MIN_GAINS_ROTATING)[option]
     if option == "zoom" and (given.focal == "fixed" or focal.max() < _SLIGHT_ZOOM * focal.min()):
         gain = _DOUBTFUL_ZOOM_GAIN
     if option == "distortion" and abs(lens.distortion) < _MIN_DISTORTION:
@@ -112,5 +116,5 @@ def _pays(option: str, trial: Model, model: Model, given: Freedom) -> bool:
     if not is_plausible or trial.error >= (1 - gain) * model.error:
         return False
     # The held-out tracks alone are too few to tell a slight gain from chance.
-    chance = _STANDARD_ERRORS * chance_gain(model.overall, trial.overall)
+    chance = _STANDARD_ERRORS * gain_standard_error(model.overall, trial.overall)
     return typical_error(trial.overall) < (1 - chance) * typical_error(model.overall)

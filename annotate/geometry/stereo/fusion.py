@@ -5,8 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from annotate.geometry.reprojection import Map, carry, land, reciprocal
-from annotate.geometry.stereo.views import Mask, Views, grey
+from annotate.geometry.image_ops import Mask, grey
+from annotate.geometry.reprojection import (
+    FloatMap,
+    PosedImages,
+    forward_warp,
+    reciprocal,
+    reproject,
+)
 
 # Two depths within this share of each other are taken for the same surface.
 SAME_SURFACE = 0.05
@@ -22,24 +28,24 @@ OWN_WEIGHT = 1.5
 # Like that of a plain wall, so that one keyframe which mistakes either for the other is outvoted.
 SKY_CONFIDENCE = 0.1
 # Gaps that no keyframe sees are closed from this many pixels away.
-GAP_REACH = 12
+GAP_RADIUS = 12
 # Bumps of a few pixels and under this share of the depth are beyond what matching resolves.
 RIPPLE = 0.02
 
 
 @dataclass(frozen=True)
 class Surface:
-    """What one frame sees. Both maps are 0 where nothing is known."""
+    """The inverse depth map of one frame. Both maps are 0 where nothing is known."""
 
     frame: int
-    inverse_depth: Map
-    confidence: Map
+    inverse_depth: FloatMap
+    confidence: FloatMap
 
-    def seen_from(self, frame: int, views: Views) -> "Surface":
+    def seen_from(self, frame: int, views: PosedImages) -> "Surface":
         """The same surface in another frame."""
         if frame == self.frame:
             return self
-        inverse_depth, back = carry(self.inverse_depth, views.transfer(frame, self.frame))
+        inverse_depth, back = forward_warp(self.inverse_depth, views.transfer(frame, self.frame))
         difference = grey(cv2.absdiff(back.sample(views.images[self.frame]), views.images[frame]))
         likeness = 1 / (1 + (np.arange(256, dtype=np.float32) / COLOUR_TOLERANCE) ** 4)
         confidence = back.sample(self.confidence) * cv2.LUT(cv2.blur(difference, (3, 3)), likeness)
@@ -51,15 +57,15 @@ class Surface:
         return Surface(self.frame, inverse_depth, np.where(sky, SKY_CONFIDENCE, self.confidence))
 
 
-def verify(own: Surface, others: list[Surface], views: Views) -> Surface:
+def verify(own: Surface, others: list[Surface], views: PosedImages) -> Surface:
     """Only the clear matches that another keyframe, if there is one, measured alike."""
     votes = np.zeros(own.confidence.shape, np.float32)
     for other in others:
-        landing = land(own.inverse_depth, views.transfer(other.frame, own.frame))
-        theirs = landing.sample(
+        reprojected = reproject(own.inverse_depth, views.transfer(other.frame, own.frame))
+        theirs = reprojected.sample(
             other.inverse_depth * (other.confidence > MIN_CONFIDENCE / 2), cv2.INTER_NEAREST
         )
-        votes += _agree(landing.inverse_depth, theirs)
+        votes += _agree(reprojected.inverse_depth, theirs)
     kept = (votes >= min(1, len(others))) & (own.confidence > MIN_CONFIDENCE)
     _, patches, stats, _ = cv2.connectedComponentsWithStats(kept.view(np.uint8), connectivity=4)
     kept &= (stats[:, cv2.CC_STAT_AREA] >= MIN_PATCH)[np.asarray(patches)]
@@ -67,22 +73,22 @@ def verify(own: Surface, others: list[Surface], views: Views) -> Surface:
     return Surface(own.frame, own.inverse_depth * kept, confidence * kept)
 
 
-def reconcile(own: Surface, others: list[Surface], views: Views) -> Surface:
+def fuse(own: Surface, others: list[Surface], views: PosedImages) -> Surface:
     """`own`, averaged with the other keyframes and overruled where they are surer."""
     surfaces = [own]
     for other in others:
         seen = other.seen_from(own.frame, views)
         # What lies behind our surface is merely hidden, unless the other camera saw through it.
-        landing = land(own.inverse_depth, views.transfer(other.frame, own.frame))
-        theirs = landing.sample(other.inverse_depth, cv2.INTER_NEAREST)
-        seen_through = (theirs > 0) & (theirs < (1 - SAME_SURFACE) * landing.inverse_depth)
+        reprojected = reproject(own.inverse_depth, views.transfer(other.frame, own.frame))
+        theirs = reprojected.sample(other.inverse_depth, cv2.INTER_NEAREST)
+        seen_through = (theirs > 0) & (theirs < (1 - SAME_SURFACE) * reprojected.inverse_depth)
         hidden = (seen.inverse_depth < FAR_BEHIND * own.inverse_depth) & ~seen_through
         surfaces.append(Surface(own.frame, seen.inverse_depth * ~hidden, seen.confidence * ~hidden))
     fused = _vote(surfaces, [OWN_WEIGHT] + [1.0] * len(others))
     return Surface(own.frame, cv2.medianBlur(fused.inverse_depth, 5), fused.confidence)
 
 
-def interpolate(keyframes: list[Surface], frame: int, views: Views) -> Surface:
+def interpolate(keyframes: list[Surface], frame: int, views: PosedImages) -> Surface:
     """Any frame's surface, from the keyframes on either side of it."""
     earlier = [keyframe for keyframe in keyframes if keyframe.frame <= frame]
     nearest = earlier[-1:] + keyframes[len(earlier) :][:1]
@@ -90,7 +96,7 @@ def interpolate(keyframes: list[Surface], frame: int, views: Views) -> Surface:
     fused = _vote([keyframe.seen_from(frame, views) for keyframe in nearest], weights)
     # A gap is background that has come into view, so it takes the farthest depth beside it.
     inverse_depth = np.where(fused.inverse_depth > 0, fused.inverse_depth, np.float32(np.inf))
-    for _ in range(GAP_REACH // 2):
+    for _ in range(GAP_RADIUS // 2):
         farthest = cv2.erode(
             inverse_depth, np.ones((5, 5), np.uint8), borderType=cv2.BORDER_REPLICATE
         )
@@ -99,7 +105,7 @@ def interpolate(keyframes: list[Surface], frame: int, views: Views) -> Surface:
     return Surface(frame, _smoothed(cv2.medianBlur(inverse_depth, 3)), fused.confidence)
 
 
-def _smoothed(inverse_depth: Map) -> Map:
+def _smoothed(inverse_depth: FloatMap) -> FloatMap:
     """Without the ripple of matching and resampling, which is noise and costs bytes; edges stay."""
     blurred = cv2.GaussianBlur(inverse_depth, (7, 7), 0)
     limit = RIPPLE * inverse_depth
@@ -121,5 +127,5 @@ def _vote(surfaces: list[Surface], weights: list[float]) -> Surface:
     return Surface(surfaces[0].frame, total * reciprocal(most), most * reciprocal(present))
 
 
-def _agree(first: Map, second: Map) -> Mask:
+def _agree(first: FloatMap, second: FloatMap) -> Mask:
     return np.abs(first - second) < SAME_SURFACE * first

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from annotate.geometry.reprojection import Map, land
+from annotate.geometry.image_ops import Image, Mask, dilate, exposure_gain, gradient, grey
+from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
 from annotate.geometry.stereo.schedule import Keyframe
-from annotate.geometry.stereo.views import Image, Mask, Views, exposure_gain, grey, grown, slopes
 
 Cost = UInt8[np.ndarray, "height width"]
 Descriptors = UInt8[np.ndarray, "height width 4"]
@@ -19,7 +19,7 @@ FINE_NOISE = 2.0
 COARSE_NOISE = 0.6
 COARSE_SHARE = 0.3
 # Levels of a descriptor per unit of relative slope, which rarely exceeds 2.
-SLOPE_LEVELS = 50
+GRADIENT_LEVELS = 50
 # The most that a pixel costs when no source sees it: between a true match and a false one.
 UNSEEN_COST = 14
 
@@ -29,17 +29,17 @@ _BACKWARD = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 class Matcher:
     """Matching costs of one keyframe, from 0 to `MAX_COST`."""
 
-    def __init__(self, views: Views, keyframe: Keyframe, overlays: Mask) -> None:
+    def __init__(self, views: PosedImages, keyframe: Keyframe, overlays: Mask) -> None:
         self.keyframe = keyframe
         self.image = views.images[keyframe.frame]
-        usable = ~grown(overlays, 2)
+        usable = ~dilate(overlays, 2)
         # Two pixels are compared only if their last channels are equal, as only usable ones are.
         self._own = _describe(self.image, 1.0, np.where(usable, np.float32(255), np.float32(128)))
-        wall = np.full(overlays.shape, keyframe.typical, np.float32)
+        wall = np.full(overlays.shape, keyframe.median_inverse_depth, np.float32)
 
         def prepare(source: int) -> tuple[Descriptors, np.ndarray]:
             image, transfer = views.images[source], views.transfer(source, keyframe.frame)
-            gain = exposure_gain(self.image, land(wall, transfer).sample(image))
+            gain = exposure_gain(self.image, reproject(wall, transfer).sample(image))
             return _describe(image, gain, np.float32(255) * usable), transfer
 
         self._sides = [[prepare(source) for source in side] for side in keyframe.sources]
@@ -84,16 +84,16 @@ def _sum_channels(difference: Descriptors) -> Cost:
 def _describe(image: Image, gain: float, marker: np.ndarray) -> Descriptors:
     """Slopes across and down, brightness and `marker`. Coarse slopes find blurred edges."""
     brightness = gain * grey(image).astype(np.float32)
-    fine = _relative_slopes(brightness, FINE_NOISE, 5)
-    coarse = _relative_slopes(cv2.GaussianBlur(brightness, (0, 0), 2), COARSE_NOISE, 11)
-    across, down = SLOPE_LEVELS * ((1 - COARSE_SHARE) * fine + COARSE_SHARE * coarse)
+    fine = _relative_gradient(brightness, FINE_NOISE, 5)
+    coarse = _relative_gradient(cv2.GaussianBlur(brightness, (0, 0), 2), COARSE_NOISE, 11)
+    across, down = GRADIENT_LEVELS * ((1 - COARSE_SHARE) * fine + COARSE_SHARE * coarse)
     # The first channel is doubled, as `_sum_channels` gives it half the weight of the second.
     channels = [128 + 2 * across, 128 + down, brightness, marker]
     return cv2.merge([np.rint(channel).clip(0, 255).astype(np.uint8) for channel in channels])
 
 
-def _relative_slopes(brightness: Map, noise: float, window: int) -> np.ndarray:
+def _relative_gradient(brightness: FloatMap, noise: float, window: int) -> np.ndarray:
     """Divided by the local contrast, so that exposure and blur matter little."""
-    across, down = slopes(brightness)
+    across, down = vectors = gradient(brightness)
     energy = cv2.blur(across * across + down * down, (window, window))
-    return np.array([across, down]) / np.sqrt(energy + noise**2)
+    return vectors / np.sqrt(energy + noise**2)

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from annotate.geometry.reprojection import Map, land
+from annotate.geometry.image_ops import Image, Mask, density, dilate, exposure_gain, grey
+from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
 from annotate.geometry.stereo.fusion import Surface
-from annotate.geometry.stereo.views import Image, Mask, Views, density, exposure_gain, grey, grown
 
 # A difference of colour, in levels, above noise, shading and most gloss.
 COLOUR_MISMATCH = 24
@@ -15,54 +15,56 @@ TEXTURE_NOISE = 1.0
 # Mismatches count where they fill this share of a window: thin ones are just misplaced edges.
 WINDOW = 15
 MIN_DENSITY = 0.5
-# A witness cannot see a point if its own surface there is nearer by this factor.
-HIDING_FACTOR = 1.2
+# A neighbouring frame cannot see a point if its own surface there is nearer by this factor.
+OCCLUSION_FACTOR = 1.2
 # What keyframes matched this confidently stands still, whatever glints on it.
-SURE = 0.3
+STATIC_CONFIDENCE = 0.3
 # A piece cut off by relative steps this large moves as a whole if this much of it is suspect.
 DEPTH_EDGE = 0.15
 BODY_SHARE = 0.2
 
 
-def find_movers(own: Surface, sides: list[list[Surface]], views: Views, overlays: Mask) -> Mask:
-    """Where earlier or later witnesses contradict `own`, and neither side confirms it."""
+def find_movers(
+    own: Surface, sides: list[list[Surface]], views: PosedImages, overlays: Mask
+) -> Mask:
+    """Where earlier or later frames contradict `own`, and neither side confirms it."""
     own_image = views.images[own.frame]
     # At half size, noise and small errors of the cameras do not show.
     image = cv2.pyrDown(own_image)
-    confirmed = _halved(overlays | (own.confidence > SURE))
+    confirmed = _halved(overlays | (own.confidence > STATIC_CONFIDENCE))
     contradicted = np.zeros_like(confirmed)
-    for witnesses in sides:
-        agrees, objects = np.zeros((2, *confirmed.shape), bool)
-        for witness in witnesses:
-            landing = land(own.inverse_depth, views.transfer(witness.frame, own.frame))
-            theirs = landing.sample(witness.inverse_depth * ~overlays, cv2.INTER_NEAREST)
-            blind = (theirs == 0) | (theirs > HIDING_FACTOR * landing.inverse_depth)
-            warped = landing.sample(views.images[witness.frame])
+    for neighbours in sides:
+        agrees, disagrees = np.zeros((2, *confirmed.shape), bool)
+        for neighbour in neighbours:
+            reprojected = reproject(own.inverse_depth, views.transfer(neighbour.frame, own.frame))
+            theirs = reprojected.sample(neighbour.inverse_depth * ~overlays, cv2.INTER_NEAREST)
+            occluded = (theirs == 0) | (theirs > OCCLUSION_FACTOR * reprojected.inverse_depth)
+            warped = reprojected.sample(views.images[neighbour.frame])
             warped = cv2.convertScaleAbs(warped, alpha=exposure_gain(own_image, warped))
-            # What the witness cannot see must not blur into what it can.
-            cv2.copyTo(own_image, grown(blind, 1).view(np.uint8), warped)
-            sees, differs = ~_halved(blind), _differs(image, cv2.pyrDown(warped))
+            # What the neighbour cannot see must not blur into what it can.
+            cv2.copyTo(own_image, dilate(occluded, 1).view(np.uint8), warped)
+            sees, differs = ~_halved(occluded), _differs(image, cv2.pyrDown(warped))
             agrees |= sees & ~differs
-            objects |= sees & differs
-        confirmed |= agrees & ~objects
-        contradicted |= objects
+            disagrees |= sees & differs
+        confirmed |= agrees & ~disagrees
+        contradicted |= disagrees
     suspect = cv2.resize((contradicted & ~confirmed).view(np.uint8), overlays.shape[::-1]).view(
         bool
     )
     core = density(suspect, WINDOW) > MIN_DENSITY
     # Closing takes in the parts of a body that match by chance.
-    moving = ~grown(~grown(core, WINDOW), WINDOW - 4)
+    moving = ~dilate(~dilate(core, WINDOW), WINDOW - 4)
     return moving | _floating_bodies(own.inverse_depth, suspect) if core.any() else moving
 
 
-def _floating_bodies(inverse_depth: Map, suspect: Mask) -> Mask:
+def _floating_bodies(inverse_depth: FloatMap, suspect: Mask) -> Mask:
     """Suspect pieces that hang in the air: a mover's outline can match well at a false depth."""
     gradient = cv2.morphologyEx(inverse_depth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     joined = gradient < DEPTH_EDGE * inverse_depth
     count, pieces = cv2.connectedComponents(joined.view(np.uint8), connectivity=4)
     moves = np.bincount(pieces[suspect], minlength=count) > BODY_SHARE * np.bincount(pieces.ravel())
     moves[0] = False
-    return grown(moves[np.asarray(pieces)], 2)
+    return dilate(moves[np.asarray(pieces)], 2)
 
 
 def _differs(own: Image, warped: Image) -> Mask:

@@ -7,26 +7,26 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
+from annotate.geometry.image_ops import Mask
 from annotate.geometry.interface import Anchors, DepthMaps, Frames
-from annotate.geometry.reprojection import Map, reciprocal
-from annotate.geometry.stereo.fusion import Surface, interpolate, reconcile, verify
+from annotate.geometry.overlays import overlays_with_cameras
+from annotate.geometry.reprojection import FloatMap, PosedImages, reciprocal
+from annotate.geometry.stereo.fusion import Surface, fuse, interpolate, verify
 from annotate.geometry.stereo.matching import Matcher
 from annotate.geometry.stereo.movers import find_movers
-from annotate.geometry.stereo.overlays import find_overlays
 from annotate.geometry.stereo.planes import complete
 from annotate.geometry.stereo.schedule import Keyframe, plan_keyframes
 from annotate.geometry.stereo.sky import find_sky
 from annotate.geometry.stereo.sweep import sweep
 from annotate.geometry.stereo.tidy import despeckle, trim_outlines
-from annotate.geometry.stereo.views import Mask, Views
 
 # Keyframes are compared with this many others on each side.
 NEIGHBOURS = 2
 # Disparities, in pixels of the widest source: too small to measure, and halving the confidence.
 MIN_DISPARITY = 0.5
-VAGUE_DISPARITY = 4
+HALF_CONFIDENCE_DISPARITY = 4
 # Frames in which a walker visibly moves; fewer where the camera moves fast.
-MAX_WITNESS_GAP = 4
+MAX_NEIGHBOUR_GAP = 4
 # Confidence is a power of this factor: finer steps rank no better, and take many bytes to store.
 CONFIDENCE_STEP = 1.6
 MIN_CONFIDENCE = 0.015
@@ -39,20 +39,27 @@ def dense_depth(
     anchors: Anchors,
     wanted: range,
 ) -> tuple[DepthMaps, DepthMaps]:
-    """Depth and confidence of the `wanted` frames, with a short side of 256 pixels or their own.
+    """Measures the depth and confidence of the `wanted` frames by multi-view stereo.
 
-    Confidence is at most 1. Both are 0 on the sky, on borders, watermarks and things that move, and
-    wherever no two frames give parallax. The `anchors` say which depths to search.
+    `frames` are undistorted RGB. The cameras have OpenCV axes, and their intrinsics are divided by
+    width and height. The `anchors` are triangulated points, which say what depths to search.
+
+    Both results are (wanted, height, width), with a short side of at most 256 pixels. Depth lies
+    along the optical axis, in the cameras' unit, and confidence is at most 1. Both are 0 on sky,
+    borders, watermarks and moving things, and wherever no two frames give parallax.
+
+    Example:
+        depth, confidence = dense_depth(frames, camera_from_world, intrinsics, anchors, range(8))
     """
-    views = Views(frames, camera_from_world, intrinsics)
+    views = PosedImages(frames, camera_from_world, intrinsics)
     depth, confidence = np.zeros((2, len(wanted), views.height, views.width), np.float32)
     keyframes = plan_keyframes(views, anchors)
     if not keyframes:
         return depth, confidence
-    overlays = find_overlays(views, anchors)
+    overlays = overlays_with_cameras(views, anchors)
     surfaces = _keyframe_surfaces(views, keyframes, overlays)
     parallax = float(np.median([keyframe.parallax for keyframe in keyframes]))
-    gap = int(np.clip(len(frames) / len(keyframes) / 2, 1, MAX_WITNESS_GAP))
+    gap = int(np.clip(len(frames) / len(keyframes) / 2, 1, MAX_NEIGHBOUR_GAP))
 
     @lru_cache(6 * gap + 2)
     def surface_of(frame: int) -> Surface:
@@ -61,22 +68,24 @@ def dense_depth(
     for index, frame in enumerate(wanted):
         surface = surface_of(frame)
         sides = ((frame - gap, frame - 2 * gap), (frame + gap, frame + 2 * gap))
-        witnesses = [[surface_of(i) for i in side if 0 <= i < len(frames)] for side in sides]
+        neighbours = [[surface_of(i) for i in side if 0 <= i < len(frames)] for side in sides]
         disparity = parallax * surface.inverse_depth
         known = (disparity > MIN_DISPARITY) & ~overlays
-        known &= ~find_movers(surface, witnesses, views, overlays)
+        known &= ~find_movers(surface, neighbours, views, overlays)
         depth[index] = reciprocal(surface.inverse_depth * known)
-        precision = disparity / (disparity + VAGUE_DISPARITY)
-        confidence[index] = known * _in_steps(surface.confidence * precision)
+        precision = disparity / (disparity + HALF_CONFIDENCE_DISPARITY)
+        confidence[index] = known * _quantised(surface.confidence * precision)
     return depth, confidence
 
 
-def _in_steps(confidence: Map) -> Map:
+def _quantised(confidence: FloatMap) -> FloatMap:
     steps = np.log(confidence.clip(MIN_CONFIDENCE)) / math.log(CONFIDENCE_STEP)
     return np.exp(np.rint(cv2.GaussianBlur(steps, (0, 0), 3)) * math.log(CONFIDENCE_STEP))
 
 
-def _keyframe_surfaces(views: Views, keyframes: list[Keyframe], overlays: Mask) -> list[Surface]:
+def _keyframe_surfaces(
+    views: PosedImages, keyframes: list[Keyframe], overlays: Mask
+) -> list[Surface]:
     # Matchers are made twice rather than kept: each holds the descriptors of seven frames.
     swept = [sweep(Matcher(views, keyframe, overlays)) for keyframe in keyframes]
     completed = []
@@ -84,8 +93,8 @@ def _keyframe_surfaces(views: Views, keyframes: list[Keyframe], overlays: Mask) 
         measured = verify(swept[index], _around(swept, index), views)
         surface = complete(measured, swept[index], Matcher(views, keyframe, overlays))
         sky = find_sky(surface.inverse_depth, swept[index].inverse_depth, keyframe, views, overlays)
-        completed.append(surface.with_sky(sky, keyframe.typical))
-    fused = (reconcile(own, _around(completed, i), views) for i, own in enumerate(completed))
+        completed.append(surface.with_sky(sky, keyframe.median_inverse_depth))
+    fused = (fuse(own, _around(completed, i), views) for i, own in enumerate(completed))
     return [trim_outlines(despeckle(surface), views.images[surface.frame]) for surface in fused]
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Float32
 from scipy.spatial import KDTree
 
-from annotate.geometry.reprojection import Map
-from annotate.geometry.stereo.views import Mask, density
+from annotate.geometry.image_ops import Mask, density
+from annotate.geometry.reprojection import FloatMap
 
 Plane = Float32[np.ndarray, "3"]
 """Inverse depth is its dot product with (x, y, 1)."""
@@ -19,7 +19,7 @@ TRIANGLE_SIZES = (0.04, 0.5)
 MIN_TRIANGLE_AREA = 10
 
 
-def fit_planes(inverse_depth: Map, mask: Mask, count: int) -> list[Plane]:
+def fit_planes(inverse_depth: FloatMap, mask: Mask, count: int) -> list[Plane]:
     """The `count` planes that together cover the most of `mask`."""
     if not mask.any():
         return []

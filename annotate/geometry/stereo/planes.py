@@ -8,30 +8,30 @@ import cv2
 import numpy as np
 from jaxtyping import Int
 
+from annotate.geometry.image_ops import Image
 from annotate.geometry.reprojection import reciprocal
 from annotate.geometry.stereo import semi_global
 from annotate.geometry.stereo.fusion import Surface
 from annotate.geometry.stereo.matching import Cost, Matcher
 from annotate.geometry.stereo.plane_fitting import fit_planes
-from annotate.geometry.stereo.views import Image
 
 # With less of the image measured, planes would be guesses.
 MIN_MEASURED = 0.02
 # Planes through the measured pixels, and through the rest, whose faint evidence may add up.
 MEASURED_PLANES = 16
-FAINT_PLANES = 6
+UNMEASURED_PLANES = 6
 # What a plane pays where it contradicts a measurement, in full from this relative gap.
-CONFLICT_PRICE = 10
+CONFLICT_PENALTY = 10
 CONFLICT_GAP = 0.1
-JUMP_PRICE = 95
+JUMP_PENALTY = 95
 # Planes are first chosen for blocks of this many pixels; a pixel pays this for leaving its block's.
 BLOCK = 4
-DISSENT_PRICE = 8
+BLOCK_PENALTY = 8
 # The most that a label may cost for the aggregation to stay within a byte.
-ABSURD_COST = 255 - 2 * JUMP_PRICE - DISSENT_PRICE
+FORBIDDEN_COST = 255 - 2 * JUMP_PENALTY - BLOCK_PENALTY
 # Of a filled pixel beside a measured one; it halves at this many pixels from it.
 FILL_CONFIDENCE = 0.18
-FILL_REACH = 20
+FILL_RADIUS = 20
 
 
 def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
@@ -40,19 +40,19 @@ def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
     if known.mean() < MIN_MEASURED:
         return measured
     planes = fit_planes(measured.inverse_depth, known, MEASURED_PLANES)
-    planes += fit_planes(swept.inverse_depth, ~known, FAINT_PLANES)
+    planes += fit_planes(swept.inverse_depth, ~known, UNMEASURED_PLANES)
     # A plane runs to infinity; a wall ends not far beyond the farthest thing that was measured.
     farthest = 0.6 * float(np.percentile(measured.inverse_depth[known], 1))
-    nearest = matcher.keyframe.nearest
+    nearest = matcher.keyframe.max_inverse_depth
     height, width = known.shape
     x, y = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)[:, None]
-    price_per_gap = CONFLICT_PRICE / CONFLICT_GAP * reciprocal(measured.inverse_depth)
+    penalty_per_gap = CONFLICT_PENALTY / CONFLICT_GAP * reciprocal(measured.inverse_depth)
 
     def cost(plane: np.ndarray) -> Cost:
-        surface = plane[0] * x + (plane[1] * y + plane[2])
-        conflict = np.abs(surface - measured.inverse_depth) * price_per_gap
-        total = matcher.plane_cost(plane) + np.minimum(conflict, CONFLICT_PRICE).astype(np.uint8)
-        total[(surface < farthest) | (surface > nearest)] = ABSURD_COST
+        on_plane = plane[0] * x + (plane[1] * y + plane[2])
+        conflict = np.abs(on_plane - measured.inverse_depth) * penalty_per_gap
+        total = matcher.plane_cost(plane) + np.minimum(conflict, CONFLICT_PENALTY).astype(np.uint8)
+        total[(on_plane < farthest) | (on_plane > nearest)] = FORBIDDEN_COST
         return total
 
     labels = _choose([cost(plane) for plane in planes], matcher.image)
@@ -60,7 +60,7 @@ def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
     filled = (per_column * x + per_row * y + constant).clip(farthest, nearest)
     inverse_depth = cv2.medianBlur(np.where(known, measured.inverse_depth, filled), 5)
     distance = cv2.distanceTransform((~known).view(np.uint8), cv2.DIST_L2, 3)
-    confidence = np.maximum(measured.confidence, FILL_CONFIDENCE / (1 + distance / FILL_REACH))
+    confidence = np.maximum(measured.confidence, FILL_CONFIDENCE / (1 + distance / FILL_RADIUS))
     return Surface(measured.frame, inverse_depth, confidence)
 
 
@@ -75,8 +75,9 @@ def _choose(costs: list[Cost], image: Image) -> Int[np.ndarray, "height width"]:
     blocks = np.stack([shrink(cost) for cost in costs], axis=1)
     # A second round spreads each row's and column's verdict sideways, which removes streaks.
     for _ in range(2):
-        totals = semi_global.aggregate(blocks, shrink(image), JUMP_PRICE)
+        totals = semi_global.aggregate(blocks, shrink(image), JUMP_PENALTY)
         blocks = ((totals - totals.min(axis=1, keepdims=True)) // 16).astype(np.uint8)
-    dissents = np.minimum(blocks, DISSENT_PRICE).swapaxes(0, 1)
-    guided = [cost + cv2.resize(extra, size) for cost, extra in zip(costs, dissents, strict=True)]
-    return semi_global.cheapest(semi_global.aggregate(np.stack(guided, axis=1), image, JUMP_PRICE))
+    penalties = np.minimum(blocks, BLOCK_PENALTY).swapaxes(0, 1)
+    guided = [cost + cv2.resize(extra, size) for cost, extra in zip(costs, penalties, strict=True)]
+    totals = semi_global.aggregate(np.stack(guided, axis=1), image, JUMP_PENALTY)
+    return semi_global.winner_takes_all(totals)

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from annotate.geometry.interface import Anchors
-from annotate.geometry.stereo.views import Views
+from annotate.geometry.reprojection import PosedImages
 from clipset.cameras import pixel_centres
 
 # Parallax is in short sides of the image, at the frame's median depth.
@@ -17,12 +17,12 @@ MIN_PARALLAX = 0.008
 MIN_OVERLAP = 0.4
 # A new keyframe is due after this much parallax, this share of new view, or this many frames.
 KEYFRAME_PARALLAX = 0.03
-KEYFRAME_NOVELTY = 0.12
+KEYFRAME_NEW_VIEW = 0.12
 KEYFRAME_GAP = 10
 # Keyframes take nearly all the time, so a fast camera spaces them wider until they are this few.
 STRIDES = (1, 1.5, 2, 3, 4, 6, 8)
 FRAMES_PER_KEYFRAME = 10
-SPARE_KEYFRAMES = 6
+EXTRA_KEYFRAMES = 6
 # A frame with fewer anchors borrows those of its neighbours.
 MIN_ANCHORS = 30
 # Plain things close by, such as a door frame, have no anchors: search this much nearer than usual.
@@ -36,25 +36,24 @@ class Keyframe:
     frame: int
     sources: list[list[int]]
     """Earlier and later frames, by rising parallax. What one side misses, the other may see."""
-    typical: float
-    nearest: float
-    """The median inverse depth, and the greatest to search."""
+    median_inverse_depth: float
+    max_inverse_depth: float
     parallax: float
     """Pixels that the widest source moves per unit of inverse depth."""
 
 
-def plan_keyframes(views: Views, anchors: Anchors) -> list[Keyframe]:
+def plan_keyframes(views: PosedImages, anchors: Anchors) -> list[Keyframe]:
     """Keyframes in order, leaving out those without parallax to any frame."""
     if not len(anchors.depth):
         return []
     for stride in STRIDES:
-        keyframes = _walk(views, anchors, stride)
-        if len(keyframes) <= SPARE_KEYFRAMES + len(views.images) / FRAMES_PER_KEYFRAME:
+        keyframes = _keyframes_at(views, anchors, stride)
+        if len(keyframes) <= EXTRA_KEYFRAMES + len(views.images) / FRAMES_PER_KEYFRAME:
             break
     return keyframes
 
 
-def _walk(views: Views, anchors: Anchors, stride: float) -> list[Keyframe]:
+def _keyframes_at(views: PosedImages, anchors: Anchors, stride: float) -> list[Keyframe]:
     keyframes, frame, last = [], 0, len(views.images) - 1
     while True:
         typical, nearest = _inverse_depth_range(anchors, frame)
@@ -65,7 +64,7 @@ def _walk(views: Views, anchors: Anchors, stride: float) -> list[Keyframe]:
         if frame == last:
             return keyframes
         changed = parallax > stride * KEYFRAME_PARALLAX
-        changed |= 1 - overlap > np.sqrt(stride) * KEYFRAME_NOVELTY
+        changed |= 1 - overlap > np.sqrt(stride) * KEYFRAME_NEW_VIEW
         ahead = range(frame + 1, min(frame + KEYFRAME_GAP, last) + 1)
         frame = next((later for later in ahead if changed[later]), ahead[-1])
 
@@ -80,16 +79,16 @@ def _inverse_depth_range(anchors: Anchors, frame: int) -> tuple[float, float]:
 
 
 def _compare_views(
-    views: Views, frame: int, inverse_depth: float
+    views: PosedImages, frame: int, inverse_depth: float
 ) -> tuple[Float[np.ndarray, "frame"], Float[np.ndarray, "frame"]]:
     """Each frame's parallax on a wall at `inverse_depth`, and how much of that wall it sees."""
     height, width = views.height, views.width
     others_from_own = views.transfer(np.arange(len(views.images)), frame)
     grid = pixel_centres(12, 12).reshape(-1, 2) * (width, height)
     points = np.column_stack([grid, np.ones(len(grid)), np.full(len(grid), inverse_depth)])
-    landed = others_from_own[:, :3] @ points.T
-    scale = np.maximum(landed[:, 2:], 1e-6)
-    pixels = landed[:, :2] / scale
+    projected = others_from_own[:, :3] @ points.T
+    scale = np.maximum(projected[:, 2:], 1e-6)
+    pixels = projected[:, :2] / scale
     seen = ((pixels > 0) & (pixels < [[width], [height]])).all(axis=1)
     epipole = others_from_own[:, :3, 3:]
     shift = np.linalg.norm((epipole[:, :2] - pixels * epipole[:, 2:]) / scale, axis=1)

@@ -7,7 +7,7 @@ from jaxtyping import Int, UInt8, UInt16
 Volume = UInt8[np.ndarray, "height label width"]
 Totals = UInt16[np.ndarray, "height label width"]
 
-# The price of a jump falls by half at this colour difference, since depth edges show in colour.
+# The penalty for a jump falls by half at this colour difference, since depth edges show in colour.
 EDGE_CONTRAST = 12
 
 
@@ -23,7 +23,7 @@ def aggregate(
     return np.add(totals, _transposed(sideways), out=totals)
 
 
-def cheapest(totals: Totals) -> Int[np.ndarray, "height width"]:
+def winner_takes_all(totals: Totals) -> Int[np.ndarray, "height width"]:
     """`argmin` over labels, of which there are at most 256, in a fraction of its time."""
     labels = np.arange(totals.shape[1], dtype=np.uint8)[:, None]
     return ((totals == totals.min(axis=1, keepdims=True)) * labels).max(axis=1).astype(np.intp)
@@ -38,13 +38,13 @@ def _transposed(volume: np.ndarray) -> np.ndarray:
 
 def _down_and_up(costs: Volume, image: np.ndarray, jump: int, step: int | None) -> Totals:
     contrast = np.maximum.reduce(cv2.split(cv2.absdiff(image[1:], image[:-1])))
-    prices = np.maximum(jump / (1 + np.arange(256) / EDGE_CONTRAST), step or 0).astype(np.uint8)
-    jumps = cv2.LUT(contrast, prices)
-    down, up = _follow(costs, jumps, step), _follow(costs[::-1], jumps[::-1], step)
+    penalties = np.maximum(jump / (1 + np.arange(256) / EDGE_CONTRAST), step or 0).astype(np.uint8)
+    jumps = cv2.LUT(contrast, penalties)
+    down, up = _path_costs(costs, jumps, step), _path_costs(costs[::-1], jumps[::-1], step)
     return np.add(down, up[::-1], dtype=np.uint16)
 
 
-def _follow(costs: Volume, jumps: np.ndarray, step: int | None) -> Volume:
+def _path_costs(costs: Volume, jumps: np.ndarray, step: int | None) -> Volume:
     paths = costs.copy()
     for previous, current, jump in zip(paths, paths[1:], jumps, strict=False):
         excess = previous - previous.min(axis=0)

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from annotate.geometry.reprojection import Map, land
+from annotate.geometry.image_ops import Image, Mask, colour_change, density, dilate, grey
+from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
 from annotate.geometry.stereo.schedule import Keyframe
-from annotate.geometry.stereo.views import Image, Mask, Views, colour_change, density, grey, grown
 
 # In levels over two pixels: soft clouds change less, skylines more.
 MAX_CHANGE = 6
@@ -29,7 +29,7 @@ SKY_TOLERANCE = 25
 
 
 def find_sky(
-    inverse_depth: Map, swept: Map, keyframe: Keyframe, views: Views, overlays: Mask
+    inverse_depth: FloatMap, swept: FloatMap, keyframe: Keyframe, views: PosedImages, overlays: Mask
 ) -> Mask:
     """The sky of `keyframe`, whose rival explanation is `inverse_depth`.
 
@@ -65,31 +65,28 @@ def _is_sky(near_misfit: float, far_misfit: float, colour: np.ndarray, scene_lev
 def _regions_at_top(barriers: Mask, overlays: Mask) -> Iterator[tuple[Mask, Mask]]:
     """Each region between the `barriers`, and its inside."""
     # Growing the barriers stops leaks through weak spots of an outline.
-    free = ~grown(barriers | overlays, 1)
+    free = ~dilate(barriers | overlays, 1)
     _, labels = cv2.connectedComponents(free.view(np.uint8), connectivity=4)
     top = np.argmin(overlays.all(axis=1))
     for label in np.setdiff1d(labels[top : top + OUTLINE], [0]):
-        inside = ~grown(labels != label, OUTLINE)
+        inside = ~dilate(labels != label, OUTLINE)
         if np.count_nonzero(inside) >= MIN_INSIDE:
             yield labels == label, inside
 
 
 def _shading_differences(
-    inverse_depth: Map, keyframe: Keyframe, views: Views
+    inverse_depth: FloatMap, keyframe: Keyframe, views: PosedImages
 ) -> Float[np.ndarray, "source height width"]:
     """Blurred brightness of the wider sources, less the keyframe's; NaN outside a source."""
 
-    def shading(frame: int) -> Map:
+    def shading(frame: int) -> FloatMap:
         return cv2.blur(grey(views.images[frame]).astype(np.float32), (9, 9))
 
-    wider = [source for side in keyframe.sources for source in side[-2:]]
-    landings = (land(inverse_depth, views.transfer(source, keyframe.frame)) for source in wider)
-    warped = np.array(
-        [
-            to.sample(shading(source), cv2.INTER_NEAREST)
-            for to, source in zip(landings, wider, strict=True)
-        ]
-    )
+    def warp(source: int) -> FloatMap:
+        there = reproject(inverse_depth, views.transfer(source, keyframe.frame))
+        return there.sample(shading(source), cv2.INTER_NEAREST)
+
+    warped = np.array([warp(source) for side in keyframe.sources for source in side[-2:]])
     return np.where(warped > 0, warped - shading(keyframe.frame), np.nan)
 
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from annotate.geometry.reprojection import Map
+from annotate.geometry.reprojection import FloatMap
 from annotate.geometry.stereo import semi_global
 from annotate.geometry.stereo.fusion import Surface
 from annotate.geometry.stereo.matching import Matcher
@@ -13,8 +13,8 @@ PLANE_SPACING = 1.5
 PLANE_COUNTS = (32, 64)
 # Steps are even in inverse depth far away, and even in ratio nearer than this share of the typical.
 KNEE = 0.5
-JUMP_PRICE = 100
-STEP_PRICE = 12
+JUMP_PENALTY = 100
+STEP_PENALTY = 12
 # Confidence is 1 where the cost rises by this much on both sides, this many planes away.
 SHARP_RISE = 10
 RISE_PLANES = 3
@@ -22,25 +22,24 @@ RISE_PLANES = 3
 
 def sweep(matcher: Matcher) -> Surface:
     """The best depth of every pixel. Confidence says how distinct its match is."""
-    keyframe = matcher.keyframe
-    span = float(np.log1p(keyframe.nearest / (KNEE * keyframe.typical)))
-    pixels = span * (1 + KNEE) * keyframe.typical * keyframe.parallax
+    keyframe, typical = matcher.keyframe, matcher.keyframe.median_inverse_depth
+    span = float(np.log1p(keyframe.max_inverse_depth / (KNEE * typical)))
+    pixels = span * (1 + KNEE) * typical * keyframe.parallax
     count = int(np.clip(pixels / PLANE_SPACING, *PLANE_COUNTS))
 
     def inverse_depth(plane: np.ndarray) -> np.ndarray:
-        return KNEE * keyframe.typical * np.expm1(plane * (span / (count - 1)))
+        return KNEE * typical * np.expm1(plane * (span / (count - 1)))
 
     planes = inverse_depth(np.arange(count))[:, None] * (0, 0, 1)
     costs = np.stack([matcher.plane_cost(plane) for plane in planes], axis=1)
-    totals = semi_global.aggregate(costs, matcher.image, JUMP_PRICE, STEP_PRICE)
-    best = semi_global.cheapest(totals)
+    totals = semi_global.aggregate(costs, matcher.image, JUMP_PENALTY, STEP_PENALTY)
+    best = semi_global.winner_takes_all(totals)
     height, width = best.shape
     first_plane = np.arange(height)[:, None] * count * width + np.arange(width)
 
-    def read(volume: np.ndarray, offset: int) -> Map:
-        return volume.take(first_plane + (best + offset).clip(0, count - 1) * width).astype(
-            np.float32
-        )
+    def read(volume: np.ndarray, offset: int) -> FloatMap:
+        at = first_plane + (best + offset).clip(0, count - 1) * width
+        return volume.take(at).astype(np.float32)
 
     # The lowest point of a parabola through three planes lies between them.
     before, here, after = (read(totals, offset) for offset in (-1, 0, 1))

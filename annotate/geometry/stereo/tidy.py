@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
+from annotate.geometry.image_ops import Image, colour_change, dilate, grey
 from annotate.geometry.reprojection import reciprocal
 from annotate.geometry.stereo.fusion import Surface
-from annotate.geometry.stereo.views import Image, colour_change, grey, grown
 
 # How far a matching window and its descriptors reach past an outline, in pixels.
 OVERHANG = 5
@@ -15,7 +15,7 @@ DEPTH_EDGE = 1.08
 STRONG_EDGE = 30
 FAINT_EDGE = 6
 # Confidence under which a pixel gives way to the median of a wide neighbourhood.
-GUESSED = 0.05
+LOW_CONFIDENCE = 0.05
 
 
 def trim_outlines(surface: Surface, image: Image) -> Surface:
@@ -24,7 +24,7 @@ def trim_outlines(surface: Surface, image: Image) -> Surface:
     A window that touches an object's outline follows the object, which so comes out too large.
     """
     change = colour_change(image)
-    yields = (change <= FAINT_EDGE + grey(image) // 8) & grown(change > STRONG_EDGE, OVERHANG - 1)
+    yields = (change <= FAINT_EDGE + grey(image) // 8) & dilate(change > STRONG_EDGE, OVERHANG - 1)
     inverse_depth = surface.inverse_depth.copy()
     for _ in range(OVERHANG):
         behind = cv2.erode(inverse_depth, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
@@ -46,6 +46,7 @@ def despeckle(surface: Surface) -> Surface:
         coarse = cv2.medianBlur(coarse, 5)
     wide = cv2.resize(coarse, size, interpolation=cv2.INTER_NEAREST_EXACT)
     stands_out = np.abs(surface.inverse_depth - wide) > (DEPTH_EDGE - 1) * wide
-    speck = stands_out & (surface.confidence < GUESSED) & (surface.confidence > 0) & (wide > 0)
+    is_guess = (surface.confidence < LOW_CONFIDENCE) & (surface.confidence > 0)
+    speck = stands_out & is_guess & (wide > 0)
     inverse_depth = cv2.medianBlur(np.where(speck, wide, surface.inverse_depth), 5)
     return Surface(surface.frame, inverse_depth, surface.confidence)

@@ -2,15 +2,12 @@
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, Float32, UInt8
+from jaxtyping import Bool
 from scipy.spatial import KDTree
 
+from annotate.geometry.image_ops import Grey
+from annotate.geometry.sift import Matches, Positions
 from annotate.geometry.tracking.patches import Warps
-
-Gray = UInt8[np.ndarray, "height width"]
-Positions = Float32[np.ndarray, "point 2"]
-Guides = tuple[Positions, Positions]
-"""Known matches between two frames."""
 
 MIN_GUIDES = 8
 _NEAREST_GUIDES = 5
@@ -18,8 +15,8 @@ _MAX_AREA_RATIO = 25
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.03)
 
 
-def follow(
-    before: Gray, after: Gray, start: Positions, levels: int, shift: np.ndarray | float = 0.0
+def optical_flow(
+    before: Grey, after: Grey, start: Positions, levels: int, shift: np.ndarray | float = 0.0
 ) -> Positions:
     """Pyramidal Lucas-Kanade flow from `start`, searched around `start + shift`."""
     end, _, _ = cv2.calcOpticalFlowPyrLK(
@@ -36,31 +33,31 @@ def follow(
     return end
 
 
-def follow_guided(
-    before: Gray, after: Gray, start: Positions, guides: Guides
+def guided_flow(
+    before: Grey, after: Grey, start: Positions, guides: Matches
 ) -> tuple[Warps, Bool[np.ndarray, "patch"]]:
-    """The warps in `after` of upright patches at `start`, and which of them lead back there.
+    """The warps in `after` of upright patches at `start`, and which pass a backward check.
 
-    The guides' homography takes out rotation, zoom and most perspective,
+    The `guides` are known matches. Their homography takes out rotation, zoom and most perspective,
     which Lucas-Kanade cannot follow; the nearest of them give each patch its parallax.
     """
     homography = _homography(guides, tolerance=0.02 * max(before.shape))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    steadied = cv2.warpPerspective(
+    rectified = cv2.warpPerspective(
         after, homography, after.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
-    steadied = _with_exposure_of(before, steadied)
-    parallax = _through(np.linalg.inv(homography), guides[1]) - guides[0]
+    rectified = _with_exposure_of(before, rectified)
+    parallax = _mapped(np.linalg.inv(homography), guides[1]) - guides[0]
     _, nearest = KDTree(guides[0]).query(start, _NEAREST_GUIDES)
     shift = np.median(parallax[nearest], axis=1)
-    end = follow(before, steadied, start, levels=2, shift=shift)
-    back = follow(steadied, before, end, levels=2, shift=-shift)
-    position = _through(homography, end)
-    axes = [_through(homography, end + axis) - position for axis in np.eye(2, dtype=np.float32)]
+    end = optical_flow(before, rectified, start, levels=2, shift=shift)
+    back = optical_flow(rectified, before, end, levels=2, shift=-shift)
+    position = _mapped(homography, end)
+    axes = [_mapped(homography, end + axis) - position for axis in np.eye(2, dtype=np.float32)]
     return np.stack([*axes, position], axis=-1), np.linalg.norm(back - start, axis=1) < 0.7
 
 
-def _homography(guides: Guides, tolerance: float) -> np.ndarray:
+def _homography(guides: Matches, tolerance: float) -> np.ndarray:
     homography, _ = cv2.findHomography(*guides, cv2.RANSAC, tolerance)
     if homography is None:
         return np.eye(3)
@@ -68,10 +65,10 @@ def _homography(guides: Guides, tolerance: float) -> np.ndarray:
     return homography if 1 / _MAX_AREA_RATIO < area_ratio < _MAX_AREA_RATIO else np.eye(3)
 
 
-def _through(homography: np.ndarray, points: Positions) -> Positions:
+def _mapped(homography: np.ndarray, points: Positions) -> Positions:
     return cv2.perspectiveTransform(np.ascontiguousarray(points)[None], homography)[0]
 
 
-def _with_exposure_of(model: Gray, image: Gray) -> Gray:
+def _with_exposure_of(model: Grey, image: Grey) -> Grey:
     gain = (cv2.mean(model)[0] + 1) / (cv2.mean(image)[0] + 1)
     return cv2.convertScaleAbs(image, alpha=gain)

@@ -18,13 +18,13 @@ def join_tracks(chunks: list[range], tracks: list[Tracks]) -> Tracks:
     for before, chunk, later in zip(chunks, chunks[1:], tracks[1:], strict=False):
         # A track that was held out in its chunk stays so.
         born = -(-born // HELD_OUT_ONE_IN) * HELD_OUT_ONE_IN
-        numbers, shifts = born + np.arange(later.track_count), np.zeros((later.track_count, 2))
+        ids, shifts = born + np.arange(later.track_count), np.zeros((later.track_count, 2))
         overlap = before.stop - chunk.start
         ends, starts = _same_corners(earlier, later, overlap)
-        numbers[later.track[starts]] = earlier.track[ends]
+        ids[later.track[starts]] = earlier.track[ends]
         shifts[later.track[starts]] = earlier.pixels[ends] - later.pixels[starts]
         pixels = later.pixels + shifts[later.track].astype(np.float32)
-        earlier = replace(later, track=numbers[later.track], pixels=pixels)
+        earlier = replace(later, track=ids[later.track], pixels=pixels)
         is_new = (earlier.track >= born) | (earlier.frame >= overlap)
         parts.append(replace(earlier, frame=earlier.frame + chunk.start).where(is_new))
         born += later.track_count

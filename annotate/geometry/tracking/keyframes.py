@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Int
 
-from annotate.geometry.tracking.table import Tracks
+from annotate.geometry.tracking.table import Tracks, evenly_spaced
 
 _MAX_MOTION = 0.04  # Of the image's longer side.
 _MIN_SHARED = 0.7
@@ -15,7 +15,7 @@ def choose_keyframes(tracks: Tracks) -> Int[np.ndarray, "keyframe"]:
     keyframes = _spaced(tracks, _MAX_MOTION * max(tracks.size))
     if len(keyframes) >= _MIN_KEYFRAMES:
         return keyframes
-    return np.union1d(keyframes, np.linspace(0, tracks.frame_count - 1, _MIN_KEYFRAMES, dtype=int))
+    return np.union1d(keyframes, evenly_spaced(tracks.frame_count, _MIN_KEYFRAMES))
 
 
 def _spaced(tracks: Tracks, max_motion: float) -> Int[np.ndarray, "keyframe"]:

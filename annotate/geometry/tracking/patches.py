@@ -18,7 +18,7 @@ _WINDOW = np.exp(-(_X**2 + _Y**2) / (2 * (0.7 * RADIUS) ** 2))
 _WINDOW /= _WINDOW.sum()
 _STEPS = 4
 # A corner looks the same at every scale, so its shape may only change where the image insists.
-_SHAPE_STIFFNESS = 0.3
+_SHAPE_DAMPING = 0.3
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Patches:
     step_from_error: Float32[np.ndarray, "patch 6 pixel"]
 
     @classmethod
-    def cut(cls, image: Image, warps: Warps) -> "Patches":
+    def extract(cls, image: Image, warps: Warps) -> "Patches":
         template = _sample(image, warps)
         squares = template.reshape(-1, _SIDE, _SIDE)
         across, down = np.gradient(squares, axis=2), np.gradient(squares, axis=1)
@@ -40,8 +40,8 @@ class Patches:
         descent -= (descent @ (template * _WINDOW)[..., None]) * template[:, None]
         weighted = descent * _WINDOW
         hessian = weighted @ descent.transpose(0, 2, 1)
-        stiffness = _SHAPE_STIFFNESS * (hessian[:, 2, 2] + hessian[:, 5, 5])
-        hessian += stiffness[:, None, None] * np.diag(np.array([1, 1, 0, 1, 1, 0], np.float32))
+        damping = _SHAPE_DAMPING * (hessian[:, 2, 2] + hessian[:, 5, 5])
+        hessian += damping[:, None, None] * np.diag(np.array([1, 1, 0, 1, 1, 0], np.float32))
         return cls(template, np.linalg.inv(hessian + 1e-6 * np.eye(6, dtype=np.float32)) @ weighted)
 
     def __getitem__(self, wanted: Bool[np.ndarray, "patch"]) -> "Patches":

@@ -4,26 +4,25 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, Int, UInt8
+from jaxtyping import Bool, Int
 
-from annotate.geometry.tracking.descriptors import Described
-from annotate.geometry.tracking.flow import Guides, Positions
-from annotate.geometry.tracking.overlays import overlay_mask, picture_box
+from annotate.geometry.overlays import Greys, logos_without_cameras, picture_area
+from annotate.geometry.sift import Matches, Positions, SiftFeatures, ransac_inliers
 from annotate.geometry.tracking.patches import RADIUS, Image, Patches, Warps, upright_warps
 
-Numbers = Int[np.ndarray, "patch"]
+TrackIds = Int[np.ndarray, "patch"]
 PerPatch = Bool[np.ndarray, "patch"]
-Sighting = tuple[int, Numbers, Positions]
+Observations = tuple[int, TrackIds, Positions]
 """A frame, and tracks that it sees, at OpenCV's pixel positions."""
 
 _MAX_STRETCH = 2.5
 _MAX_CORRECTION_PIXELS = 2.0
-# A patch that is carried over has met blur or a new viewpoint, and cannot look quite the same.
-_CARRY_SLACK = 0.1
+# After blur or a new viewpoint, a patch may correlate this much less.
+_TRANSFER_SLACK = 0.1
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrackerSettings:
     cells: int
     """The picture is cut into about this many squares, each of which gets one corner."""
     min_gradient: float
@@ -33,56 +32,58 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Features:
+class ActiveTracks:
     """Tracks in one frame, with what they look like."""
 
-    numbers: Numbers
+    ids: TrackIds
     warps: Warps
     patches: Patches
 
     @classmethod
-    def cut(cls, numbers: Numbers, positions: Positions, image: Image) -> "Features":
+    def extract(cls, ids: TrackIds, positions: Positions, image: Image) -> "ActiveTracks":
         warps = upright_warps(positions)
-        return cls(numbers, warps, Patches.cut(image, warps))
+        return cls(ids, warps, Patches.extract(image, warps))
 
     @property
     def positions(self) -> Positions:
         return self.warps[:, :, 2].copy()
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.ids)
 
-    def __getitem__(self, wanted: PerPatch) -> "Features":
-        return Features(self.numbers[wanted], self.warps[wanted], self.patches[wanted])
+    def __getitem__(self, wanted: PerPatch) -> "ActiveTracks":
+        return ActiveTracks(self.ids[wanted], self.warps[wanted], self.patches[wanted])
 
-    def __add__(self, other: "Features") -> "Features":
-        numbers, warps = np.r_[self.numbers, other.numbers], np.r_[self.warps, other.warps]
-        return Features(numbers, warps, self.patches + other.patches)
+    def __add__(self, other: "ActiveTracks") -> "ActiveTracks":
+        ids, warps = np.r_[self.ids, other.ids], np.r_[self.warps, other.warps]
+        return ActiveTracks(ids, warps, self.patches + other.patches)
 
 
-class Search:
-    def __init__(self, grays: UInt8[np.ndarray, "frame height width"], settings: Settings) -> None:
-        self.grays, self.settings = grays, settings
-        self.first_pixel, self.last_pixel = picture_box(grays)
-        self._is_clear = ~overlay_mask(grays)
-        self._described: dict[int, Described] = {}
+class PatchSearch:
+    def __init__(self, greys: Greys, settings: TrackerSettings) -> None:
+        self.greys, self.settings = greys, settings
+        # Compression lifts a black bar to this level where it meets the picture.
+        y, x = picture_area(greys, black=24, min_lit=0.4, relative=True)
+        self.first_pixel, self.last_pixel = np.array([[x.start, y.start], [x.stop - 1, y.stop - 1]])
+        self._logos, self.edges_stay = logos_without_cameras(greys)
+        self._sift: dict[int, SiftFeatures] = {}
 
     def image(self, frame: int) -> Image:
-        return cv2.GaussianBlur(self.grays[frame].astype(np.float32), (0, 0), self.settings.blur)
+        return cv2.GaussianBlur(self.greys[frame].astype(np.float32), (0, 0), self.settings.blur)
 
     def is_inside(self, positions: Positions) -> PerPatch:
         """Whether patches there show the scene, and no border or overlay."""
         low, high = self.first_pixel + RADIUS, self.last_pixel - RADIUS
         is_inside = ((positions >= low) & (positions <= high)).all(axis=1)
         x, y = positions[is_inside].astype(int).T
-        is_inside[is_inside] = self._is_clear[y, x]
+        is_inside[is_inside] = ~self._logos[y, x]
         return is_inside
 
     def align(
-        self, features: Features, predicted: Warps, image: Image, slack: float = 0.0
-    ) -> tuple[Features, PerPatch]:
-        """The features that are found near `predicted`, and which ones those are."""
-        warps, correlation = features.patches.align(image, predicted)
+        self, tracks: ActiveTracks, predicted: Warps, image: Image, slack: float = 0.0
+    ) -> tuple[ActiveTracks, PerPatch]:
+        """The tracks that are found near `predicted`, and which ones those are."""
+        warps, correlation = tracks.patches.align(image, predicted)
         stretch = np.linalg.norm(warps[:, :, :2], axis=1)
         correction = np.linalg.norm(warps[:, :, 2] - predicted[:, :, 2], axis=1)
         is_found = (
@@ -91,15 +92,17 @@ class Search:
             & ((stretch < _MAX_STRETCH) & (stretch > 1 / _MAX_STRETCH)).all(axis=1)
             & self.is_inside(warps[:, :, 2])
         )
-        return Features(features.numbers, warps, features.patches)[is_found], is_found
+        return ActiveTracks(tracks.ids, warps, tracks.patches)[is_found], is_found
 
-    def carry(self, sighting: Sighting, predicted: Warps, image: Image) -> Features:
-        """The tracks of `sighting` in `image`, found by the patches that they had there."""
-        source, numbers, positions = sighting
-        features = Features.cut(numbers, positions, self.image(source))
-        return self.align(features, predicted, image, _CARRY_SLACK)[0]
+    def transfer(self, observed: Observations, predicted: Warps, image: Image) -> ActiveTracks:
+        """The tracks of `observed` in `image`, with new templates from the frame that saw them."""
+        source, ids, positions = observed
+        tracks = ActiveTracks.extract(ids, positions, self.image(source))
+        return self.align(tracks, predicted, image, _TRANSFER_SLACK)[0]
 
-    def match(self, source: int, target: int) -> Guides:
-        for frame in {source, target} - self._described.keys():
-            self._described[frame] = Described.of(self.grays[frame], self._is_clear)
-        return self._described[source].match(self._described[target])
+    def match(self, source: int, target: int) -> Matches:
+        """The SIFT matches that agree with one epipolar geometry."""
+        for frame in {source, target} - self._sift.keys():
+            self._sift[frame] = SiftFeatures(self.greys[frame], 0.01, ~self._logos, root=True)
+        matches = self._sift[source].match(self._sift[target], ratio=0.8, cross_check=True)
+        return ransac_inliers(matches, cv2.findFundamentalMat, 2.0, confidence=0.999)

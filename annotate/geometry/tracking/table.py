@@ -42,7 +42,7 @@ class Tracks:
         is_step = np.pad((np.diff(track) == 0) & (np.diff(frame) == 1), 1)[:, None].astype(np.int8)
         steps = np.pad(np.diff(pixels, axis=0), ((1, 1), (0, 0))) * is_step
         velocity = (steps[:-1] + steps[1:]) / np.maximum(is_step[:-1] + is_step[1:], 1)
-        weight, track_count = _crowding(frame, pixels, size), int(track.max(initial=-1)) + 1
+        weight, track_count = _density_weights(frame, pixels, size), int(track.max(initial=-1)) + 1
         unsorted = cls(frame, track, pixels, velocity, weight, count, track_count, size)
         return unsorted.where(np.argsort(frame, kind="stable"))
 
@@ -65,12 +65,12 @@ class Tracks:
         return rows
 
     @cached_property
-    def travel(self) -> PerObservation:
+    def displacement(self) -> PerObservation:
         """How far it lies from where its track was born, in pixels."""
         return np.linalg.norm(self.pixels - self.pixels[self.first_rows[self.track]], axis=1)
 
     @cached_property
-    def sweep(self) -> Float[np.ndarray, "2 2 observation"]:
+    def shutter_shift(self) -> Float[np.ndarray, "2 2 observation"]:
         """How far a shutter would displace it that took a whole frame to roll across, or down."""
         delay = self.pixels / self.size - 0.5
         return np.ascontiguousarray(self.velocity.T[:, None] * delay.T)
@@ -104,8 +104,8 @@ class Tracks:
         """Only the tracks seen at least twice, numbered anew."""
         is_kept = self.lengths >= 2
         kept = self.only(is_kept)
-        numbers = np.cumsum(is_kept) - 1
-        return replace(kept, track=numbers[kept.track], track_count=int(is_kept.sum()))
+        ids = np.cumsum(is_kept) - 1
+        return replace(kept, track=ids[kept.track], track_count=int(is_kept.sum()))
 
     def split(self) -> tuple["Tracks", "Tracks"]:
         """The tracks to fit, and those held out to judge the fit."""
@@ -144,7 +144,18 @@ def region_count(size: tuple[int, int]) -> int:
     return int(np.ceil(np.array(size) * _REGIONS_ACROSS / max(size)).prod())
 
 
-def _crowding(frame: np.ndarray, pixels: Pixels, size: tuple[int, int]) -> PerObservation:
+def is_widespread(region: np.ndarray, is_moving: np.ndarray, share: float) -> bool:
+    """Whether that share of the regions has motion. Text can have more corners than the scene."""
+    counts = np.bincount(region)
+    return (10 * np.bincount(region, is_moving) > counts).sum() > share * np.count_nonzero(counts)
+
+
+def evenly_spaced(count: int, most: int) -> Int[np.ndarray, "chosen"]:
+    """At most `most` of the numbers below `count`, from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, most, dtype=int))
+
+
+def _density_weights(frame: np.ndarray, pixels: Pixels, size: tuple[int, int]) -> PerObservation:
     region = frame * _REGIONS_ACROSS**2 + region_of(pixels, size)
     counts = np.bincount(region)
     usual = len(region) / max(int(np.count_nonzero(counts)), 1)

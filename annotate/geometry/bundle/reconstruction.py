@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from annotate.geometry.bundle.adjust import resect, triangulate
 from annotate.geometry.bundle.errors import is_inlier, parallax_angles, track_errors
-from annotate.geometry.bundle.model import Projection, Views
+from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.interface import Anchors
 from annotate.geometry.tracking.table import Tracks
 
@@ -17,8 +17,8 @@ _PARALLAX_OVER_ERROR = 15.0
 _MIN_ERROR_PIXELS = 0.1
 
 
-class Scene:
-    def __init__(self, key_views: Views, keyframes: Int[np.ndarray, "key"], tracks: Tracks) -> None:
+class Reconstruction:
+    def __init__(self, key_views: CameraSet, keyframes: np.ndarray, tracks: Tracks) -> None:
         self.keyframes, self.tracks = keyframes, tracks
         self.fit = triangulate(key_views, tracks.in_frames(keyframes))
         self.is_inlier = is_inlier(self.fit)
@@ -32,17 +32,17 @@ class Scene:
         frames = range(self.tracks.frame_count)
         return [frames[start : start + _BATCH_FRAMES] for start in frames[::_BATCH_FRAMES]]
 
-    def seen_from(self, views: Views, frames: range) -> Projection:
+    def seen_from(self, views: CameraSet, frames: range) -> Projection:
         """The inliers as `frames` of the clip's `views` see them."""
         seen = self.tracks.in_frames(frames).only(self.is_inlier)
         return Projection(views[frames], self.fit.landmarks, seen)
 
-    def place_all_frames(
+    def register_all_frames(
         self,
         focal: Float[np.ndarray, "frame 2"],
-        can_shift: Bool[np.ndarray, "frame"],
+        translates: Bool[np.ndarray, "frame"],
         can_zoom: bool,
-    ) -> Views:
+    ) -> CameraSet:
         """Every frame's camera, fitted to the landmarks from the nearest keyframe's.
 
         Between keyframes the focal length changes as `focal` does.
@@ -52,11 +52,11 @@ class Scene:
         views = self.fit.views[nearest]
         views = replace(views, focal=views.focal * (focal / focal[self.keyframes[nearest]]))
         for frames in self.batches():
-            placed = resect(self.seen_from(views, frames), can_shift[frames], can_zoom)
+            placed = resect(self.seen_from(views, frames), translates[frames], can_zoom)
             views = views.with_frames(frames, placed.views)
         return views
 
-    def anchors(self, views: Views, frames: range) -> Anchors:
+    def anchors(self, views: CameraSet, frames: range) -> Anchors:
         """In the undistorted frames, which are counted from the first of `frames`."""
         fit = self.seen_from(views, frames)
         limit = 9 * np.median(fit.squared_errors) if len(fit.tracks) else 0

@@ -11,7 +11,7 @@ from annotate.geometry.tracking.table import Tracks, weighted_median
 Group = Bool[np.ndarray, "track"]
 
 _MIN_MATCHES = 16
-_STANDS_OUT = 4.0  # Times the median misfit.
+_OUTLIER_FACTOR = 4.0  # Times the median misfit.
 _FLAT_PIXELS = 0.3
 _RIVAL_SHARE, _MAX_RIVAL_SHARE = 0.3, 0.95
 
@@ -23,17 +23,17 @@ def suspect_groups(tracks: Tracks) -> tuple[Group, Group]:
     with the picture.
     """
     misfit, flat, steps = np.zeros((3, tracks.track_count))
-    is_drawn = np.random.default_rng(0).random(len(tracks)) < tracks.weight
+    is_sampled = np.random.default_rng(0).random(len(tracks)) < tracks.weight
     for pair in pairwise(range(tracks.frame_count)):
         one, other = tracks.shared_rows(*pair)
-        if is_drawn[one].sum() < _MIN_MATCHES:
+        if is_sampled[one].sum() < _MIN_MATCHES:
             continue
         matches, seen = (tracks.pixels[one], tracks.pixels[other]), tracks.track[one]
-        errors = _homography_errors(*matches, is_drawn[one], cv2.LMEDS)
+        errors = _homography_errors(*matches, is_sampled[one], cv2.LMEDS)
         misfit[seen] += errors / max(weighted_median(errors, tracks.weight[one]), _FLAT_PIXELS)
-        flat[seen] += _homography_errors(*matches, is_drawn[one], cv2.RANSAC) < 2 * _FLAT_PIXELS
+        flat[seen] += _homography_errors(*matches, is_sampled[one], cv2.RANSAC) < 2 * _FLAT_PIXELS
         steps[seen] += 1
-    is_fast, is_flat = misfit > _STANDS_OUT * steps, flat > steps / 2
+    is_fast, is_flat = misfit > _OUTLIER_FACTOR * steps, flat > steps / 2
     return _foreground(is_fast, tracks), _foreground(is_flat, tracks)
 
 
