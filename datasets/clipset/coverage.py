@@ -30,14 +30,17 @@ _POINTS_ACROSS = 3 * _RAYS_ACROSS
 _DEPTH_MARGIN = 1.1
 # A ray without depth ends within this factor of the typical depth.
 _GUESS_SPREAD = 2.0
-# What a probe is worth after each sighting. Above 0, so that views still differ once all is seen.
-_WORTH_ONCE_SEEN = 0.01
+# A probe's weight falls so with each view. Above 0, so that views still differ once all is seen.
+_WEIGHT_ONCE_SEEN = 0.01
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
 class Viewpoints:
-    """Cameras, with depth over their whole field of view if there is any; 0 is unknown."""
+    """These are cameras in OpenCV axes, with intrinsics divided by width and height.
+
+    Any depth spans the field of view, along the optical axis in the cameras' unit; 0 is unknown.
+    """
 
     camera_from_world: Float[np.ndarray, "view 4 4"]
     intrinsics: Float[np.ndarray, "view 3 3"]
@@ -60,44 +63,54 @@ class Viewpoints:
 def coverage(
     path: Viewpoints, views: Viewpoints, typical_depth: float = TYPICAL_MEDIAN_DEPTH
 ) -> Float[np.ndarray, " view"]:
-    """The share of the path's pixels, over all its frames, that each view sees."""
+    """Returns the share of the path's pixels, over all its frames, that each view sees.
+
+    `typical_depth` is in the cameras' unit, and counts only where nothing has any depth.
+
+    Example:
+        frames = Viewpoints(clip.camera_from_world, clip.intrinsics, clip.depth())
+        shares = coverage(frames[:16], frames[16:])
+    """
     return sightings(path, views, typical_depth).mean(axis=1)
 
 
 def is_related(
     path: Viewpoints, views: Viewpoints, typical_depth: float = TYPICAL_MEDIAN_DEPTH
 ) -> Bool[np.ndarray, " view"]:
-    """False for the views that see none of the path, and should be dropped."""
+    """Returns False for the views that see under 1% of the path, and should be dropped."""
     return coverage(path, views, typical_depth) >= MIN_COVERAGE
 
 
 def pick_covering(
     path: Viewpoints, views: Viewpoints, count: int, typical_depth: float = TYPICAL_MEDIAN_DEPTH
 ) -> list[int]:
-    """Up to `count` related views, each adding the most to those before it and the path's first."""
+    """Picks the indices of up to `count` related views that together see the most of the path.
+
+    Each adds the most to what the path's first frame and the views before it see.
+    """
     probes = _Probes.along(path, views, typical_depth)
     seen = probes.seen_from(views)
-    worth = np.where(probes.seen_from(path[:1])[0], _WORTH_ONCE_SEEN, 1.0)
-    is_open, picked = seen.mean(axis=1) >= MIN_COVERAGE, []
-    for _ in range(min(count, is_open.sum())):
-        best = int(np.argmax(np.where(is_open, seen @ worth, -1.0)))
+    weight = np.where(probes.seen_from(path[:1])[0], _WEIGHT_ONCE_SEEN, 1.0)
+    is_candidate, picked = seen.mean(axis=1) >= MIN_COVERAGE, []
+    for _ in range(min(count, is_candidate.sum())):
+        best = int(np.argmax(np.where(is_candidate, seen @ weight, -1.0)))
         picked.append(best)
-        is_open[best] = False
-        worth[seen[best]] *= _WORTH_ONCE_SEEN
+        is_candidate[best] = False
+        weight[seen[best]] *= _WEIGHT_ONCE_SEEN
     return picked
 
 
 def sightings(
     path: Viewpoints, views: Viewpoints, typical_depth: float = TYPICAL_MEDIAN_DEPTH
 ) -> Bool[np.ndarray, "view probe"]:
-    """Which probes each view sees. `typical_depth` counts only where nothing has any depth."""
+    """Returns which probes each view sees. Each frame of the path has 12 x 12, row by row."""
     return _Probes.along(path, views, typical_depth).seen_from(views)
 
 
 def is_at_place_of(
     views: Float[np.ndarray, "*batch view 4 4"], path: Float[np.ndarray, "*batch frame 4 4"]
 ) -> Bool[np.ndarray, "*batch view frame"]:
-    """Which cameras of a path stand where each view does, so that any depth would look the same."""
+    """Returns which cameras of a path lie within `STANDSTILL` world units of each view."""
     baselines = centres(views)[..., None, :] - centres(path)[..., None, :, :]
     return np.linalg.norm(baselines, axis=-1) < STANDSTILL
 

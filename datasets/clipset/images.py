@@ -8,7 +8,7 @@ from clipset.cameras import Intrinsics
 
 
 def fit_size(height: float, width: float, max_size: int | None) -> tuple[int, int]:
-    """The size with a long side of at most `max_size`, in the even numbers that H.264 needs."""
+    """Returns the height and width within `max_size` pixels, in the even numbers of H.264."""
     if max_size is None:
         return round(height), round(width)
     scale = min(1.0, max_size // 2 * 2 / max(height, width))
@@ -17,7 +17,7 @@ def fit_size(height: float, width: float, max_size: int | None) -> tuple[int, in
 
 
 def resize(image: np.ndarray, height: int, width: int, *, nearest: bool = False) -> np.ndarray:
-    """The whole field of view at another size, which leaves the intrinsics as they are.
+    """Resizes the whole of a (height, width, ...) image, which leaves its intrinsics as they are.
 
     Depth needs `nearest`: an average would blend holes and the two sides of an edge.
     """
@@ -36,7 +36,13 @@ def resize_and_crop(
     *,
     nearest: bool = False,
 ) -> tuple[Shaped[np.ndarray, "frame height width *channel"], Intrinsics]:
-    """The largest central window of the new shape, resized to it, and its intrinsics."""
+    """Crops the largest central window of the new shape, and resizes it to that many pixels.
+
+    The intrinsics, given and returned, are divided by width and height. Depth needs `nearest`.
+
+    Example:
+        frames, intrinsics = resize_and_crop(clip.frames(), clip.intrinsics, 256, 256)
+    """
     old_height, old_width = images.shape[1:3]
     rows, columns, window_from_image = central_window(old_height, old_width, height, width)
     windows = images[:, rows, columns]
@@ -47,7 +53,7 @@ def resize_and_crop(
 def central_window(
     old_height: int, old_width: int, height: int, width: int
 ) -> tuple[slice, slice, Float[np.ndarray, "3 3"]]:
-    """The rows and columns that `resize_and_crop` keeps, and what that does to image points."""
+    """Returns the rows and columns that `resize_and_crop` keeps, and its `window_from_image`."""
     scale = min(old_height / height, old_width / width)
     kept_height, kept_width = round(height * scale), round(width * scale)
     top, left = (old_height - kept_height) // 2, (old_width - kept_width) // 2

@@ -12,16 +12,22 @@ Picture = UInt8[np.ndarray, "height width 3"]
 Cameras = Float[np.ndarray, "frame 4 4"]
 
 ESTIMATE_BLUE, REFERENCE_GREEN = (31, 100, 235), (70, 190, 100)
-_PAPER, _NO_DEPTH, _WHITE = (244, 245, 247), (40, 40, 44), (255, 255, 255)
+_BACKGROUND, _NO_DEPTH, _WHITE = (244, 245, 247), (40, 40, 44), (255, 255, 255)
 _GAP = 2
-_SIGHT_LINES = 8
+_VIEW_TICKS = 8
 # The map spans at least this share of the scene's depth, so that jitter does not pass for a walk.
 _LEAST_SPAN = 0.2
 _SUBPIXEL_BITS = 4
 
 
 def draw_clip(clip: Clip, columns: int = 3, height: int = 96) -> Picture:
-    """Evenly spaced frames, each `height` tall, above their depth, and the path on the right."""
+    """Draws `columns` evenly spaced frames above their depth, with the path on the right.
+
+    The picture is RGB, and each frame in it is `height` pixels tall.
+
+    Example:
+        PIL.Image.fromarray(draw_clip(clip, columns=5)).save("clip.png")
+    """
     shown = np.linspace(0, len(clip) - 1, columns).round().astype(int)
     size = height, max(1, round(height * clip.width / clip.height))
     frames = [resize(frame, *size) for frame in clip.frames(shown)]
@@ -33,7 +39,7 @@ def draw_clip(clip: Clip, columns: int = 3, height: int = 96) -> Picture:
 
 
 def estimate_and_reference(clip: Clip) -> tuple[Cameras | None, Cameras | None]:
-    """The clip's two paths, each starting at the origin, so that they part as errors add up."""
+    """Returns both paths' `camera_from_world` from their first frames; None for a missing one."""
     estimate = clip.camera_from_world if clip.depth_cameras == "estimated" else None
     reference = clip.reference_camera_from_world
     return (
@@ -45,14 +51,14 @@ def estimate_and_reference(clip: Clip) -> tuple[Cameras | None, Cameras | None]:
 def colour_depth(
     depth: Float[np.ndarray, "*frame height width"],
 ) -> UInt8[np.ndarray, "*frame height width 3"]:
-    """Red is near, blue is far and dark grey is unknown, on one scale for all the frames."""
+    """Colours depth in RGB, on one log scale for all frames: red near, blue far, grey unknown."""
     is_known = depth > 0
     colours = np.full((*depth.shape, 3), _NO_DEPTH, np.uint8)
     if is_known.any():
-        nearness = -np.log(depth[is_known])
-        far, near = np.percentile(nearness, [1, 99])
+        log_disparity = -np.log(depth[is_known])
+        far, near = np.percentile(log_disparity, [1, 99])
         # Turbo's two ends are too dark to tell from unknown depth.
-        levels = np.interp(nearness, [far, near + 1e-6], [16, 240]).astype(np.uint8)
+        levels = np.interp(log_disparity, [far, near + 1e-6], [16, 240]).astype(np.uint8)
         colours[is_known] = cv2.applyColorMap(levels[:, None], cv2.COLORMAP_TURBO)[:, 0, ::-1]
     return colours
 
@@ -60,18 +66,21 @@ def colour_depth(
 def draw_paths(
     estimate: Cameras | None, reference: Cameras | None, side: int, least_span: float = 0.0
 ) -> Picture:
-    """The x-z plane from above, with a dot at the start and ticks where the camera looks."""
+    """Draws paths of `camera_from_world` from above, `side` pixels square, with x right and z up.
+
+    A dot marks the start, and ticks the view. The map spans at least `least_span` world units.
+    """
     styles = [(reference, REFERENCE_GREEN, 3.0), (estimate, ESTIMATE_BLUE, 1.0)]
     paths = [(invert(path), colour, weight) for path, colour, weight in styles if path is not None]
     ground = np.concatenate([world_from_camera[:, [0, 2], 3] for world_from_camera, *_ in paths])
     middle = (ground.min(axis=0) + ground.max(axis=0)) / 2
     # A path with no length at all is drawn as a point, whatever its rounding errors.
     scale = 0.72 * side / max(np.ptp(ground, axis=0).max(), least_span, 1e-6)
-    picture = np.full((side, side, 3), _PAPER, np.uint8)
+    picture = np.full((side, side, 3), _BACKGROUND, np.uint8)
     for world_from_camera, colour, weight in paths:
         points = side / 2 + (world_from_camera[:, [0, 2], 3] - middle) * scale * (1, -1)
         tips = points + 0.09 * side * world_from_camera[:, [0, 2], 2] * (1, -1)
-        ticks = np.linspace(0, len(points) - 1, _SIGHT_LINES).round().astype(int)
+        ticks = np.linspace(0, len(points) - 1, _VIEW_TICKS).round().astype(int)
         thickness = max(1, round(weight * side / 150))
         _stroke(picture, np.stack([points, tips], axis=1)[ticks], colour, 1 + side // 600)
         _stroke(picture, points[None], colour, thickness)

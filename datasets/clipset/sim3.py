@@ -10,7 +10,7 @@ from clipset.cameras import Points, Transforms, invert, nearest_rotation, rigid,
 
 @dataclass(frozen=True)
 class Sim3:
-    """x -> scale * rotation @ x + translation."""
+    """The similarity x -> scale * rotation @ x + translation, from one world to another."""
 
     scale: float
     rotation: Float[np.ndarray, "3 3"]
@@ -18,13 +18,15 @@ class Sim3:
 
     @classmethod
     def identity(cls) -> "Sim3":
+        """Returns the similarity that moves nothing."""
         return cls(1.0, np.eye(3), np.zeros(3))
 
     def move_points(self, points: Points) -> Points:
+        """Returns the (..., 3) points of the old world in the new one."""
         return self.scale * points @ self.rotation.T + self.translation
 
     def move_cameras(self, camera_from_world: Transforms) -> Transforms:
-        """Cameras that see the moved points at the same pixels, `scale` times as deep."""
+        """Returns cameras that see the moved points at the same pixels, `scale` times as deep."""
         scaled_from_moved = invert(rigid(self.rotation, self.translation))
         return scale_world(camera_from_world, self.scale) @ scaled_from_moved
 
@@ -36,9 +38,13 @@ def fit_sim3(
     *,
     with_scale: bool = True,
 ) -> Sim3:
-    """The least-squares `target_from_source` (Umeyama, 1991).
+    """Fits the least-squares `target_from_source` to pairs of points (Umeyama, 1991).
 
-    Points on a line leave the turn about that line arbitrary; coincident ones keep scale 1.
+    The result is rigid unless `with_scale`. Points on a line leave the rotation about that line
+    arbitrary, and coincident ones keep scale 1.
+
+    Example:
+        aligned = fit_sim3(centres(estimate), centres(reference)).move_cameras(estimate)
     """
     share = np.ones(len(source)) if weights is None else np.asarray(weights, np.float64)
     share = share / share.sum()

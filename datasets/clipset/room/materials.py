@@ -116,10 +116,10 @@ def landscape(hue: float, frame: Colour) -> Material:
 
     def draw(rng: np.random.Generator, height: int, width: int) -> Texture:
         texture = paint(colour(hue + 0.5, 0.2, 0.97), 0.02)(rng, height, width)
-        for nearness in (0.1, 0.4, 0.7, 1.0):
+        for forward in (0.1, 0.4, 0.7, 1.0):  # From the farthest range to the nearest.
             ridge = 0.07 * _noise(rng, 1, width, 22) + 0.015 * _noise(rng, 1, width, 5)
-            below = np.arange(height)[:, None] > (0.3 + 0.5 * nearness + ridge) * height
-            hill = colour(hue + 0.1 * nearness, 0.25 + 0.4 * nearness, 0.85 - 0.45 * nearness)
+            below = np.arange(height)[:, None] > (0.3 + 0.5 * forward + ridge) * height
+            hill = colour(hue + 0.1 * forward, 0.25 + 0.4 * forward, 0.85 - 0.45 * forward)
             texture[below] = fabric(hill)(rng, height, width)[below]
         for ink, thickness in (((245, 243, 235), 14), (frame, 6)):
             cv2.rectangle(texture, (0, 0), (width - 1, height - 1), ink, thickness)

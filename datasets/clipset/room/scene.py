@@ -11,7 +11,7 @@ from clipset.room.furniture import Decor
 
 
 class Room:
-    """The same room for the same seed. `size` is its length, breadth and height in metres."""
+    """A seed always gives the same room, whose `size` is its extent in x, y and z in metres."""
 
     def __init__(self, seed: int) -> None:
         rng = np.random.default_rng(seed)
@@ -26,7 +26,7 @@ class Room:
         self._world_from_face[:, 3, 2] = 1
 
     def clearance(self, points: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch"]:
-        """The distance to the nearest surface; 0 inside furniture and outside the room."""
+        """Returns the metres to the nearest surface: 0 inside furniture and outside the room."""
         to_shell = (self.size / 2 - np.abs(points - self.size * (0, 0, 0.5))).min(axis=-1)
         return np.min([to_shell.clip(0), *(box.distance(points) for box in self._boxes)], axis=0)
 
@@ -37,7 +37,11 @@ class Room:
         height: int,
         width: int,
     ) -> tuple[UInt8[np.ndarray, "height width 3"], Float32[np.ndarray, "height width"]]:
-        """An anti-aliased RGB image, and the exact depth at each pixel's centre (0: nothing)."""
+        """Renders an anti-aliased RGB image, and the exact depth at each pixel's centre.
+
+        The camera has OpenCV axes, and its intrinsics are divided by width and height. Depth is in
+        metres along the optical axis, and 0 where nothing is seen.
+        """
         # Samples lie half a pixel apart, so every odd one is a pixel's centre.
         sample_from_world = in_pixels(intrinsics, 2 * height, 2 * width) @ camera_from_world[:3]
         samples, inverse_depth = raster.draw(

@@ -16,14 +16,14 @@ from clipset.room.scene import Room
 PathKind = Literal["tour", "straight", "pan", "still"]
 
 # Cameras keep this many metres from the furniture along the walls.
-_ELBOW_ROOM = 0.5
+_CLEARANCE = 0.5
 # A level camera that looks along the world's x axis.
 _WORLD_FROM_LEVEL_CAMERA = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 @dataclass(frozen=True)
 class Tour:
-    """A rendered clip with its exact cameras, and depth in metres."""
+    """A tour holds RGB frames with their exact cameras, and their depth in metres."""
 
     frames: UInt8[np.ndarray, "frame height width 3"]
     depth: Float32[np.ndarray, "frame height width"]
@@ -32,7 +32,7 @@ class Tour:
     timestamps_us: Int[np.ndarray, "frame"]
 
     def save(self, folder: Path | str, clip_id: str) -> None:
-        """Write `clip_id`.mp4, `clip_id`.txt and depth/<timestamp>.png, in millimetres."""
+        """Writes `clip_id`.mp4, `clip_id`.txt and depth/<timestamp>.png, in millimetres."""
         # Rendering alone must not need PyAV.
         from clipset.posefile import Trajectory, write_pose_file
         from clipset.video import write_video
@@ -56,10 +56,13 @@ def render_tour(
     path: PathKind = "tour",
     fps: float = 30,
 ) -> Tour:
-    """Film `Room(seed)` at a walking pace, so that a lower `fps` gives wider baselines.
+    """Films `Room(seed)` at a walking pace, so that a lower `fps` gives wider baselines.
 
     A "tour" circles the room by hand, looking across it; "straight" moves forward without turning;
-    "pan" turns on the spot; "still" does not move.
+    "pan" turns on the spot; "still" does not move. Sizes are in pixels.
+
+    Example:
+        render_tour(seed=0, frame_count=60, height=256, width=384).save("rooms/0", "room")
     """
     if path not in get_args(PathKind):
         raise ValueError(f"path must be one of {get_args(PathKind)}, not {path!r}")
@@ -79,7 +82,7 @@ def _walk(
     rng: np.random.Generator, room: Room, seconds: Float[np.ndarray, "frame"], path: PathKind
 ) -> Float[np.ndarray, "frame 4 4"]:
     """`camera_from_world` on or inside an ellipse that clears the furniture."""
-    radii = room.size[:2] / 2 - FURNISHED_MARGIN - _ELBOW_ROOM
+    radii = room.size[:2] / 2 - FURNISHED_MARGIN - _CLEARANCE
     start, speed, eye_level, tilt = rng.uniform((0, 0.5, 1.35, 0.14), (2 * np.pi, 0.8, 1.6, 0.28))
     direction = rng.choice([-1, 1])
     walked = speed * seconds
@@ -88,12 +91,8 @@ def _walk(
     yaw = np.arctan2(-ground[:, 1], -ground[:, 0])
 
     # Slow waves in yaw, pitch, roll and height stand for the hand that holds the camera.
-    phase = rng.uniform(0, 2 * np.pi, 4) + seconds[:, None] * rng.uniform(0.7, 1.3, 4) * (
-        0.6,
-        1,
-        2,
-        3,
-    )
+    start_phase, rate = rng.uniform(0, 2 * np.pi, 4), rng.uniform(0.7, 1.3, 4)
+    phase = start_phase + seconds[:, None] * rate * (0.6, 1, 2, 3)
     sway = np.sin(phase) * (0.3, 0.05, 0.012, 0.025) * (path == "tour")
     if path == "straight":
         crossing = 1.5 * np.linalg.norm(ground[0])  # A long clip slows down to stay in the room.
