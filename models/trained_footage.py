@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from clipset.collection import ClipSet
 from clipset.curation.duplicates import Footage, connect
 from clipset.curation.splits import Mask, equal_keys, linked_videos, same_video, video_digest
+from clipset.curation.stored_landmarks import with_landmarks
 from clipset.errors import InputError
 from clipset.files import writing_whole
 from clipset.weights import first_line
@@ -39,7 +40,7 @@ class TrainedFootage:
 
     @classmethod
     def of(cls, clips: ClipSet, is_used: Mask) -> Self:
-        return cls(_rows(clips).filter(is_used))
+        return cls(_rows(with_landmarks(clips)).filter(is_used))
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -67,11 +68,11 @@ class TrainedFootage:
 
     def lacking_in(self, clips: ClipSet) -> list[str]:
         """The run's own clips that are gone, or whose content has changed."""
-        return _without(self._own, _rows(clips), "id")["id"].to_pylist()
+        return _without(self._own, _rows(clips.table), "id")["id"].to_pylist()
 
     def exposes(self, clips: ClipSet) -> Mask:
         """Which clips share a source video or near-duplicate footage with those trained on."""
-        rows = _rows(clips)
+        rows = _rows(with_landmarks(clips))
         # A recorded clip that is among the rows needs no second place in the search.
         both = pa.concat_tables([rows, _without(self.table, rows)])
         is_trained = np.ones(len(both), bool)
@@ -89,10 +90,10 @@ class TrainedFootage:
 UNRECORDED = TrainedFootage(SCHEMA.empty_table(), is_complete=False)
 
 
-def _rows(clips: ClipSet) -> pa.Table:
-    columns = {name: clips.table[name] for name in ("id", "frame_count", "signature")}
-    columns["digest"] = pc.struct_field(clips.table["origin"], "digest")
-    columns["video"] = linked_videos(clips.table)
+def _rows(clips: pa.Table) -> pa.Table:
+    columns = {name: clips[name] for name in ("id", "frame_count", "signature")}
+    columns["digest"] = pc.struct_field(clips["origin"], "digest")
+    columns["video"] = linked_videos(clips)
     columns["is_inherited"] = pa.repeat(False, len(clips))
     return pa.table(columns, SCHEMA)
 

@@ -1,6 +1,5 @@
 """The clips of a run. They are chosen when it starts, and later only looked up in its record."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -95,9 +94,12 @@ def recorded_footage(checkpoint: Path, clips: ClipSet | None = None) -> TrainedF
         return UNRECORDED
     plan = Plan.read(checkpoint)
     for root in [*([clips.output.root] if clips else []), plan.data]:
-        with suppress(InputError):  # The dataset or its subset may be gone.
-            if footage := _by_fingerprint(plan, open_clips(root, plan.subset)):
-                return replace(footage, is_complete=plan.start == SCRATCH)
+        try:
+            dataset = open_clips(root, plan.subset)
+        except InputError:  # The dataset or its subset may be gone.
+            continue
+        if footage := _by_fingerprint(plan, dataset):
+            return replace(footage, is_complete=plan.start == SCRATCH)
     return UNRECORDED
 
 

@@ -49,16 +49,17 @@ def train(output: str | Path, run: str | Path, options: TrainOptions) -> Path:
             )
         if fabric.is_global_zero:
             lock.enter_context(sole_writer(run, run / "lock"))
-        fabric.barrier()
+        else:
+            fabric.barrier()  # The first process goes ahead, and fills the dataset's caches once.
         step = max(saved_steps(run), default=0)
         if step:
             clips = resumed_clips(output, sampling, options, step_folder(run, step))
         else:
             clips = new_clips(output, sampling, options, start)
-        data, fingerprint = (
-            clips.samples.outputs[0].output.root,
-            clips_fingerprint(clips.samples.clips()),
-        )
+        if fabric.is_global_zero:
+            fabric.barrier()
+        data = clips.samples.outputs[0].output.root
+        fingerprint = clips_fingerprint(clips.samples.clips())
         if fabric.broadcast(fingerprint) != fingerprint:
             raise InputError(f"{output}: changed while the run's processes opened it; start again")
         plan = Plan(model, recipe, start, str(data), options.subset, fingerprint)

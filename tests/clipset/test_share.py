@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clipset import InputError
+from clipset.curation.signatures import SIGNATURE
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import Sampling, TrainingSamples, held_out_share, make_split
@@ -18,6 +19,10 @@ from clipset.schema import SIGNATURE_HASHES, SUMMARY
 class Clips(SimpleNamespace):
     def __len__(self):
         return len(self.table)
+
+
+def signature(look):
+    return np.random.default_rng(look).bytes(8 * SIGNATURE_HASHES).ljust(SIGNATURE.itemsize, b"\0")
 
 
 def clips_of(videos, lengths=None, looks=None, **columns):
@@ -30,7 +35,7 @@ def clips_of(videos, lengths=None, looks=None, **columns):
             "frame_count": lengths[row] if lengths else 100,
             "scale_source": "none",
             "depth_cameras": "estimated",
-            "signature": np.random.default_rng(look).bytes(8 * SIGNATURE_HASHES),
+            "signature": signature(look),
             "origin": {"digest": f"{video:024x}"},
         }
         | {name: values[row] for name, values in columns.items()}

@@ -12,6 +12,8 @@ import clipset
 from clipset import InputError
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
+from clipset.samples import held_out_share
+from clipset.schema import SIGNATURE_HASHES
 from clipset.subsets import write_subset
 from models.checkpoint import find_checkpoint, saved_steps, step_folder
 from models.generation.choice import chosen_split
@@ -200,3 +202,19 @@ def test_excluding_a_video_excludes_its_pieces(brief, tmp_path, capsys):
     assert listed(tmp_path / "run") == ["c"]
     found = marks(tmp_path / "run", tmp_path / "out", clips=("tour.mp4",))
     assert found == {"tour_0": False, "tour_16": False}
+
+
+def test_a_cropped_copy_among_rows_from_0_2_is_not_held_out(brief, tmp_path):
+    tour = render_tour(1, 11, 144, 256, fps=4)
+    crop = replace(tour, frames=tour.frames[:, 14:130, 26:230].copy())
+
+    def old_row(tour, clip_id):
+        hashes = tour_row(tour, clip_id)["signature"][0].as_py()[: 8 * SIGNATURE_HASHES]
+        return tour_row(tour, clip_id, signature=hashes)
+
+    original, copy = old_row(tour, "original"), old_row(crop, "copy")
+    for name, rows in {"data": [original], "copies": [copy], "both": [original, copy]}.items():
+        write_rows(tmp_path / name, rows)
+    assert not held_out_share(clipset.open(tmp_path / "both")).any()
+    train(tmp_path / "data", tmp_path / "run", brief)
+    assert marks(tmp_path / "run", tmp_path / "out", tmp_path / "copies") == {"copy": True}
