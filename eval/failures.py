@@ -47,7 +47,7 @@ def charge_failures(rows: Sequence[Row], keys: Iterable[str]) -> None:
     """
     failures = list(map(is_failure, rows))
     for key in keys:
-        scores = [row.get(headline(key), row.get(key)) for row in rows]
+        scores: list[Any] = [row.get(headline(key), row.get(key)) for row in rows]
         sound = [score for score, failed in zip(scores, failures, strict=True) if not failed]
         mean = float(np.mean(sound)) if sound else None
         for row, score, failed in zip(rows, scores, failures, strict=True):

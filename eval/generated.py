@@ -22,6 +22,8 @@ class Record:
     """How many leading frames are copies of a given image."""
     target: dict[str, Any] | None = None
     """The digest of the source video as `footage`, and the target's `source_frames` in it."""
+    is_real: bool = False
+    """Whether the video is that target itself, which no model made."""
 
     def marks(self) -> dict[str, Any]:
         """What the video's row of a report says of it."""
@@ -36,22 +38,27 @@ def part_of(path: Path, part: str) -> Path:
 
 def output_holding(path: Path, part: str) -> Path | None:
     """The output in whose folder `part` this path lies."""
-    outputs = (output for output, _ in _places(path.resolve(), part))
+    outputs = (folder.parent for folder, _ in _places(path.resolve(), part))
     return next((output for output in outputs if (output / GENERATED).is_dir()), None)
 
 
 def frame_lists_of(videos: Path) -> Path | None:
     """The folder of their pose files, if `videos` is all or a part of an output's videos."""
     places = _places(videos.parent if is_one_video(videos) else videos, GENERATED, TARGETS)
-    return next(filter(Path.is_dir, (output / CAMERAS / below for output, below in places)), None)
+    lists = (folder.parent / CAMERAS / below for folder, below in places)
+    return next(filter(Path.is_dir, lists), None)
 
 
-def read_record(video: Path, part: str = GENERATED) -> Record:
+def read_record(video: Path) -> Record:
     """An empty one for a video from elsewhere."""
-    places = _places(video, part)
-    paths = (output / RECORDS / below.parent / f"{below.stem}.json" for output, below in places)
-    if (path := next(filter(Path.is_file, paths), None)) is None:
-        return Record()
+    for folder, below in _places(video, GENERATED, TARGETS):
+        if (path := folder.parent / RECORDS / below.parent / f"{below.stem}.json").is_file():
+            record = _parse_record(path)
+            return record if folder.name == GENERATED else Record(False, 0, record.target, True)
+    return Record()
+
+
+def _parse_record(path: Path) -> Record:
     match read_json(path):
         case {
             "exposed": bool() | None as exposed,
@@ -79,9 +86,9 @@ def count_exposure(rows: Sequence[dict[str, Any]]) -> dict[str, int]:
 
 
 def _places(path: Path, *parts: str) -> Iterator[tuple[Path, Path]]:
-    """Each folder that has `path` below one of its `parts`, and the path from that part on."""
+    """Each folder above `path` that is named as one of `parts`, and the path from there on."""
     # As named, and where its links lead: either may be the one inside an output.
     for whole in dict.fromkeys((Path(os.path.normpath(path.absolute())), path.resolve())):
         for folder in (whole, *whole.parents):
             if folder.name in parts:
-                yield folder.parent, whole.relative_to(folder)
+                yield folder, whole.relative_to(folder)

@@ -61,7 +61,7 @@ def print_exposure(report: Report) -> None:
             f"({some(names, MAX_EXAMPLES)})."
         )
     if count := report["exposure_unknown"]:
-        print_line(f"No record says whether a model trained on {counted(count, 'video')}.")
+        print_line(f"Not known to be held out, for want of a record: {counted(count, 'video')}.")
 
 
 def print_failures(report: Report, prefix: str = "") -> None:
@@ -86,8 +86,8 @@ def print_omissions(report: Report) -> None:
     missing = report.get("missing") or {}
     if names := [name for name in report.get("unpaired", ()) if name not in missing]:
         print_line(f"{len(names)} left out for want of a pair: {some(names, MAX_LISTED)}")
-    if names := report.get("references_without_video"):
-        print_line(f"References without a video: {len(names)} ({some(names, MAX_EXAMPLES)})")
+    if unused := report.get("references_without_video"):
+        print_line(f"References without a video: {len(unused)} ({some(unused, MAX_EXAMPLES)})")
 
 
 def progress_bar() -> Progress:

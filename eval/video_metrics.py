@@ -47,15 +47,18 @@ def evaluate_videos(
     targets: str | Path,
     *,
     skip_first: bool = False,
+    max_size: int | None = None,
     i3d_weights: str | Path | None = None,
     alexnet_weights: str | Path | None = None,
 ) -> Report:
     """The figures of the command, whose options these are."""
+    if max_size is not None and max_size < 1:
+        raise InputError("--max-size must be at least 1")
     folders = part_of(Path(generated), GENERATED), part_of(Path(targets), TARGETS)
     pairs, missing, unpaired = _pair_videos(*folders)
     from eval.video.scorer import Scorer  # After the checks, since torch is slow to import.
 
-    scorer = Scorer(i3d_weights, alexnet_weights)
+    scorer = Scorer(i3d_weights, alexnet_weights, max_size)
     per_video = {}
     totals: dict[str, defaultdict[int, float]] = defaultdict(lambda: defaultdict(float))
     with progress_bar() as progress:
@@ -84,6 +87,7 @@ def evaluate_videos(
             "generated": str(generated),
             "targets": str(targets),
             "skip_first": skip_first,
+            "max_size": max_size,
             "device": str(scorer.device),
             "weights": scorer.weights,
             "versions": versions("torch", "torchmetrics", "av"),
@@ -132,12 +136,12 @@ def _pair_videos(
 def _pair(video: Video, target: Video) -> Pair:
     if (count := video.frame_count()) != (target_count := target.frame_count()):
         raise InputError(f"{video.path} has {count} frames and {target.path} has {target_count}")
-    record, shown = read_record(video.path), read_record(target.path, TARGETS).target
-    if difference := target_difference(record.target, shown):
+    record, shown = read_record(video.path), read_record(target.path)
+    if difference := target_difference(record.target, shown.target):
         raise InputError(
             f"{video.path} was made for another target than {target.path}: {difference}"
         )
-    return Pair(video, target, replace(record, target=shown))
+    return Pair(video, target, replace(record, target=shown.target if shown.is_real else None))
 
 
 def main(
@@ -149,6 +153,7 @@ def main(
     plot: Path | None = None,
     json: Path | None = None,
     skip_first: bool = False,
+    max_size: int | None = None,
 ) -> None:
     """Score generated videos against their targets: FVD, SSIM, LPIPS, PSNR and MSE.
 
@@ -161,11 +166,13 @@ def main(
         json: Where to save the figures, by video and by frame index, and the settings.
         skip_first: Leave each video's first frame, which the model was given, out of the
             published protocol's means too.
+        max_size: Shrink frames with a longer side to it, to compare models of two sizes.
     """
     report = evaluate_videos(
         generated,
         targets,
         skip_first=skip_first,
+        max_size=max_size,
         i3d_weights=i3d_weights,
         alexnet_weights=alexnet_weights,
     )

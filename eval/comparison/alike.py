@@ -13,7 +13,6 @@ SAME_FRAMES = "generate both with one --split"
 SAME_PATH_TOLERANCE = 5e-4
 _MUST_BE_EQUAL = {
     "frames": "has another number of frames in each run",
-    "size": "is scored at another size in each run; see --max-size",
     "left_out": f"has other frames left out in each run; {SAME_CONDITIONING}",
     "given_frames": "begins with another number of copied frames in each run",
 }
@@ -54,6 +53,9 @@ def _difference(first: Row, second: Row) -> str | None:
     shared = {key for key in first if first[key] is not None and second.get(key) is not None}
     if difference := target_difference(first.get("target"), second.get("target")):
         return f"has other target frames in each run ({difference}); {SAME_FRAMES}"
+    if "size" in shared and first["size"] != second["size"]:
+        sizes = " against ".join("{1}x{0}".format(*row["size"]) for row in (first, second))
+        return f"is scored at another size in each run ({sizes}); score both with one --max-size"
     for key, cause in _MUST_BE_EQUAL.items():
         if key in shared and first[key] != second[key]:
             return cause

@@ -23,7 +23,8 @@ def summarise_with_failures(
 ) -> Report:
     """A failure is a rejected clip, one without depth where the sensor has some, or no caption."""
     rejected = {each["id"] for each in clips.rejections if each["kind"] in ANNOTATOR_FAULTS}
-    lacking = {key: set(rejected) for key in GEOMETRY_SCORES} | {k: set() for k in CAPTION_SCORES}
+    lacking = {key: set(rejected) for key in GEOMETRY_SCORES}
+    lacking |= {key: set[str]() for key in CAPTION_SCORES}
     for clip in clips:
         if rows[clip.id].get("depth_coverage") == 0:
             lacking["aligned_depth_within_1_25"].add(clip.id)

@@ -12,6 +12,7 @@ from jaxtyping import UInt8
 
 from clipset.devices import default_device, without_tensorfloat32
 from clipset.errors import InputError
+from clipset.images import fit_size, resize
 from eval.video import checkpoints, i3d
 from eval.video.degeneracy import contrast, is_flat_beside
 from eval.video.frame_scores import MIN_SIDE, frame_scores, load_lpips
@@ -36,8 +37,13 @@ class Scored:
 class Scorer:
     """Holds the networks whose weights were found, and the features of the videos so far."""
 
-    def __init__(self, i3d_weights: str | Path | None, alexnet_weights: str | Path | None) -> None:
-        self.device = default_device()
+    def __init__(
+        self,
+        i3d_weights: str | Path | None,
+        alexnet_weights: str | Path | None,
+        max_size: int | None,
+    ) -> None:
+        self.device, self._max_size = default_device(), max_size
         found = checkpoints.FoundWeights()
         self.weights, self.not_computed = found.files, found.not_computed
         i3d_path = found.find("fvd", checkpoints.I3D, i3d_weights)
@@ -87,8 +93,10 @@ class Scorer:
                     f"{generated.path} is {width}x{height} and {target.path} is "
                     f"{target_width}x{target_height}; crop and resize the targets as the model did"
                 )
-            if min(height, width) < MIN_SIDE:
+            size = fit_size(height, width, self._max_size)
+            if min(size) < MIN_SIDE:
                 raise InputError(
                     f"{generated.path}: frames must be at least {MIN_SIDE} pixels a side"
                 )
-            yield np.array([first, *islice(pairs, max(0, BATCH_PIXELS // (height * width) - 1))])
+            batch = [first, *islice(pairs, max(0, BATCH_PIXELS // (height * width) - 1))]
+            yield np.array([[resize(frame, *size) for frame in pair] for pair in batch])

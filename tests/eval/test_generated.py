@@ -114,7 +114,8 @@ def test_plots_are_marked(out, tmp_path, monkeypatch):
 def test_a_link_keeps_the_mark_and_real_frames_have_none(out, tmp_path):
     (tmp_path / "link").symlink_to(out / "generated")
     assert evaluate_videos(tmp_path / "link", out)["exposed"] == 1
-    assert evaluate_videos(out / "targets", out)["exposed"] == 0
+    real = evaluate_videos(out / "targets", out)
+    assert (real["exposed"], real["exposure_unknown"]) == (0, 0)
 
 
 def test_records_may_be_absent_but_not_damaged(out, tmp_path):
@@ -146,6 +147,18 @@ def test_a_deleted_video_is_missing_and_other_targets_are_refused(out, room, tmp
 def test_videos_are_not_scored_against_another_runs_targets(out, room, tmp_path):
     with pytest.raises(InputError, match="was made for another target than"):
         evaluate_videos(out, write_output(tmp_path, room, (1, 3, 5, 7)))
+
+
+def test_models_of_two_sizes_are_compared_at_one(out, tmp_path):
+    large = write_output(tmp_path, rendered_room(7, 64))
+    small = evaluate_videos(out, out)
+    with pytest.raises(
+        InputError, match=r"\(32x32 against 64x64\); score both with one --max-size"
+    ):
+        compare.compare_runs(small, evaluate_videos(large, large))
+    assert (
+        compare.compare_runs(small, evaluate_videos(large, large, max_size=32))["videos_all"] == 3
+    )
 
 
 def test_every_copied_frame_is_left_out(out, room, tmp_path):
