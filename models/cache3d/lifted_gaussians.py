@@ -76,9 +76,10 @@ class LiftedGaussians(Cache[list[Layer]]):
         return layers
 
     def _draw(self, scene: list[Layer], cameras: Sequence[Camera]) -> Drawing:
-        drawn = [layer.draw(cameras) for layer in scene]
-        if len(drawn) == 1:
-            return Drawing(drawn[0].colours, drawn[0].opacity)
+        drawn = (layer.draw(cameras) for layer in scene)
+        if len(scene) == 1:
+            colours, _, opacity = next(drawn)
+            return Drawing(colours, opacity)
         colours, depth, opacity = (torch.stack(each) for each in zip(*drawn, strict=True))
         is_sure = np.stack([layer.is_sure(cameras) for layer in scene])
         sure_opacity = opacity * _by_frame(is_sure, opacity)
