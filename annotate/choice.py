@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from annotate.cluster import is_joining_cluster
 from annotate.execution import growth
 from annotate.execution.tasks import cluster_cpus
 from annotate.geometry import sfm, vggt
-from annotate.placement import GIB, Gpu, Slot, describe_need, place, place_on_cpus
+from annotate.placement import GIB, Gpu, Need, Slot, describe_need, place, place_on_cpus
 from annotate.progress import say
 from annotate.settings import Placement, Settings, refuse_mixing
 from clipset.errors import InputError
@@ -26,8 +26,8 @@ from clipset.output import Output
 
 # Up to this much, as for SmolVLM2, a CPU is quick enough.
 SMALL_MODEL_BYTES = 5 * GIB
-# Loading a captioner on the CPU takes about as long as a few captions do.
-CLIPS_PER_CPU_CAPTIONER = 4
+# Loading a model on the CPU takes about as long as a few clips do.
+CLIPS_PER_CPU_COPY = 4
 _POLL_S = 2.0
 
 
@@ -74,32 +74,44 @@ def absolute_if_local(name: str) -> str:
     return str(Path(name).expanduser().resolve()) if _is_local(name) else name
 
 
-def find_slots(
-    placement: Placement, weights: str | None, chunk_frames: int, captioner: str, clip_count: int
-) -> Slots:
-    """Room for VGGT, if it has `weights`, and for the captioner. Refuses if there is none."""
-    network_bytes = vggt.gpu_bytes_needed(chunk_frames) if weights else 0
-    models = (weights or "", network_bytes), (captioner, _caption_bytes(captioner))
-    geometry, captioners = ([], []) if placement.device == "cpu" else _on_gpus(placement, models)
-    cpus = cluster_cpus()
+def find_slots(placement: Placement, needs: Sequence[Need], clip_count: int) -> list[list[Slot]]:
+    """Room for each model: on GPUs where they hold it, else on CPUs. The first has priority."""
+    on_gpus = [[] for _ in needs] if placement.device == "cpu" else _on_gpus(placement, needs)
+    return [slots or _on_cpus(need, clip_count) for need, slots in zip(needs, on_gpus, strict=True)]
+
+
+def find_job_slots(settings: Settings, has_new_clips: bool, clip_count: int) -> Slots:
+    network = _network_needs(settings) if has_new_clips else []
+    slots = find_slots(settings, network + caption_needs(settings.captioner), clip_count)
+    return Slots(slots[0] if network else [], slots[-1] if settings.captioner != "none" else [])
+
+
+def caption_needs(captioner: str) -> list[Need]:
+    if captioner == "none":
+        return []
+    size = captions.gpu_bytes_needed(captioner)
+    requires_gpu = size > SMALL_MODEL_BYTES and not _is_local(captioner)
+    return [Need(captioner, size, requires_gpu, one_cpu_copy=is_link(captioner))]
+
+
+def _network_needs(settings: Settings) -> list[Need]:
+    if settings.geometry != "vggt":
+        return []
+    name = settings.geometry_weights or vggt.DEFAULT_WEIGHTS
+    size = vggt.gpu_bytes_needed(settings.chunk_frames)
+    return [Need(name, size, not _is_local(name), one_cpu_copy=True)]
+
+
+def _on_cpus(need: Need, clip_count: int) -> list[Slot]:
     alive = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
     nodes = {node: has for node, has in alive.items() if "CPU" in has} or alive
     memory = {node: has.get("memory", 0) for node, has in nodes.items()}
-
-    def on_cpus(size: int, count: int, is_threaded: bool) -> list[Slot]:
-        return [
-            Slot(node, threads=int(nodes[node].get("CPU", 1)) if is_threaded else 1)
-            for node in place_on_cpus(memory, size, count)
-        ]
-
-    if weights and not geometry:
-        geometry = on_cpus(network_bytes, 1, is_threaded=True)
-    if captioner != "none" and not captioners:
-        size = models[1][1]
-        count = min(math.ceil(clip_count / CLIPS_PER_CPU_CAPTIONER), max(2, cpus // 2))
-        is_alone = is_link(captioner) or size > SMALL_MODEL_BYTES
-        captioners = on_cpus(size, 1 if is_alone else count, is_alone or clip_count == 1)
-    return Slots(geometry, captioners)
+    is_alone = need.one_cpu_copy or need.gpu_bytes > SMALL_MODEL_BYTES or clip_count == 1
+    count = min(math.ceil(clip_count / CLIPS_PER_CPU_COPY), max(2, cluster_cpus() // 2))
+    return [
+        Slot(node, threads=int(nodes[node].get("CPU", 1)) if is_alone else 1)
+        for node in place_on_cpus(memory, need.gpu_bytes, 1 if is_alone else count)
+    ]
 
 
 def _best_that_fit(settings: Settings, geometry: Any, captioner: str) -> tuple[Any, str]:
@@ -108,8 +120,8 @@ def _best_that_fit(settings: Settings, geometry: Any, captioner: str) -> tuple[A
         "vggt" if geometry == "auto" else geometry,
         captions.NVILA_15B if captioner == "auto" else captioner,
     )
-    geometry_bytes = vggt.gpu_bytes_needed(settings.chunk_frames) if large[0] == "vggt" else 0
-    if settings.device != "cpu" and _will_fit(settings, geometry_bytes, _caption_bytes(large[1])):
+    needs = _network_needs(replace(settings, geometry=large[0])) + caption_needs(large[1])
+    if settings.device != "cpu" and _will_fit(settings, [n for n in needs if n.gpu_bytes]):
         return large
     return (
         "sfm" if geometry == "auto" else geometry,
@@ -117,15 +129,15 @@ def _best_that_fit(settings: Settings, geometry: Any, captioner: str) -> tuple[A
     )
 
 
-def _will_fit(placement: Placement, *sizes: int) -> bool:
-    """An output keeps the choice, so the answer is no only once the cluster has stopped growing."""
+def _will_fit(placement: Placement, needs: list[Need]) -> bool:
+    """A dataset keeps the choice, so the answer is no only once the cluster has stopped growing."""
     deadline, said = _deadline(placement), None
     with _asking_for_gpus() as ask:
-        while not ((gpus := _find_gpus(placement)) and place(gpus, *sizes)):
+        while not ((gpus := _find_gpus(placement)) and place(gpus, needs) is not None):
             if not is_joining_cluster():
                 return False
             # One large GPU may hold both models, and may be all that an autoscaler can bring.
-            count = min(len(gpus) + 1, sum(map(bool, sizes)))
+            count = min(len(gpus) + 1, len(needs))
             ask(count)
             cause, is_late = growth.awaited_nodes(count), time.monotonic() >= deadline
             if not cause and (is_late or not growth.is_forming()):
@@ -164,29 +176,25 @@ def _asking_for_gpus() -> Iterator[Callable[[int], None]]:
         ask(0)  # Else an autoscaler keeps those GPUs after the job.
 
 
-def _on_gpus(
-    placement: Placement, models: tuple[tuple[str, int], tuple[str, int]]
-) -> tuple[list[Slot], list[Slot]]:
-    """Slots for both models if they fit, or else at least for those that insist on a GPU."""
-
-    def insists(name: str, size: int) -> bool:
-        return placement.device == "gpu" or (size > SMALL_MODEL_BYTES and not _is_local(name))
-
-    wish = [size for _, size in models]
-    least = [size if insists(name, size) else 0 for name, size in models]
-    deadline = _deadline(placement)
-    needs = {name: size for (name, _), size in zip(models, least, strict=True) if size}
+def _on_gpus(placement: Placement, needs: Sequence[Need]) -> list[list[Slot]]:
+    """Slots for all models if they fit, or else for the first few and those that require a GPU."""
+    least = [
+        need if need.requires_gpu or placement.device == "gpu" else replace(need, gpu_bytes=0)
+        for need in needs
+    ]
+    required, deadline = [need for need in least if need.gpu_bytes], _deadline(placement)
     with _asking_for_gpus() as ask:
         while True:
-            gpus = _find_gpus(placement) if any(wish) else []
-            if slots := place(gpus, *wish) or place(gpus, wish[0], least[1]) or place(gpus, *least):
-                return slots
+            gpus = _find_gpus(placement) if any(need.gpu_bytes for need in needs) else []
+            for count in range(len(needs), -1, -1):
+                if (slots := place(gpus, [*needs[:count], *least[count:]])) is not None:
+                    return slots
             if time.monotonic() >= deadline:
                 raise InputError(
-                    f"{describe_need(gpus, needs)}. Choose smaller models "
+                    f"{describe_need(gpus, required)}. Choose smaller models "
                     f"(--geometry sfm, --captioner {captions.SMOLVLM}), or pass --device cpu"
                 )
-            ask(len(needs))
+            ask(len(required))
             time.sleep(_POLL_S)
 
 
@@ -217,10 +225,6 @@ def _smallest_gpu_bytes() -> int:
     except pynvml.NVMLError:
         return 0
     return min(sizes, default=0)
-
-
-def _caption_bytes(captioner: str) -> int:
-    return 0 if captioner == "none" else captions.gpu_bytes_needed(captioner)
 
 
 def _is_local(name: str) -> bool:

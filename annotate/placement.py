@@ -2,13 +2,29 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 GIB = 2**30
 # In the thesis a caption took a seventh of the time of a clip's geometry.
-GPUS_PER_CAPTIONER = 8
+GPUS_PER_SIDE_MODEL = 8
 # The rest of a node's memory is for its tasks.
 MODEL_MEMORY_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Need:
+    """What one model asks of the cluster."""
+
+    name: str
+    gpu_bytes: int
+    """The memory that a copy takes. With 0 it never gets a GPU."""
+    requires_gpu: bool = False
+    """Whether the run is refused where no GPU holds it, unless the user asks for CPUs."""
+    fits_any_gpu: bool = False
+    """Its size is a guess, so it is tried on any GPU that it can have to itself."""
+    one_cpu_copy: bool = False
+    """On CPUs it runs once, with all of a node's threads, however small it is."""
 
 
 @dataclass(frozen=True)
@@ -26,35 +42,44 @@ class Slot:
     threads: int = 1
 
 
-def place(
-    gpus: list[Gpu], geometry_bytes: int, caption_bytes: int
-) -> tuple[list[Slot], list[Slot]] | None:
-    """Slots for the geometry network and for the captioner, or None if they do not both fit.
+def place(gpus: list[Gpu], needs: Sequence[Need]) -> list[list[Slot]] | None:
+    """The slots of each model, or None if one that needs memory finds none.
 
-    A model that needs 0 bytes gets no slot.
+    The first that needs any is the main model. Each of the others gets one GPU in eight, beside
+    it where both fit, and it gets the rest.
     """
-    free = sorted(gpus, key=lambda gpu: -gpu.bytes)
-    geometry, captions = [], []
-    shared: Counter[str] = Counter()
-    wanted = math.ceil(len(free) / GPUS_PER_CAPTIONER) if geometry_bytes else len(free)
-    for _ in range(wanted if caption_bytes else 0):
-        fitting = [gpu for gpu in free if gpu.bytes >= caption_bytes]
-        if not fitting:
-            break
-        gpu = min(fitting, key=lambda gpu: shared[gpu.node])
-        free.remove(gpu)
-        # Ray picks the GPU within a node, so a second pair there might get two like halves.
-        if geometry_bytes and gpu.bytes >= geometry_bytes + caption_bytes and not shared[gpu.node]:
-            shared[gpu.node] += 1
-            geometry.append(Slot(gpu.node, 0.5))
-            captions.append(Slot(gpu.node, 0.5))
-        else:
-            captions.append(Slot(gpu.node, 1.0))
-    if geometry_bytes:
-        geometry += [Slot(gpu.node, 1.0) for gpu in free if gpu.bytes >= geometry_bytes]
-    if (geometry_bytes and not geometry) or (caption_bytes and not captions):
-        return None
-    return geometry, captions
+    gpus = sorted(gpus, key=lambda gpu: -gpu.bytes)
+    wanted = [model for model, need in enumerate(needs) if need.gpu_bytes]
+    models_on: list[list[int]] = [[] for _ in gpus]
+    shared: dict[str, int] = {}
+
+    def fits(model: int, gpu: int) -> bool:
+        if not (others := models_on[gpu]):
+            return needs[model].fits_any_gpu or needs[model].gpu_bytes <= gpus[gpu].bytes
+        # Ray picks the GPU within a node, so a second shared one there might get two like halves.
+        may_share = model not in others and shared.get(gpus[gpu].node, gpu) == gpu
+        total = sum(needs[each].gpu_bytes for each in (model, *others))
+        return may_share and total <= gpus[gpu].bytes
+
+    def add(model: int, gpu: int) -> None:
+        if models_on[gpu]:
+            shared[gpus[gpu].node] = gpu
+        models_on[gpu].append(model)
+
+    for model in sorted(wanted[1:], key=lambda model: -needs[model].gpu_bytes):
+        for _ in range(math.ceil(len(gpus) / GPUS_PER_SIDE_MODEL)):
+            if fitting := [gpu for gpu in range(len(gpus)) if fits(model, gpu)]:
+                best = min(fitting, key=lambda gpu: (not models_on[gpu], gpus[gpu].node in shared))
+                add(model, best)
+                if fits(wanted[0], best):
+                    add(wanted[0], best)
+    slots: list[list[Slot]] = [[] for _ in needs]
+    for gpu, models in enumerate(models_on):
+        if wanted and fits(wanted[0], gpu):
+            add(wanted[0], gpu)
+        for model in models:
+            slots[model].append(Slot(gpus[gpu].node, 1 / len(models)))
+    return slots if all(slots[model] for model in wanted) else None
 
 
 def place_on_cpus(memory: dict[str, float], model_bytes: int, wanted: int) -> list[str]:
@@ -67,10 +92,11 @@ def place_on_cpus(memory: dict[str, float], model_bytes: int, wanted: int) -> li
     return [node for _, _, node in turns[:wanted]] or [max(memory, key=memory.__getitem__)]
 
 
-def describe_need(gpus: list[Gpu], needs: dict[str, int]) -> str:
-    """Why `place` found no room for models that need these bytes, by name."""
-    each = " and ".join(f"{name} needs {math.ceil(size / GIB)} GiB" for name, size in needs.items())
-    both = f", or {math.ceil(sum(needs.values()) / GIB)} GiB on one GPU" if len(needs) > 1 else ""
+def describe_need(gpus: list[Gpu], needs: Sequence[Need]) -> str:
+    """Why `place` found no room for these models."""
+    each = " and ".join(f"{n.name} needs {math.ceil(n.gpu_bytes / GIB)} GiB" for n in needs)
+    total = math.ceil(sum(need.gpu_bytes for need in needs) / GIB)
+    both = f", or {total} GiB on one GPU" if len(needs) > 1 else ""
     sizes = Counter(round(gpu.bytes / GIB) for gpu in gpus)
     found = ", ".join(f"{count} of {size} GiB" for size, count in sizes.items()) or "none"
     return f"{each} of GPU memory{both}; the cluster's GPUs: {found}"

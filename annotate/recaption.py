@@ -90,7 +90,7 @@ def sample(clip: Clip) -> Frames:
 async def _with_model(clips: ClipSet, ids: list[str], captioner: str, placement: Placement) -> int:
     captioner = choice.absolute_if_local(captioner)
     tasks = Tasks(placement.timeout, environment=storage_environment(clips.output.root))
-    slots = choice.find_slots(placement, None, 0, captioner, len(ids)).captions
+    (slots,) = choice.find_slots(placement, choice.caption_needs(captioner), len(ids))
     service = CaptionService(captioner, slots, tasks, placement.gpu_wait)
     try:
         await service.pool.start()
