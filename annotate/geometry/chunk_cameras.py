@@ -69,10 +69,8 @@ def estimate_cameras(
     model, is_static = fit_motion(key_guess, key_tracks, free, translating)
     has_parallax = model.free.translates
     scene = Reconstruction(model.views, keyframes, tracks.only(is_static))
-    translates = np.full(tracks.frame_count, has_parallax)
-    views = scene.register_all_frames(
-        guess.focal, translates, can_zoom=model.free.focal == "zooming"
-    )
+    translates, can_zoom = np.full(tracks.frame_count, has_parallax), model.free.focal == "zooming"
+    views = scene.register_all_frames(guess.focal, translates, can_zoom)
     anchors = scene.anchors(views, range(len(views))) if has_parallax else None
     return _geometry(views, anchors, is_static)
 

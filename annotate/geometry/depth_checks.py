@@ -9,6 +9,7 @@ from jaxtyping import Float
 from annotate.geometry.interface import DepthMaps, GeometryError
 from annotate.geometry.reprojection import FloatMap, pixel_from_world, reciprocal, reproject
 from clipset.cameras import centres
+from clipset.images import resize
 
 # Maps are compared at about this short side: medians need no more pixels.
 SHORT_SIDE = 64
@@ -45,9 +46,7 @@ def depth_scores(
     height, width = (round(shrink * side) for side in depth.shape[1:])
 
     def small(full: FloatMap) -> FloatMap:
-        return cv2.resize(
-            np.asarray(full, np.float32), (width, height), interpolation=cv2.INTER_NEAREST_EXACT
-        )
+        return resize(np.asarray(full, np.float32), height, width, nearest=True)
 
     maps = [reciprocal(small(frame)) for frame in depth]
     cameras = pixel_from_world(camera_from_world, intrinsics, height, width)

@@ -5,6 +5,7 @@ import numpy as np
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.tracking.table import Tracks, evenly_spaced
+from clipset.cameras import pinhole, ray_directions
 from clipset.posefile import Trajectory
 
 _MAX_PAIRS = 40
@@ -53,11 +54,8 @@ class _MatchedPairs:
         frames = self.frames + shift
         exists = ((frames >= 0) & (frames < len(views))).all(axis=1)
         frames = frames.clip(0, len(views) - 1)
-        normalised_xy = (self.pixels - views.lens.principal) / views.focal[frames][:, :, None]
-        rays = (
-            np.concatenate([normalised_xy, np.ones_like(normalised_xy[..., :1])], -1)
-            @ views.rotation[frames]
-        )
+        intrinsics = pinhole(views.focal[frames, 0], views.focal[frames, 1], *views.lens.principal)
+        rays = ray_directions(self.pixels, intrinsics, views.camera_from_world[frames])
         far, seen = (rays / np.linalg.norm(rays, axis=-1, keepdims=True)).transpose(1, 0, 2, 3)
         epipole = (views.centre[frames[:, 0]] - views.centre[frames[:, 1]])[:, None]
         nearer = epipole - far * (far * epipole).sum(-1, keepdims=True)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Float32
 
 from annotate.geometry.interface import Frames
-from clipset.cameras import Intrinsics, Transforms, in_pixels
+from clipset.cameras import Intrinsics, Transforms, in_pixels, projection_matrix
 
 FloatMap = Float32[np.ndarray, "height width"]
 
@@ -23,11 +23,10 @@ def pixel_from_world(
     camera_from_world: Transforms, intrinsics: Intrinsics, height: int, width: int
 ) -> Transforms:
     """Takes a homogeneous world point to a multiple of (x, y, 1, inverse depth)."""
-    pixel_from_camera = np.zeros(camera_from_world.shape)
-    pixel_from_camera[..., :3, :3] = in_pixels(intrinsics, height, width)
-    pixel_from_camera[..., :2, 2] -= 0.5
-    pixel_from_camera[..., 3, 3] = 1
-    return pixel_from_camera @ camera_from_world
+    in_opencv_pixels = in_pixels(intrinsics, height, width)
+    in_opencv_pixels[..., :2, 2] -= 0.5
+    projection = projection_matrix(camera_from_world, in_opencv_pixels)
+    return np.concatenate([projection, camera_from_world[..., 3:, :]], axis=-2)
 
 
 class PosedImages:
@@ -88,9 +87,8 @@ def forward_warp(
     columns = np.rint(there.x + 1).clip(0, width + 1).astype(np.int32)
     rows = np.rint(there.y + 1).clip(0, height + 1).astype(np.int32)
     canvas = np.zeros((height + 2, width + 2), np.float32)
-    np.maximum.at(
-        canvas.ravel(), (rows * (width + 2) + columns).ravel(), there.inverse_depth.ravel()
-    )
+    cells = (rows * (width + 2) + columns).ravel()
+    np.maximum.at(canvas.ravel(), cells, there.inverse_depth.ravel())
     # Closing mends the cracks through which a surface that comes nearer shows its background.
     scattered = cv2.morphologyEx(canvas[1:-1, 1:-1], cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     back = reproject(scattered, np.linalg.inv(other_from_own))

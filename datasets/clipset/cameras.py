@@ -1,4 +1,4 @@
-"""Pose arithmetic and pinhole projection, in float64 and OpenCV axes.
+"""Pose arithmetic, projection and rays, in float64 and OpenCV axes: x right, y down, z forward.
 
 A transform is named `a_from_b`. Intrinsics are divided by the image's width and height, so image
 points lie in [0, 1] with (0, 0) at the outer corner of the top-left pixel.
@@ -21,7 +21,7 @@ _LOCAL_REACH = 1e3
 
 
 def rigid(rotation: Rotations, translation: Float[np.ndarray, "*batch 3"]) -> Transforms:
-    """The transform x -> rotation @ x + translation."""
+    """Builds the 4x4 transforms x -> rotation @ x + translation."""
     transform = np.zeros((*np.broadcast_shapes(rotation.shape[:-2], translation.shape[:-1]), 4, 4))
     transform[..., :3, :3] = rotation
     transform[..., :3, 3] = translation
@@ -30,18 +30,18 @@ def rigid(rotation: Rotations, translation: Float[np.ndarray, "*batch 3"]) -> Tr
 
 
 def invert(a_from_b: Transforms) -> Transforms:
-    """`b_from_a` of a rigid transform."""
+    """Returns `b_from_a`, for transforms that are rigid."""
     rotation = np.swapaxes(a_from_b[..., :3, :3], -1, -2).astype(np.float64)
     return rigid(rotation, -(rotation @ a_from_b[..., :3, 3:])[..., 0])
 
 
 def centres(camera_from_world: Transforms) -> Float[np.ndarray, "*batch 3"]:
-    """Where the cameras stand in the world, which is not their translation column."""
+    """Returns where the cameras stand in the world, which is not their translation column."""
     return invert(camera_from_world)[..., :3, 3]
 
 
 def position_rounding(positions: Float[np.ndarray, "*batch 3"]) -> float:
-    """How far apart rounding alone may put camera centres that are in one place."""
+    """Returns how far apart rounding alone may put camera centres that are in one place."""
     reach = float(np.abs(positions).max())
     # Subtracting the first camera leaves a tripod at the origin with its former rounding.
     return FILE_ROUNDING * min(reach, _LOCAL_REACH) + FLOAT64_ROUNDING * max(reach, _LOCAL_REACH)
@@ -50,36 +50,36 @@ def position_rounding(positions: Float[np.ndarray, "*batch 3"]) -> float:
 def relative_to_first(
     camera_from_world: Float[np.ndarray, "frame 4 4"],
 ) -> Float[np.ndarray, "frame 4 4"]:
-    """The same path in a world whose origin and axes are the first camera's."""
+    """Returns the same path in a world whose origin and axes are the first camera's."""
     return camera_from_world @ invert(camera_from_world[0])
 
 
 def scale_world(camera_from_world: Transforms, factor: float) -> Transforms:
-    """The same cameras in a world where every length is `factor` times as great."""
+    """Returns the same cameras in a world where every length is `factor` times as great."""
     return rigid(camera_from_world[..., :3, :3], camera_from_world[..., :3, 3] * factor)
 
 
 def arc_length(positions: Float[np.ndarray, "frame 3"]) -> float:
-    """The length of the polyline through `positions`."""
+    """Returns the length of the polyline through `positions`, in their unit."""
     return float(np.linalg.norm(np.diff(positions, axis=0), axis=-1).sum())
 
 
 def rotation_angle(rotation: Rotations) -> Float[np.ndarray, "*batch"]:
-    """The angle in radians. Unlike the arccosine of the trace, it is accurate near zero."""
+    """Returns the angle in radians. Unlike the arccosine of the trace, it is accurate near zero."""
     skew = rotation - np.swapaxes(rotation, -1, -2)
     sine = np.linalg.norm(skew, axis=(-2, -1)) / np.sqrt(8.0)
     return np.arctan2(sine, (np.trace(rotation, axis1=-2, axis2=-1) - 1.0) / 2.0)
 
 
 def nearest_rotation(matrix: Float[np.ndarray, "*batch 3 3"]) -> Rotations:
-    """The rotation closest to `matrix` in the Frobenius norm."""
+    """Returns the rotation closest to `matrix` in the Frobenius norm."""
     left, _, right = np.linalg.svd(np.asarray(matrix, np.float64))
     left[..., :, 2] *= np.sign(np.linalg.det(left @ right))[..., None]
     return left @ right
 
 
 def transform_points(a_from_b: Transforms, points_in_b: Points) -> Points:
-    """The points in frame `a`."""
+    """Returns the points in frame `a`."""
     return points_in_b @ np.swapaxes(a_from_b[..., :3, :3], -1, -2) + a_from_b[..., None, :3, 3]
 
 
@@ -89,7 +89,7 @@ def pinhole(
     cx: float | np.ndarray = 0.5,
     cy: float | np.ndarray = 0.5,
 ) -> Intrinsics:
-    """Intrinsic matrices from their four entries, which broadcast."""
+    """Builds intrinsics from `fx` and `cx` in image widths, and `fy` and `cy` in image heights."""
     intrinsics = np.zeros((*np.broadcast(fx, fy, cx, cy).shape, 3, 3))
     intrinsics[..., 0, 0], intrinsics[..., 1, 1] = fx, fy
     intrinsics[..., 0, 2], intrinsics[..., 1, 2] = cx, cy
@@ -98,18 +98,30 @@ def pinhole(
 
 
 def in_pixels(intrinsics: Intrinsics, height: int, width: int) -> Intrinsics:
-    """Intrinsics in pixels, as COLMAP has them: the first pixel's centre is (0.5, 0.5)."""
+    """Returns intrinsics in pixels, as COLMAP has them: the first pixel's centre is (0.5, 0.5)."""
     return intrinsics * np.array([[width], [height], [1.0]])
 
 
 def pixel_centres(height: int, width: int) -> Float[np.ndarray, "height width 2"]:
-    """The image point (x, y) of every pixel."""
+    """Returns the image point of every pixel: x runs right and y down, each from 0 to 1."""
     x, y = np.meshgrid((np.arange(width) + 0.5) / width, (np.arange(height) + 0.5) / height)
     return np.stack([x, y], axis=-1)
 
 
+def projection_matrix(
+    camera_from_world: Transforms, intrinsics: Intrinsics
+) -> Float[np.ndarray, "*batch 3 4"]:
+    """Returns K [R | t], which takes a homogeneous world point to (x, y, 1) times its depth."""
+    return intrinsics @ camera_from_world[..., :3, :]
+
+
+def ray_matrix(camera_from_world: Transforms, intrinsics: Intrinsics) -> np.ndarray:
+    """Returns the 3x3 matrix that takes (x, y, 1) to its `ray_directions`, for use on a GPU."""
+    return invert(camera_from_world)[..., :3, :3] @ np.linalg.inv(intrinsics)
+
+
 def project(points_in_camera: Points, intrinsics: Intrinsics) -> ImagePoints:
-    """Image points. Those of points with z <= 0 mean nothing."""
+    """Returns the image points (x, y). Those of points with z <= 0 mean nothing."""
     homogeneous = points_in_camera @ np.swapaxes(intrinsics, -1, -2)
     with np.errstate(divide="ignore", invalid="ignore"):
         return homogeneous[..., :2] / homogeneous[..., 2:]
@@ -118,10 +130,25 @@ def project(points_in_camera: Points, intrinsics: Intrinsics) -> ImagePoints:
 def unproject(
     image_points: ImagePoints, depth: Float[np.ndarray, "*batch point"], intrinsics: Intrinsics
 ) -> Points:
-    """Points in the camera's frame, `depth` along its optical axis."""
+    """Returns points in the camera's frame that lie `depth` along its optical axis."""
     focal = np.diagonal(intrinsics, axis1=-2, axis2=-1)[..., None, :2]
     slopes = (image_points - intrinsics[..., None, :2, 2]) / focal
     return np.concatenate([slopes, np.ones_like(slopes[..., :1])], axis=-1) * depth[..., None]
+
+
+def ray_directions(
+    image_points: ImagePoints, intrinsics: Intrinsics, camera_from_world: Transforms
+) -> Points:
+    """Returns the rays through the image points in the world's axes, each reaching depth 1."""
+    in_camera = unproject(image_points, np.ones(image_points.shape[-2]), intrinsics)
+    return in_camera @ camera_from_world[..., :3, :3]
+
+
+def unproject_to_world(
+    points: ImagePoints, depth: np.ndarray, intrinsics: Intrinsics, camera_from_world: Transforms
+) -> Points:
+    """Returns the world points that lie behind image `points`, `depth` along the optical axis."""
+    return transform_points(invert(camera_from_world), unproject(points, depth, intrinsics))
 
 
 def depth_to_world(
@@ -129,6 +156,9 @@ def depth_to_world(
     intrinsics: Float[np.ndarray, "3 3"],
     camera_from_world: Float[np.ndarray, "4 4"],
 ) -> Float[np.ndarray, "height width 3"]:
-    """The world point of every pixel. Unknown depth gives the camera's centre."""
-    points = unproject(pixel_centres(*depth.shape), depth, intrinsics)
-    return transform_points(invert(camera_from_world), points)
+    """Returns the world point of every pixel. Unknown depth, which is 0, gives the camera's centre.
+
+    Example:
+        points = depth_to_world(clip.depth(0), clip.intrinsics[0], clip.camera_from_world[0])
+    """
+    return unproject_to_world(pixel_centres(*depth.shape), depth, intrinsics, camera_from_world)

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from clipset.camera_checks import check_cameras
-from clipset.cameras import centres, invert, pixel_centres, project, transform_points, unproject
+from clipset.cameras import centres, pixel_centres, project, transform_points, unproject_to_world
 from clipset.errors import InputError
 
 # In RealEstate10K's unit. docs/training-samples.md says how it was measured.
@@ -174,11 +174,8 @@ def _grid(across: int) -> Float[np.ndarray, "ray 2"]:
     return pixel_centres(across, across).reshape(-1, 2) + 1e-6
 
 
-def _ray_ends(
-    views: Viewpoints, across: int, depth: Float[np.ndarray, "view ray"]
-) -> Float[np.ndarray, "view ray 3"]:
-    in_camera = unproject(_grid(across), depth, views.intrinsics)
-    return transform_points(invert(views.camera_from_world), in_camera)
+def _ray_ends(views: Viewpoints, across: int, depth: Float[np.ndarray, "view ray"]) -> np.ndarray:
+    return unproject_to_world(_grid(across), depth, views.intrinsics, views.camera_from_world)
 
 
 def _nearest_in_each_cell(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Float32, Int, UInt8
 
-from clipset.cameras import invert, transform_points, unproject
+from clipset.cameras import unproject_to_world
 from clipset.clip import Clip, one_by_one
 from clipset.images import resize
 
@@ -35,13 +35,13 @@ def lift(clip: Clip, frames: Sequence[int], max_points: int, drop_unsure: float 
     for frame, quota, image, depth, confidence in zip(frames, quotas, *layers, strict=True):
         known = np.flatnonzero(np.isfinite(depth) & (depth > 0))
         if len(known):
-            sureness = confidence.ravel()[known]
-            known = known[sureness >= np.quantile(sureness, drop_unsure)]
+            values = confidence.ravel()[known]
+            known = known[values >= np.quantile(values, drop_unsure)]
         chosen = rng.choice(known, min(quota, len(known)), replace=False)
         rows, columns = np.unravel_index(chosen, depth.shape)
         image_points = (np.column_stack([columns, rows]) + 0.5) / depth.shape[::-1]
-        in_camera = unproject(image_points, depth[rows, columns], clip.intrinsics[frame])
-        points = transform_points(invert(clip.camera_from_world[frame]), in_camera)
+        camera = clip.intrinsics[frame], clip.camera_from_world[frame]
+        points = unproject_to_world(image_points, depth[rows, columns], *camera)
         colours = resize(image, *depth.shape)[rows, columns]
         numbers = np.full(len(chosen), frame)
         parts.append((points, colours, confidence[rows, columns], image_points, numbers))

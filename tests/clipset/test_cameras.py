@@ -81,3 +81,19 @@ def test_cropped_pixels_keep_their_rays(sizes):
     (image,), cropped = resize_and_crop(images, intrinsics, height, width)
     error = (image - rays(cropped, height, width))[8:-8, 8:-8]
     assert np.abs(error).max() < 0.35 / (0.7 * min(old_height, old_width))
+
+
+@given(generators)
+def test_rays_and_projection_matrices_agree_with_unprojected_points(rng):
+    path, intrinsics = random_cameras(rng), cameras.pinhole(*rng.uniform(0.3, 1, (4, 5)))
+    image_points, depth = rng.random((7, 2)), rng.uniform(0.1, 9, (5, 7))
+    homogeneous = np.c_[image_points, np.ones(7)]
+    points = cameras.unproject_to_world(image_points, depth, intrinsics, path)
+    rays = cameras.ray_directions(image_points, intrinsics, path)
+    along_rays = cameras.centres(path)[:, None] + rays * depth[..., None]
+    np.testing.assert_allclose(along_rays, points, atol=1e-9)
+    np.testing.assert_allclose(
+        homogeneous @ cameras.ray_matrix(path, intrinsics).mT, rays, atol=1e-9
+    )
+    projected = cameras.transform_points(cameras.projection_matrix(path, intrinsics), points)
+    np.testing.assert_allclose(projected, homogeneous * depth[..., None], atol=1e-9)

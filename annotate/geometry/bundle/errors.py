@@ -25,10 +25,8 @@ def typical_error(fit: Projection) -> float:
 
 def gain_standard_error(one: Projection, other: Projection) -> float:
     """The standard error of the relative difference between two fits' typical errors."""
-    differences, shares = (
-        _log_errors(one) - _log_errors(other),
-        _track_weights(one) / _track_weights(one).sum(),
-    )
+    differences = _log_errors(one) - _log_errors(other)
+    shares = _track_weights(one) / _track_weights(one).sum()
     return float(np.linalg.norm(shares * (differences - shares @ differences)))
 
 
@@ -39,15 +37,11 @@ def median_by_track(fit: Projection, values: PerTrack) -> float:
 
 def frame_errors(fit: Projection) -> Float[np.ndarray, "frame"]:
     """Each frame's median error in pixels; NaN where it sees nothing."""
-    runs = map(fit.tracks.rows_of, range(fit.tracks.frame_count))
-    return np.sqrt(
-        [
-            weighted_median(fit.squared_errors[rows], fit.tracks.weight[rows])
-            if rows.stop > rows.start
-            else np.nan
-            for rows in runs
-        ]
-    )
+    medians = np.full(fit.tracks.frame_count, np.nan)
+    for frame in np.flatnonzero(np.diff(fit.tracks.frame_starts)).tolist():
+        rows = fit.tracks.rows_of(frame)
+        medians[frame] = weighted_median(fit.squared_errors[rows], fit.tracks.weight[rows])
+    return np.sqrt(medians)
 
 
 def is_inlier(fit: Projection) -> Bool[np.ndarray, "track"]:

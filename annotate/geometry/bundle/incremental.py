@@ -93,9 +93,8 @@ def _seed_frames(views: CameraSet, tracks: Tracks, rank: int) -> range:
         shared = tracks.shared_counts[first, first : first + _MAX_SEED_SPAN + 1]
         if shared[1] < MIN_SHARED_TRACKS:
             continue
-        last = first + max(
-            1, int(np.cumprod(shared[1:] >= max(_MIN_SEED_SHARE * shared[0], 20)).sum())
-        )
+        overlaps = shared[1:] >= max(_MIN_SEED_SHARE * shared[0], 20)
+        last = first + max(1, int(np.cumprod(overlaps).sum()))
         one, other = tracks.shared_rows(first, last)
         before, after, weight = rays[one], rays[other], tracks.weight[one]
         # What no rotation explains may be a wrong focal length; what no plane explains is depth.

@@ -144,19 +144,16 @@ class Projection:
         return self._through_lens(jacobian * (self._focal * (weight / self._z))[:, None])
 
     def landmark_jacobian(self, by_ray: np.ndarray) -> Float[np.ndarray, "2 3 observation"]:
-        moves = np.concatenate(
-            [self.landmarks.tangents.take(self.tracks.track, 2), self._baseline[None]]
-        )
+        tangents = self.landmarks.tangents.take(self.tracks.track, 2)
+        moves = np.concatenate([tangents, self._baseline[None]])
         return np.einsum("ijn,kjn->ikn", by_ray, moves)
 
     def camera_jacobian(
         self, by_ray: np.ndarray, weight: PerObservation
     ) -> Float[np.ndarray, "2 10 observation"]:
         jacobian = np.empty((2, CAMERA_PARAMETERS, len(weight)))
-        for axis, after, before in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
-            jacobian[:, axis] = (
-                self._ray[after] * by_ray[:, before] - self._ray[before] * by_ray[:, after]
-            )
+        for axis, i, j in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+            jacobian[:, axis] = self._ray[i] * by_ray[:, j] - self._ray[j] * by_ray[:, i]
         jacobian[:, CENTRE] = by_ray * -self._inverse_range
         undistorted = self._undistorted * weight
         jacobian[:, FOCAL] = self._through_lens(undistorted[:, None])[:, 0]

@@ -19,7 +19,7 @@ SAME_SURFACE = 0.05
 # A measurement needs this confidence, half of it in another keyframe, and this many like pixels.
 MIN_CONFIDENCE = 0.25
 MIN_PATCH = 60
-# A carried pixel loses half its confidence where its colour is this many grey levels off.
+# A reprojected pixel loses half its confidence where its colour is this many grey levels off.
 COLOUR_TOLERANCE = 25
 # Another keyframe's surface with less than this share of our inverse depth may be hidden from us.
 FAR_BEHIND = 0.7
@@ -62,9 +62,8 @@ def verify(own: Surface, others: list[Surface], views: PosedImages) -> Surface:
     votes = np.zeros(own.confidence.shape, np.float32)
     for other in others:
         reprojected = reproject(own.inverse_depth, views.transfer(other.frame, own.frame))
-        theirs = reprojected.sample(
-            other.inverse_depth * (other.confidence > MIN_CONFIDENCE / 2), cv2.INTER_NEAREST
-        )
+        confident = other.inverse_depth * (other.confidence > MIN_CONFIDENCE / 2)
+        theirs = reprojected.sample(confident, cv2.INTER_NEAREST)
         votes += _agree(reprojected.inverse_depth, theirs)
     kept = (votes >= min(1, len(others))) & (own.confidence > MIN_CONFIDENCE)
     _, patches, stats, _ = cv2.connectedComponentsWithStats(kept.view(np.uint8), connectivity=4)
@@ -96,10 +95,9 @@ def interpolate(keyframes: list[Surface], frame: int, views: PosedImages) -> Sur
     fused = _vote([keyframe.seen_from(frame, views) for keyframe in nearest], weights)
     # A gap is background that has come into view, so it takes the farthest depth beside it.
     inverse_depth = np.where(fused.inverse_depth > 0, fused.inverse_depth, np.float32(np.inf))
+    window = np.ones((5, 5), np.uint8)
     for _ in range(GAP_RADIUS // 2):
-        farthest = cv2.erode(
-            inverse_depth, np.ones((5, 5), np.uint8), borderType=cv2.BORDER_REPLICATE
-        )
+        farthest = cv2.erode(inverse_depth, window, borderType=cv2.BORDER_REPLICATE)
         np.copyto(inverse_depth, farthest, where=np.isinf(inverse_depth))
     inverse_depth[np.isinf(inverse_depth)] = 0
     return Surface(frame, _smoothed(cv2.medianBlur(inverse_depth, 3)), fused.confidence)

@@ -48,9 +48,8 @@ def find_movers(
             disagrees |= sees & differs
         confirmed |= agrees & ~disagrees
         contradicted |= disagrees
-    suspect = cv2.resize((contradicted & ~confirmed).view(np.uint8), overlays.shape[::-1]).view(
-        bool
-    )
+    small = (contradicted & ~confirmed).view(np.uint8)
+    suspect = cv2.resize(small, overlays.shape[::-1]).view(bool)
     core = density(suspect, WINDOW) > MIN_DENSITY
     # Closing takes in the parts of a body that match by chance.
     moving = ~dilate(~dilate(core, WINDOW), WINDOW - 4)

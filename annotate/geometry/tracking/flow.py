@@ -19,7 +19,7 @@ def optical_flow(
     before: Grey, after: Grey, start: Positions, levels: int, shift: np.ndarray | float = 0.0
 ) -> Positions:
     """Pyramidal Lucas-Kanade flow from `start`, searched around `start + shift`."""
-    end, _, _ = cv2.calcOpticalFlowPyrLK(
+    return cv2.calcOpticalFlowPyrLK(
         before,
         after,
         np.ascontiguousarray(start),
@@ -29,8 +29,7 @@ def optical_flow(
         criteria=_STOP,
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=1e-6,
-    )
-    return end
+    )[0]
 
 
 def guided_flow(
@@ -47,13 +46,13 @@ def guided_flow(
         after, homography, after.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
     rectified = _with_exposure_of(before, rectified)
-    parallax = _mapped(np.linalg.inv(homography), guides[1]) - guides[0]
+    parallax = apply_homography(np.linalg.inv(homography), guides[1]) - guides[0]
     _, nearest = KDTree(guides[0]).query(start, _NEAREST_GUIDES)
     shift = np.median(parallax[nearest], axis=1)
     end = optical_flow(before, rectified, start, levels=2, shift=shift)
     back = optical_flow(rectified, before, end, levels=2, shift=-shift)
-    position = _mapped(homography, end)
-    axes = [_mapped(homography, end + axis) - position for axis in np.eye(2, dtype=np.float32)]
+    position = apply_homography(homography, end)
+    axes = [apply_homography(homography, end + step) - position for step in np.eye(2, dtype="f4")]
     return np.stack([*axes, position], axis=-1), np.linalg.norm(back - start, axis=1) < 0.7
 
 
@@ -65,7 +64,7 @@ def _homography(guides: Matches, tolerance: float) -> np.ndarray:
     return homography if 1 / _MAX_AREA_RATIO < area_ratio < _MAX_AREA_RATIO else np.eye(3)
 
 
-def _mapped(homography: np.ndarray, points: Positions) -> Positions:
+def apply_homography(homography: np.ndarray, points: Positions) -> Positions:
     return cv2.perspectiveTransform(np.ascontiguousarray(points)[None], homography)[0]
 
 

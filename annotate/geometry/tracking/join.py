@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Int
 from scipy.spatial import KDTree
 
-from annotate.geometry.tracking.table import HELD_OUT_ONE_IN, Tracks
+from annotate.geometry.tracking.table import HELD_OUT_ONE_IN, Rows, Tracks
 
 _SAME_CORNER_PIXELS = 3.0
 
@@ -35,9 +34,7 @@ def join_tracks(chunks: list[range], tracks: list[Tracks]) -> Tracks:
     return Tracks.of(frame, track, pixels, chunks[-1].stop, tracks[0].size)
 
 
-def _same_corners(
-    earlier: Tracks, later: Tracks, overlap: int
-) -> tuple[Int[np.ndarray, "pair"], Int[np.ndarray, "pair"]]:
+def _same_corners(earlier: Tracks, later: Tracks, overlap: int) -> tuple[Rows, Rows]:
     """Rows of the last shared frame that are each other's nearest."""
     ends = np.flatnonzero(earlier.frame == earlier.frame_count - 1)
     starts = np.flatnonzero(later.frame == overlap - 1)

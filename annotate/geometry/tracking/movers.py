@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 
+from annotate.geometry.tracking.flow import apply_homography
 from annotate.geometry.tracking.table import Tracks, weighted_median
 
 Group = Bool[np.ndarray, "track"]
@@ -17,7 +18,7 @@ _RIVAL_SHARE, _MAX_RIVAL_SHARE = 0.3, 0.95
 
 
 def suspect_groups(tracks: Tracks) -> tuple[Group, Group]:
-    """The tracks far off the motion of most of the picture, and those of its largest flat layer.
+    """The tracks far off the motion of most of the picture, and those of its dominant homography.
 
     The first are near or move fast. The second lie on a wall, or on something that keeps pace
     with the picture.
@@ -58,10 +59,7 @@ def _spread(tracks: Tracks) -> float:
 def _homography_errors(
     before: np.ndarray, after: np.ndarray, fitted: Bool[np.ndarray, "match"], method: int
 ) -> Float[np.ndarray, "match"]:
-    homography, _ = cv2.findHomography(
-        before[fitted], after[fitted], method, _FLAT_PIXELS, maxIters=300
-    )
-    carried = (
-        before if homography is None else cv2.perspectiveTransform(before[None], homography)[0]
-    )
-    return np.linalg.norm(carried - after, axis=1)
+    sample = before[fitted], after[fitted]
+    homography, _ = cv2.findHomography(*sample, method, _FLAT_PIXELS, maxIters=300)
+    predicted = before if homography is None else apply_homography(homography, before)
+    return np.linalg.norm(predicted - after, axis=1)

@@ -1,6 +1,6 @@
 """Drift control: every track is aligned with the patch that it was born with, not the last one."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -48,8 +48,8 @@ class Patches:
         return Patches(self.template[wanted], self.step_from_error[wanted])
 
     def __add__(self, other: "Patches") -> "Patches":
-        columns = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
-        return Patches(*map(np.concatenate, columns))
+        templates = np.concatenate([self.template, other.template])
+        return Patches(templates, np.concatenate([self.step_from_error, other.step_from_error]))
 
     def align(self, image: Image, warps: Warps) -> tuple[Warps, Float32[np.ndarray, "patch"]]:
         """The warps nearby that fit `image` best, and their correlation with the templates."""

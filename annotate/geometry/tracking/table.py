@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 Pixels = Float[np.ndarray, "point 2"]
+Rows = Int[np.ndarray, "row"]
 PerObservation = Float[np.ndarray, "observation"]
 
 HELD_OUT_ONE_IN = 6
@@ -26,7 +27,7 @@ class Tracks:
     velocity: Float[np.ndarray, "observation 2"]
     """In pixels a frame."""
     weight: Float[np.ndarray, "observation"]
-    """Under 1 in a crowd, so that an object counts by its size and not by its texture."""
+    """Under 1 where tracks are dense, so that an object counts by its size, not its texture."""
     frame_count: int
     track_count: int
     size: tuple[int, int]
@@ -85,7 +86,7 @@ class Tracks:
     def rows_of(self, frame: int) -> slice:
         return slice(self.frame_starts[frame], self.frame_starts[frame + 1])
 
-    def where(self, rows: Bool[np.ndarray, "observation"] | Int[np.ndarray, "row"]) -> "Tracks":
+    def where(self, rows: Bool[np.ndarray, "observation"] | Rows) -> "Tracks":
         """Only these rows. Frames and tracks keep their numbers."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(self, **{name: getattr(self, name).take(rows, axis=0) for name in _COLUMNS})
@@ -112,9 +113,7 @@ class Tracks:
         is_held_out = np.arange(1, self.track_count + 1) % HELD_OUT_ONE_IN == 0
         return self.only(~is_held_out).compact(), self.only(is_held_out).compact()
 
-    def shared_rows(
-        self, first: int, second: int
-    ) -> tuple[Int[np.ndarray, "point"], Int[np.ndarray, "point"]]:
+    def shared_rows(self, first: int, second: int) -> tuple[Rows, Rows]:
         """The rows of the tracks that both frames see."""
         one, other = self.rows_of(first), self.rows_of(second)
         _, in_one, in_other = np.intersect1d(

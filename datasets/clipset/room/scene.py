@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
-from clipset.cameras import in_pixels
+from clipset.cameras import in_pixels, projection_matrix
 from clipset.room import layout, raster
 from clipset.room.atlas import bake
 from clipset.room.furniture import Decor
@@ -43,9 +43,10 @@ class Room:
         metres along the optical axis, and 0 where nothing is seen.
         """
         # Samples lie half a pixel apart, so every odd one is a pixel's centre.
-        sample_from_world = in_pixels(intrinsics, 2 * height, 2 * width) @ camera_from_world[:3]
+        doubled = in_pixels(intrinsics, 2 * height, 2 * width)
+        sample_from_face = projection_matrix(camera_from_world, doubled) @ self._world_from_face
         samples, inverse_depth = raster.draw(
-            sample_from_world @ self._world_from_face, self._atlas, 2 * height + 1, 2 * width + 1
+            sample_from_face, self._atlas, 2 * height + 1, 2 * width + 1
         )
         smooth = cv2.GaussianBlur(samples, (3, 3), 0)[1:, 1:]
         image = cv2.resize(smooth, (width, height), interpolation=cv2.INTER_NEAREST)
