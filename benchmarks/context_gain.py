@@ -21,10 +21,10 @@ from clipset.samples import EVALUATION, make_split
 from clipset.video import read_video
 from eval.statistics import mean_interval
 from eval.video.frame_scores import frame_scores
-from models.generation.from_clips import clip_shots
-from models.generation.job import generate_shots
+from models.generation.from_clips import clip_requests
+from models.generation.job import generate_requests
 from models.generation.options import GenerateOptions
-from models.generation.shot import Shot, ShotList
+from models.generation.request import VideoRequest, VideoRequests
 from models.generation.source import model_source
 from models.presets import model_settings
 from models.training.job import train
@@ -37,24 +37,24 @@ PICTURED_ROOMS = 6
 TRAINING = TrainOptions(
     "implicit", "tiny", context_from="after", devices=1, save_every=100, sample_every=0
 )
-Reader = Callable[[], Shot]
+Reader = Callable[[], VideoRequest]
 
 
-def without_context(own: Reader, _other: Reader) -> Shot:
-    shot = own()
-    return replace(shot, batch=replace(shot.batch, context=None))
+def without_context(own: Reader, _other: Reader) -> VideoRequest:
+    request = own()
+    return replace(request, batch=replace(request.batch, context=None))
 
 
-def with_context(own: Reader, _other: Reader) -> Shot:
+def with_context(own: Reader, _other: Reader) -> VideoRequest:
     return own()
 
 
-def with_other_context(own: Reader, other: Reader) -> Shot:
+def with_other_context(own: Reader, other: Reader) -> VideoRequest:
     """Another room's images and depth under this room's context cameras."""
-    shot, stranger = own(), other().batch.context
-    assert shot.batch.context is not None and stranger is not None
-    context = replace(shot.batch.context, frames=stranger.frames, depth=stranger.depth)
-    return replace(shot, batch=replace(shot.batch, context=context))
+    request, stranger = own(), other().batch.context
+    assert request.batch.context is not None and stranger is not None
+    context = replace(request.batch.context, frames=stranger.frames, depth=stranger.depth)
+    return replace(request, batch=replace(request.batch, context=context))
 
 
 CONDITIONS = {"none": without_context, "own-room": with_context, "other-room": with_other_context}
@@ -67,8 +67,8 @@ def score_conditions(data: Path, folder: Path, room_count: int) -> dict[str, lis
         EVALUATION, frames=source.settings.frame_count, stride=(1, 1), context=(4, 4)
     )
     split = make_split(clips, sampling, count=room_count)
-    shots = clip_shots(clips, split, source.settings)
-    names, readers = list(shots.readers), list(shots.readers.values())
+    requests = clip_requests(clips, split, source.settings)
+    names, readers = list(requests.readers), list(requests.readers.values())
     is_fast = fastest_dtype(torch.device("cpu")) == torch.bfloat16
     options = GenerateOptions(precision="bfloat16" if is_fast else None, devices=1)
     scores = {}
@@ -77,7 +77,9 @@ def score_conditions(data: Path, folder: Path, room_count: int) -> dict[str, lis
             name: partial(vary, readers[at], readers[at - 1]) for at, name in enumerate(names)
         }
         with redirect_stdout(sys.stderr):
-            generate_shots(source, ShotList(varied, shots.fingerprint), folder / condition, options)
+            generate_requests(
+                source, VideoRequests(varied, requests.fingerprint), folder / condition, options
+            )
         scores[condition] = [late_psnr(folder / condition, name) for name in names]
     save_picture(folder, names)
     return scores
@@ -134,7 +136,7 @@ def main(
         unseen_rooms: How many to score.
         steps: In place of the preset's.
     """
-    if not model_settings(model, "tiny").reads_context:
+    if not model_settings(model, "tiny").needs.context:
         raise InputError(f"--model {model}: reads no context")
     data, own = folder / "rooms", folder if model == TRAINING.model else folder / model
     write_glances(data, range(FIRST_UNSEEN_ROOM, FIRST_UNSEEN_ROOM + unseen_rooms), "test")

@@ -20,12 +20,12 @@ from benchmarks.upstream_diffusion import import_from
 from clipset.cameras import pinhole
 from clipset.command import run_command
 from models.batch import Cameras
-from models.epipolar.attention import EpipolarAttention
-from models.epipolar.lines import epipolar_lines, within_reach
-from models.epipolar.pattern import SparsePattern, Tiles, sparse_pattern
 from models.networks.camera_control import REGISTERS
-from models.published_names import ATTENTION, rename
+from models.networks.epipolar.attention import EpipolarAttention
+from models.networks.epipolar.lines import epipolar_lines, within_reach
+from models.networks.epipolar.pattern import SparsePattern, Tiles, sparse_pattern
 from models.settings import ModelSettings
+from models.video_diffusion.published_names import ATTENTION, rename
 
 FULL = ModelSettings()
 WIDTH, HEAD_WIDTH, SIZE = FULL.unet.widths[0], FULL.unet.head_width, FULL.latent_size

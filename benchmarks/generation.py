@@ -73,7 +73,7 @@ def _room_batch(settings: ModelSettings) -> Batch:
         Views(
             Cameras(tour.camera_from_world[None, span], tour.intrinsics[None, span]),
             torch.from_numpy(tour.frames[None, span]),
-            depth=torch.from_numpy(tour.depth[None, span]) if settings.reads_depth else None,
+            depth=torch.from_numpy(tour.depth[None, span]) if settings.needs.depth else None,
         )
         for span in (slice(count), slice(count, None))
     )

@@ -14,10 +14,10 @@ from clipset.command import run_command
 from clipset.output import Output
 from clipset.room.dataset import write_rooms
 from clipset.samples import Sampling, make_split
-from models.generation.from_clips import clip_shots
-from models.generation.job import generate_shots
+from models.generation.from_clips import clip_requests
+from models.generation.job import generate_requests
 from models.generation.options import GenerateOptions
-from models.generation.shot import Shot, ShotList
+from models.generation.request import VideoRequest, VideoRequests
 from models.generation.source import model_source
 from models.threedim.presets import TINY
 from models.training.job import train
@@ -65,23 +65,25 @@ def trained(folder: Path, model: str, steps: int | None) -> Path:
     return run
 
 
-def unseen_shots(folder: Path, sampling: Sampling, count: int) -> ShotList:
+def unseen_requests(folder: Path, sampling: Sampling, count: int) -> VideoRequests:
     clips = clipset.open(folder / "unseen-rooms")
-    return clip_shots(clips, make_split(clips, sampling, count=count), TINY)
+    return clip_requests(clips, make_split(clips, sampling, count=count), TINY)
 
 
-def with_wrong_camera(own: Reader, other: Reader) -> Shot:
+def with_wrong_camera(own: Reader, other: Reader) -> VideoRequest:
     """The target's camera has moved as in another room's pair."""
-    shot, path = own(), other().batch.video.cameras.camera_from_world
-    cameras = replace(shot.batch.video.cameras, camera_from_world=path)
+    request, path = own(), other().batch.video.cameras.camera_from_world
+    cameras = replace(request.batch.video.cameras, camera_from_world=path)
     return replace(
-        shot, batch=replace(shot.batch, video=replace(shot.batch.video, cameras=cameras))
+        request, batch=replace(request.batch, video=replace(request.batch.video, cameras=cameras))
     )
 
 
-def generated(run: Path, name: str, shots: ShotList, options: GenerateOptions = GENERATING) -> Path:
+def generated(
+    run: Path, name: str, requests: VideoRequests, options: GenerateOptions = GENERATING
+) -> Path:
     with redirect_stdout(sys.stderr):
-        generate_shots(model_source(run, None), shots, run.with_name(name), options)
+        generate_requests(model_source(run, None), requests, run.with_name(name), options)
     return run.with_name(name)
 
 
@@ -107,17 +109,19 @@ def main(
     add_rooms(folder / "rooms", range(rooms))
     run = trained(folder, TRAINING.model, steps)
     add_rooms(folder / "unseen-rooms", range(FIRST_UNSEEN_ROOM, FIRST_UNSEEN_ROOM + pairs))
-    shots = unseen_shots(folder, PAIRS, pairs)
-    readers = list(shots.readers.values())
+    requests = unseen_requests(folder, PAIRS, pairs)
+    readers = list(requests.readers.values())
     misled = {
         name: partial(with_wrong_camera, readers[at], readers[at - 1])
-        for at, name in enumerate(shots.readers)
+        for at, name in enumerate(requests.readers)
     }
-    own = generated(run, "pairs", shots)
-    wrong = generated(run, "wrong-camera", replace(shots, readers=misled))
-    others = {model: generated(trained(folder, model, steps), "pairs", shots) for model in networks}
+    own = generated(run, "pairs", requests)
+    wrong = generated(run, "wrong-camera", replace(requests, readers=misled))
+    others = {
+        model: generated(trained(folder, model, steps), "pairs", requests) for model in networks
+    }
     conditioned = {
-        name: generated(run, name, unseen_shots(folder, VIDEOS, videos), options)
+        name: generated(run, name, unseen_requests(folder, VIDEOS, videos), options)
         for name, options in CONDITIONINGS.items()
         if videos
     }

@@ -2,22 +2,22 @@
 
 from pathlib import Path
 
-from models.extra import require_libraries
 from models.generation.options import GenerateOptions
+from models.support.extra import require_libraries
 from models.training.options import TrainOptions
 
 
-def train(output: str, run: Path, /, training: TrainOptions) -> None:
+def train(dataset: str, run: Path, /, training: TrainOptions) -> None:
     """Train a model. Run it again to resume.
 
     Args:
-        output: A folder or s3:// URL that `c2v annotate` wrote.
+        dataset: A folder or s3:// URL that `c2v annotate` wrote.
         run: The folder for checkpoints, curves and sample videos.
     """
     require_libraries()
     from models.training import job
 
-    job.train(output, run, training)
+    job.train(dataset, run, training)
 
 
 def generate(run_or_checkpoint: str, folder: Path, /, generation: GenerateOptions) -> None:

@@ -1,15 +1,9 @@
-"""The one place that knows which class a model's settings call for."""
+"""A model from its settings."""
 
-from models.any_settings import AnySettings
-from models.explicit.model import ExplicitDiffusion
-from models.interface import GenerativeModel
-from models.threedim.model import ThreeDim
-from models.threedim.settings import ThreeDimSettings
-from models.video_diffusion import VideoDiffusion
+from models.families import family_of
+from models.interface import FamilySettings, GenerativeModel
 
 
-def build_model(settings: AnySettings) -> GenerativeModel:
-    """With random weights throughout."""
-    if isinstance(settings, ThreeDimSettings):
-        return ThreeDim(settings)
-    return ExplicitDiffusion(settings) if settings.explicit else VideoDiffusion(settings)
+def build_model(settings: FamilySettings) -> GenerativeModel:
+    """Build a model of any family with random weights: `build_model(named_settings("3dim"))`."""
+    return family_of(settings).build(settings)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -17,11 +16,11 @@ from clipset.files import writing_whole
 from clipset.weights import first_line, read_checkpoint
 from models.any_settings import AnySettings
 from models.building import build_model
-from models.fingerprint import fingerprint
+from models.families import family_of
 from models.interface import GenerativeModel
 from models.loading import assign_tensors
-from models.origin import Origin
-from models.settings import Settings
+from models.support.fingerprint import fingerprint
+from models.support.serialising import Serialisable
 
 FORMAT_VERSION = 1
 HEADER_KEY = "c2v"
@@ -29,23 +28,38 @@ MODEL_FILE = "model.safetensors"
 
 
 @dataclass(frozen=True)
-class Header(Settings):
+class PretrainedWeights(Serialisable):
+    """The downloaded weights beneath a trained model, which its checkpoints need not repeat."""
+
+    published: str | None
+    """A published model's name, or None for what a run from scratch starts with."""
+    weights: str | None
+    """A hub id or an absolute path, in place of the usual source."""
+    settings: AnySettings
+    """Those of the model that the weights are for."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        return family_of(self.settings).pretrained(self.settings, self.published, self.weights)
+
+
+@dataclass(frozen=True)
+class Header(Serialisable):
     version: int
-    architecture: Literal["video_diffusion", "3dim"]
+    architecture: str
     settings: AnySettings
     step: int
-    origin: Origin | None
+    origin: PretrainedWeights | None
     """None where the file holds every tensor."""
     borrowed_fingerprint: str
     """Of the tensors that the file leaves to `origin`."""
 
 
 @dataclass(frozen=True)
-class Learner:
+class TrainableModel:
     """A model, and which of its tensors are still those of its origin."""
 
     model: GenerativeModel
-    origin: Origin | None
+    origin: PretrainedWeights | None
     borrowed: Collection[str]
 
     def save(self, path: Path, step: int) -> None:
@@ -60,7 +74,7 @@ class Learner:
             save_file(tensors, partial, {HEADER_KEY: header.to_json()})
 
 
-def load_learner(path: Path, weights: str | None = None) -> Learner:
+def load_trainable(path: Path, weights: str | None = None) -> TrainableModel:
     """From a checkpoint's file. `weights` says where its origin's are now, if they have moved."""
     header, own = read_header(path), read_copies(path)
     origin, borrowed = header.origin, {}
@@ -76,12 +90,15 @@ def load_learner(path: Path, weights: str | None = None) -> Learner:
         source = origin.weights or f"the published {origin.published or 'autoencoder'}"
         raise InputError(f"{path}: was trained on other frozen weights than those of {source}")
     model.train_only(header.settings.trained_parts)
-    return Learner(model.eval(), origin, set(borrowed))
+    return TrainableModel(model.eval(), origin, set(borrowed))
 
 
 def load_trained(run_or_checkpoint: str | Path, weights: str | None = None) -> GenerativeModel:
-    """The model of a checkpoint, or of a run's latest one, on the CPU."""
-    return load_learner(find_checkpoint(Path(run_or_checkpoint)), weights).model
+    """Load a checkpoint's model, or that of a run's latest one: `load_trained("runs/tiny")`.
+
+    It is on the CPU, in evaluation mode. `weights` says where its frozen weights are now.
+    """
+    return load_trainable(find_checkpoint(Path(run_or_checkpoint)), weights).model
 
 
 def read_copies(path: Path) -> dict[str, Tensor]:

@@ -1,8 +1,10 @@
 """What training and generation ask of a model."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,39 +13,82 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from clipset.errors import InputError
-from models.any_settings import AnySettings
 from models.batch import Batch, Frames
-from models.networks.layers import Recomputing
-from models.noise import Generators
+from models.networks.layers import GradientCheckpointing
+from models.networks.noise import Generators
+from models.support.serialising import Serialisable
+
+
+@dataclass(frozen=True)
+class DataNeeds:
+    """What a model reads of a `Batch`, which decides what training and generation load."""
+
+    cameras: bool = True
+    context: bool = False
+    frames: bool = True
+    """Whether it needs the pixels of the reference and the context even when it has latents."""
+    depth: bool = False
+    """Of the reference and the context. No model reads that of the video's other frames."""
+    latent_shape: tuple[int, int, int] | None = None
+    """The channels, height and width of a frame's latents, if it has an autoencoder."""
+    training_frames: int | None = None
+    """The length of a training sample, for a model that takes videos of any length."""
+    default_context: tuple[int, int] = (1, 4)
+    """The least and the most context views to generate with."""
+
+
+class FamilySettings(Serialisable):
+    """The base of a family's settings: a frozen dataclass with these fields, and any others."""
+
+    architecture: str
+    """Its default is the family's name in settings files and checkpoints."""
+    frame_count: int
+    frame_size: int
+    """Frames are square, with this many pixels along a side."""
+    trained_parts: tuple[str, ...]
+    sampling: Any
+    """A frozen dataclass. `c2v generate` sets those of its fields that it has options for."""
+
+    @property
+    def needs(self) -> DataNeeds:
+        return DataNeeds()
+
+
+def check_guidance(guidance: float) -> None:
+    if not math.isfinite(guidance):
+        raise InputError(f"guidance: expected a finite number, not {guidance}")
 
 
 class GenerativeModel(nn.Module, ABC):
     """A model whose child modules are its parts, which are trained or frozen by name."""
 
-    settings: AnySettings
+    settings: FamilySettings
     copied_frames: ClassVar[int] = 0
     """How many of a sample's first frames are given images, and not generated."""
 
     @abstractmethod
     def loss(self, batch: Batch, generator: torch.Generator) -> Float[Tensor, ""]:
-        """The training loss. `generator`, on the CPU, draws the noise and hides conditions."""
+        """Return the training loss. `generator`, on the CPU, makes every random choice."""
 
     @abstractmethod
     def sample(self, batch: Batch, generator: Generators, sampling: Any = None) -> Frames:
-        """A frame for each of the video's cameras. `sampling` stands in for `settings.sampling`."""
+        """Generate a uint8 RGB frame for each of the video's cameras, from its first frame.
+
+        The result is (batch, frame, height, width, 3). `sampling` replaces `settings.sampling`.
+        """
 
     def views_read(self, batch: Batch, sampling: Any = None) -> Bool[np.ndarray, "batch view"]:
-        """Which of `batch.given_views()` have a say in the result."""
-        is_read = np.full(batch.given_views().cameras.shape, self.settings.reads_context)
+        """Return which of `batch.given_views()` have a say in the result."""
+        is_read = np.full(batch.given_views().cameras.shape, self.settings.needs.context)
         is_read[:, 0] = True
         return is_read
 
     def inherited(self, base: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Starting values that follow from a base model's tensors, for parts that it lacks."""
+        """Return starting values for the parts that a base model lacks, made from its tensors."""
         return {}
 
     def parts(self) -> dict[str, nn.Module]:
-        """A part's name is also the prefix of its tensors in `state_dict`."""
+        """Return the parts by name, which is also the prefix of their tensors in `state_dict`."""
         return dict(self.named_children())
 
     def train_only(self, names: Collection[str]) -> None:
@@ -58,7 +103,7 @@ class GenerativeModel(nn.Module, ABC):
     def checkpoint_gradients(self, enabled: bool = True) -> None:
         """Save memory by computing each layer again in the backward pass."""
         for module in self.modules():
-            if isinstance(module, Recomputing):
+            if isinstance(module, GradientCheckpointing):
                 module.recompute = enabled
 
     @contextmanager

@@ -13,9 +13,9 @@ from models.interface import GenerativeModel
 from models.networks.autoencoder import Autoencoder
 from models.presets import model_settings
 from models.published import AUTOENCODER, PUBLISHED, find_checkpoint
-from models.published_names import AUTOENCODER_ATTENTION, from_published, rename
 from models.settings import ModelSettings
 from models.video_diffusion import VideoDiffusion
+from models.video_diffusion.published_names import AUTOENCODER_ATTENTION, from_published, rename
 
 Model = TypeVar("Model", bound=GenerativeModel)
 

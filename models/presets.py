@@ -1,148 +1,22 @@
-"""The video models by name, each in three sizes."""
+"""The settings of the video diffusion models, by name and size."""
 
-from dataclasses import replace
+from collections.abc import Collection
 
 from clipset.errors import InputError
-from models.settings import (
-    AutoencoderSettings,
-    CameraSettings,
-    ClipSettings,
-    ContextSettings,
-    ExplicitSettings,
-    ModelSettings,
-    QueryTransformerSettings,
-    SamplingSettings,
-    UNetSettings,
-)
-
-# The rows of the thesis's Table 6.7, whose first row is `cami2v`.
-IMPLICIT_SWITCHES: dict[str, dict[str, bool]] = {
-    "implicit": {},
-    "implicit-visual-only": {"semantic": False},
-    "implicit-semantic-only": {"visual": False},
-    "implicit-plain": {"epipolar": False, "frame_embedding": False},
-    "implicit-no-epipolar": {"epipolar": False},
-    "implicit-no-frame-embedding": {"frame_embedding": False},
-}
-# The rows of Table 6.10, in order, and then those of Table 6.9 and further representations.
-EXPLICIT_VARIANTS = {
-    "explicit-plain": ExplicitSettings(attention_levels=(), masked_levels=0),
-    "explicit-no-mask": ExplicitSettings(masked_levels=0),
-    "explicit-no-attention": ExplicitSettings(attention_levels=()),
-    "explicit": ExplicitSettings(),
-    "explicit-points": ExplicitSettings("points"),
-    "explicit-mvsplat": ExplicitSettings("mvsplat"),
-    "explicit-tsdf": ExplicitSettings("tsdf"),
-}
-
-
-def _implicit(switches: dict[str, bool]) -> ModelSettings:
-    context = ContextSettings(**switches)
-    return ModelSettings(
-        camera=CameraSettings("cami2v"),
-        context=context,
-        frame_weighting="log",
-        trained_parts=("query_transformer", *(["visual_stream"] if context.visual else [])),
-        sampling=SamplingSettings(guidance=3.5),
-    )
-
-
-def _explicit(explicit: ExplicitSettings) -> ModelSettings:
-    return ModelSettings(
-        camera=CameraSettings("cami2v"),
-        explicit=explicit,
-        frame_weighting="log",
-        trained_parts=("context_encoder",),
-        sampling=SamplingSettings(guidance=3.5),
-    )
-
-
-MODELS = {
-    "dynamicrafter": ModelSettings(),
-    "motionctrl": ModelSettings(camera=CameraSettings("motionctrl"), trained_parts=("camera",)),
-    "cameractrl": ModelSettings(camera=CameraSettings("cameractrl"), trained_parts=("camera",)),
-    "cami2v": ModelSettings(camera=CameraSettings("cami2v"), trained_parts=("camera",)),
-    **{name: _implicit(switches) for name, switches in IMPLICIT_SWITCHES.items()},
-    **{name: _explicit(explicit) for name, explicit in EXPLICIT_VARIANTS.items()},
-}
-
-
-def tiny(full: ModelSettings) -> ModelSettings:
-    """A size that learns from scratch on a CPU, in the latent space of the real autoencoder."""
-    parts = ["unet", "image_encoder", "query_transformer"]
-    parts += ["camera"] if full.camera else []
-    parts += ["visual_stream"] if full.context and full.context.visual else []
-    parts += ["context_encoder", "rendering_encoder"] if full.explicit else []
-    return replace(
-        full,
-        frame_size=64,
-        unet=UNetSettings(
-            widths=(32, 64),
-            blocks_per_level=1,
-            attention_levels=(),  # More would take most of a CPU's time.
-            head_width=32,
-            stem_heads=1,
-            prompt_width=32,
-            norm_groups=8,  # One channel to a group would cancel the noise level's embedding.
-            temporal_convolutions=1,
-            dropout=0.0,
-        ),
-        clip=None,
-        query_transformer=QueryTransformerSettings(
-            image_width=32, layers=1, heads=1, head_width=32, tokens_per_frame=2
-        ),
-        camera=full.camera and replace(full.camera, encoder_blocks_per_level=1, encoder_heads=1),
-        context=full.context
-        and replace(
-            full.context, visual_width=32, visual_layers=2, visual_heads=1, visual_head_width=32
-        ),
-        explicit=full.explicit and _tiny_explicit(full.explicit),
-        # At the highest noise level, an error in predicted noise is 15 times as large in the video.
-        prediction="velocity",
-        level_density="rising",
-        trained_parts=tuple(parts),
-        sampling=SamplingSettings(guidance=1.0),
-    )
-
-
-def _tiny_explicit(full: ExplicitSettings) -> ExplicitSettings:
-    """Attention on the coarser level only, and small renderings that bypass the autoencoder."""
-    return replace(full, attention_levels=(1,) if full.attention_levels else (), learned_patch=4)
-
-
-def miniature(full: ModelSettings) -> ModelSettings:
-    """Every part of the published architecture, a few channels wide: for tests and dry runs."""
-    return replace(
-        full,
-        frame_count=4,
-        frame_size=64,
-        unet=UNetSettings(
-            widths=(32, 64, 64),
-            blocks_per_level=1,
-            attention_levels=(0, 1),
-            head_width=16,
-            prompt_width=32,
-        ),
-        autoencoder=AutoencoderSettings(widths=(32, 32, 64, 64), blocks_per_level=1),
-        clip=ClipSettings(
-            text_layers=3, text_heads=2, patch_size=56, image_layers=2, image_heads=2
-        ),
-        query_transformer=QueryTransformerSettings(image_width=48, layers=2, heads=3, head_width=8),
-        context=full.context and replace(full.context, visual_width=32, visual_layers=2),
-    )
-
-
-PRESETS = {"thesis": lambda full: full, "tiny": tiny, "miniature": miniature}
-
-
-def check_preset(preset: str) -> None:
-    if preset not in PRESETS:
-        raise InputError(f"{preset}: no such preset; choose from {', '.join(PRESETS)}")
+from models.settings import ModelSettings
+from models.video_diffusion.presets import MODELS, PRESETS
 
 
 def model_settings(name: str, preset: str = "thesis") -> ModelSettings:
-    """The settings of one of `MODELS` at the size of one of `PRESETS`."""
-    if name not in MODELS:
-        raise InputError(f"{name}: no such model; choose from {', '.join(MODELS)}")
-    check_preset(preset)
+    """Return a video model's settings at the size "thesis", "tiny" or "miniature".
+
+    Vary them with `dataclasses.replace(model_settings("implicit", "tiny"), frame_count=8)`.
+    """
+    check_choice(name, preset, MODELS)
     return PRESETS[preset](MODELS[name])
+
+
+def check_choice(name: str, preset: str, names: Collection[str]) -> None:
+    for kind, choice, known in (("model", name, names), ("preset", preset, PRESETS)):
+        if choice not in known:
+            raise InputError(f"{choice}: no such {kind}; choose from {', '.join(known)}")

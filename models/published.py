@@ -29,3 +29,9 @@ def find_checkpoint(weights: str | Path | None, hub_id: str, pattern: str) -> Pa
     if len(files) != 1:
         raise InputError(f"{path}: expected one file named {pattern}, not {len(files)}. {advice}")
     return files[0]
+
+
+def absolute_if_local(weights: str | None) -> str | None:
+    """A hub id as it is, and a path in a form that holds in any working folder."""
+    path = Path(weights or "").expanduser()
+    return str(path.absolute()) if weights and path.exists() else weights

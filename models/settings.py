@@ -1,62 +1,20 @@
-"""What a model is made of and how it is sampled. The defaults are DynamiCrafter 256's."""
+"""What a video diffusion model is made of. The defaults are DynamiCrafter 256's."""
 
-import math
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Literal, Self
-
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from dataclasses import dataclass
+from typing import Literal
 
 from clipset.errors import InputError
 from models.cache3d import Representation
+from models.interface import DataNeeds, FamilySettings, check_guidance
+from models.support.serialising import Serialisable
 
 LATENT_CHANNELS = 4
 LATENT_STRIDE = 8  # Pixels along the side of a latent cell.
 NOISE_LEVELS = 1000
 
 
-def parse_json(kind: Any, text: str | bytes, source: object) -> Any:
-    """A checked value of the type `kind`. `source` names the file in an error."""
-    try:
-        return TypeAdapter(kind).validate_json(text)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        field = ".".join(map(str, fault["loc"])) or "its content"
-        raise InputError(f"{source}: {field}: {fault['msg']}") from error
-
-
-def check_guidance(guidance: float) -> None:
-    if not math.isfinite(guidance):
-        raise InputError(f"guidance: expected a finite number, not {guidance}")
-
-
-class Settings:
-    """Gives a frozen dataclass a checked round trip through JSON."""
-
-    __pydantic_config__: ClassVar = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    def to_json(self) -> str:
-        return TypeAdapter(type(self)).dump_json(self, indent=2).decode()
-
-    @classmethod
-    def from_json(cls, text: str | bytes, source: object = "settings") -> Self:
-        """`source` names the file in an error."""
-        return parse_json(cls, text, source)
-
-    def difference(self, other: Self) -> str | None:
-        """The first field that differs, as "name ours, not theirs"."""
-        for field in fields(self):  # type: ignore[arg-type]
-            ours, theirs = getattr(self, field.name), getattr(other, field.name)
-            if ours != theirs:
-                if isinstance(ours, Settings) and isinstance(theirs, Settings):
-                    if type(ours) is not type(theirs):
-                        return f"a {field.name} of another architecture"
-                    return f"{field.name}.{ours.difference(theirs)}"
-                return f"{field.name} {ours}, not {theirs}"
-        return None
-
-
 @dataclass(frozen=True)
-class UNetSettings(Settings):
+class UNetSettings(Serialisable):
     widths: tuple[int, ...] = (320, 640, 1280, 1280)
     """Channels at each level. A level has half the resolution of the one before."""
     blocks_per_level: int = 2
@@ -72,13 +30,13 @@ class UNetSettings(Settings):
 
 
 @dataclass(frozen=True)
-class AutoencoderSettings(Settings):
+class AutoencoderSettings(Serialisable):
     widths: tuple[int, int, int, int] = (128, 256, 512, 512)
     blocks_per_level: int = 2
 
 
 @dataclass(frozen=True)
-class ClipSettings(Settings):
+class ClipSettings(Serialisable):
     """OpenCLIP ViT-H/14. The text tower is as wide as the U-Net's prompt."""
 
     text_layers: int = 24
@@ -90,7 +48,7 @@ class ClipSettings(Settings):
 
 
 @dataclass(frozen=True)
-class QueryTransformerSettings(Settings):
+class QueryTransformerSettings(Serialisable):
     image_width: int = 1280
     """The width of the image encoder's tokens."""
     layers: int = 4
@@ -100,14 +58,14 @@ class QueryTransformerSettings(Settings):
 
 
 @dataclass(frozen=True)
-class CameraSettings(Settings):
+class CameraSettings(Serialisable):
     method: Literal["motionctrl", "cameractrl", "cami2v"] = "cami2v"
     encoder_blocks_per_level: int = 2
     encoder_heads: int = 8
 
 
 @dataclass(frozen=True)
-class ContextSettings(Settings):
+class ContextSettings(Serialisable):
     """The Implicit Model. The four switches are the columns of the thesis's Table 6.7."""
 
     visual: bool = True
@@ -121,7 +79,7 @@ class ContextSettings(Settings):
 
 
 @dataclass(frozen=True)
-class ExplicitSettings(Settings):
+class ExplicitSettings(Serialisable):
     """The Explicit Model. The first three fields make the rows of Tables 6.9 and 6.10."""
 
     representation: Representation = "gaussians"
@@ -146,7 +104,7 @@ class ExplicitSettings(Settings):
 
 
 @dataclass(frozen=True)
-class SamplingSettings(Settings):
+class SamplingSettings(Serialisable):
     steps: int = 25
     guidance: float = 7.5
     """The scale of classifier-free guidance. At 1, only the conditional branch runs."""
@@ -167,10 +125,11 @@ class SamplingSettings(Settings):
 
 
 @dataclass(frozen=True)
-class ModelSettings(Settings):
+class ModelSettings(FamilySettings):
+    """The settings of any video diffusion model. `models.presets.model_settings` names them."""
+
     frame_count: int = 16
     frame_size: int = 256
-    """Frames are square, with this many pixels along a side."""
     unet: UNetSettings = UNetSettings()
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     clip: ClipSettings | None = ClipSettings()
@@ -188,7 +147,7 @@ class ModelSettings(Settings):
     trained_parts: tuple[str, ...] = ("unet", "query_transformer")
     sampling: SamplingSettings = SamplingSettings()
 
-    architecture: ClassVar[Literal["video_diffusion"]] = "video_diffusion"
+    architecture = "video_diffusion"  # Not a field, so its JSON names none.
 
     def __post_init__(self) -> None:
         if self.context and self.explicit:
@@ -198,22 +157,14 @@ class ModelSettings(Settings):
             raise InputError(f"frame_size: expected a multiple of {coarsest}: {self.frame_size}")
 
     @property
-    def reads_cameras(self) -> bool:
-        return self.camera is not None
-
-    @property
-    def reads_context(self) -> bool:
-        return self.context is not None or self.explicit is not None
-
-    @property
-    def reads_frames(self) -> bool:
-        """Whether it needs the pixels of the reference and the context, besides their latents."""
-        return self.clip is not None or self.explicit is not None
-
-    @property
-    def reads_depth(self) -> bool:
-        """Of the reference and the context. No model reads that of the video's other frames."""
-        return self.explicit is not None and self.explicit.lifts_depth
+    def needs(self) -> DataNeeds:
+        return DataNeeds(
+            cameras=self.camera is not None,
+            context=self.context is not None or self.explicit is not None,
+            frames=self.clip is not None or self.explicit is not None,
+            depth=self.explicit is not None and self.explicit.lifts_depth,
+            latent_shape=(LATENT_CHANNELS, self.latent_size, self.latent_size),
+        )
 
     @property
     def latent_size(self) -> int:

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from models.batch import Latents
 from models.networks.attention import Attention
 from models.networks.condition import Condition
-from models.networks.layers import Features, Recomputing, dtype_of, per_frame, zeroed
+from models.networks.layers import Features, GradientCheckpointing, dtype_of, per_frame, zeroed
+from models.networks.noise import Timesteps
 from models.networks.transformers import TemporalTransformer, Transformer
 from models.networks.unet import ResidualBlock, UNet
-from models.noise import Levels
 from models.settings import LATENT_CHANNELS, ExplicitSettings, UNetSettings
 
 # Under the same names as in the U-Net, so that its tensors fit without a table of names.
@@ -52,7 +52,7 @@ class ContextTransformer(Transformer):
         return features + self.leave(self.feed_forward(x)).view(features.shape)
 
 
-class ContextEncoder(Recomputing):
+class ContextEncoder(GradientCheckpointing):
     def __init__(self, unet: UNet, sizes: UNetSettings, settings: ExplicitSettings) -> None:
         super().__init__()
         self.masked_levels = settings.masked_levels
@@ -74,7 +74,7 @@ class ContextEncoder(Recomputing):
         self.leave = nn.ModuleList(zeroed(nn.Linear(width, width)) for width in unet.skip_widths)
 
     def forward(
-        self, noisy: Latents, levels: Levels, condition: RenderedCondition
+        self, noisy: Latents, levels: Timesteps, condition: RenderedCondition
     ) -> list[Features]:
         """What to add to each of the U-Net's skip connections (eq. 5.14 and 5.15)."""
         condition = replace(condition, camera={})  # The renderings carry the camera's path.

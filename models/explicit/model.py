@@ -16,7 +16,7 @@ from models.explicit.rendering import render_paths
 from models.explicit.sources import cache_sources, with_unit_as_depth
 from models.networks.condition import Condition, Prompt
 from models.networks.layers import dtype_of, per_frame
-from models.noise import Levels
+from models.networks.noise import Timesteps
 from models.settings import LATENT_CHANNELS, LATENT_STRIDE, ModelSettings
 from models.video_diffusion import VideoDiffusion
 
@@ -85,7 +85,7 @@ class ExplicitDiffusion(VideoDiffusion):
             is_used=None if sources.is_used.all() else is_used,
         )
 
-    def denoise(self, noisy: Latents, levels: Levels, condition: Condition) -> Latents:
+    def denoise(self, noisy: Latents, levels: Timesteps, condition: Condition) -> Latents:
         assert isinstance(condition, RenderedCondition)
         return self.unet(noisy, levels, condition, self.context_encoder(noisy, levels, condition))
 

@@ -7,11 +7,11 @@ from torch.nn.functional import interpolate
 
 from models import cache3d
 from models.batch import Cameras, Frames
-from models.explicit.sources import Sources, liftable_depth
+from models.explicit.sources import CacheSources, liftable_depth
 
 
 def render_paths(
-    cache: cache3d.Cache, sources: Sources, path: Cameras, size: int
+    cache: cache3d.Cache, sources: CacheSources, path: Cameras, size: int
 ) -> tuple[Float[Tensor, "batch frame size size 3"], Bool[Tensor, "batch frame size size"]]:
     """Frame k is what the path's camera k sees. Its mask says where the cache shows anything."""
     views = sources.views

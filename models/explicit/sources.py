@@ -12,13 +12,13 @@ from models.batch import Batch, Cameras, Views
 
 
 @dataclass(frozen=True)
-class Sources:
+class CacheSources:
     views: Views
     """The reference, and then the context. Nothing of the video's later frames is here."""
     is_used: Bool[np.ndarray, "batch view"]
 
 
-def cache_sources(batch: Batch) -> Sources:
+def cache_sources(batch: Batch) -> CacheSources:
     """Context is dropped if it is a frame of the video, or sees none of its path."""
     views, path, context = batch.given_views(), batch.video.cameras, batch.context
     is_used = np.ones(views.cameras.shape, bool)
@@ -31,10 +31,12 @@ def cache_sources(batch: Batch) -> Sources:
             is_used[video, 1:] = is_related(_viewpoints(path, video), own, typical)[1:]
         if context.is_in_video is not None:
             is_used[:, 1:] &= ~context.is_in_video
-    return Sources(views, is_used)
+    return CacheSources(views, is_used)
 
 
-def with_unit_as_depth(sources: Sources, median_depth: Float[Tensor, " batch"] | None) -> Sources:
+def with_unit_as_depth(
+    sources: CacheSources, median_depth: Float[Tensor, " batch"] | None
+) -> CacheSources:
     """For a cache that predicts its own depth, and only needs to know the scene's size."""
     views, depth = sources.views, None
     if median_depth is not None and views.frames is not None:

@@ -7,25 +7,22 @@ from clipset.curation.splits import Mask
 from clipset.samples import Sampling, Split, Window, held_out_share, make_split, read_split_or_ids
 from clipset.samples.selection import is_divided, is_long_enough, sides
 from clipset.terminal import counted, printable
-from models.any_settings import AnySettings
 from models.generation.options import FromClips
-from models.threedim.settings import ThreeDimSettings
+from models.interface import FamilySettings
 
 
 def chosen_split(
-    clips: ClipSet, options: FromClips, stride: int, model: AnySettings, is_exposed: Mask
+    clips: ClipSet, options: FromClips, stride: int, model: FamilySettings, is_exposed: Mask
 ) -> tuple[Split, list[str]]:
     """With a note on each kind of clip that was left out.
 
     It does not depend on whether the model reads context, so all models get the same targets.
     """
     named = read_split_or_ids(options.split, as_typed=True) if options.split else options.clips
-    # 3DiM draws among all its views alike, so those far from the path crowd out the near ones.
-    usual_context = (0, 0) if isinstance(model, ThreeDimSettings) else Sampling.context
     sampling = Sampling(
         frames=model.frame_count,
         stride=(stride, stride),
-        context=options.context or usual_context,
+        context=options.context or model.needs.default_context,
         context_from=options.context_from,
         drop_unrelated=options.drop_unrelated,
     )

@@ -1,4 +1,4 @@
-"""Shots from annotated clips."""
+"""Requests for videos from annotated clips."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,14 +9,14 @@ from clipset.clip import Clip
 from clipset.collection import ClipSet
 from clipset.curation.splits import video_digest
 from clipset.samples import Split, Window, load_sample
-from models.any_settings import AnySettings
 from models.batch import Batch
-from models.fingerprint import clips_fingerprint, digest
-from models.generation.shot import Shot, ShotList, Target
-from models.given_images import add_given_images, model_sampling
+from models.conditioning import add_conditioning_images, model_sampling
+from models.generation.request import Target, VideoRequest, VideoRequests
+from models.interface import FamilySettings
+from models.support.fingerprint import clips_fingerprint, digest
 
 
-def clip_shots(clips: ClipSet, split: Split, model: AnySettings) -> ShotList:
+def clip_requests(clips: ClipSet, split: Split, model: FamilySettings) -> VideoRequests:
     split.check(clips)
     chosen = {clip_id: clips[clip_id] for clip_id in split.windows}
     readers = {
@@ -24,14 +24,14 @@ def clip_shots(clips: ClipSet, split: Split, model: AnySettings) -> ShotList:
         for clip_id, window in split.windows.items()
     }
     inputs = clips_fingerprint(chosen.values()), repr(split.windows)
-    return ShotList(readers, digest(map(str.encode, inputs)))
+    return VideoRequests(readers, digest(map(str.encode, inputs)))
 
 
-def _read(clip: Clip, window: Window, model: AnySettings) -> Shot:
+def _read(clip: Clip, window: Window, model: FamilySettings) -> VideoRequest:
     sample = load_sample(clip, window, model_sampling(model))
-    add_given_images(sample, clip, model)
+    add_conditioning_images(sample, clip, model)
     batch, scored_cameras = Batch.from_samples(default_collate([sample])), None
-    if model.reads_depth:
+    if model.needs.depth:
         # It is given the cameras that its depth agrees with, and scored like every other model.
         usual = replace(model_sampling(model), pixels=False, reference_cameras=True)
         sample = load_sample(clip, window, usual)
@@ -39,4 +39,4 @@ def _read(clip: Clip, window: Window, model: AnySettings) -> Shot:
     frames = list(window.target)
     target = Target(clip.id, video_digest(clip.digest), frames, clip.source_frames[frames].tolist())
     times = sample["target"]["timestamps_us"].numpy()
-    return Shot(batch, times, f"{sample['cameras']} cameras", target, scored_cameras)
+    return VideoRequest(batch, times, f"{sample['cameras']} cameras", target, scored_cameras)

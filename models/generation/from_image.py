@@ -1,4 +1,4 @@
-"""A shot from the user's own image, camera path and context views."""
+"""A request for a video from the user's own image, camera path and context views."""
 
 from pathlib import Path
 
@@ -12,23 +12,23 @@ from clipset.images import resize_and_crop
 from clipset.media import decode_image
 from clipset.names import as_id
 from clipset.posefile import Trajectory, read_pose_file
-from models.any_settings import AnySettings
 from models.batch import Batch, Cameras, Views
-from models.fingerprint import digest
 from models.generation.image_depth import with_depth
 from models.generation.moves import move_cameras
 from models.generation.options import FromImage
-from models.generation.shot import Shot, ShotList
-from models.video_files import FRAME_INTERVAL_US
+from models.generation.request import VideoRequest, VideoRequests
+from models.interface import FamilySettings
+from models.support.fingerprint import digest
+from models.support.video_files import FRAME_INTERVAL_US
 
 Image = UInt8[np.ndarray, "height width 3"]
 
 
-def image_shots(options: FromImage, stride: int, model: AnySettings) -> ShotList:
+def image_requests(options: FromImage, stride: int, model: FamilySettings) -> VideoRequests:
     assert options.image is not None
-    if options.context_images and not model.reads_context:
+    if options.context_images and not model.needs.context:
         raise InputError("--context-images: this model reads no context; implicit and explicit do")
-    if options.move != "still" and not model.reads_cameras:
+    if options.move != "still" and not model.needs.cameras:
         raise InputError("this model has no camera control, so only --move still makes sense")
     image = _read_image(options.image)
     if options.poses:
@@ -44,13 +44,13 @@ def image_shots(options: FromImage, stride: int, model: AnySettings) -> ShotList
     context = _context(options, context_images, world_from_first, model)
     batch = Batch(video, torch.tensor([stride]), context, (options.caption,))
     batch = with_depth(batch, options, [image, *context_images], model)
-    shot = Shot(batch, path.timestamps_us, path.source)
+    request = VideoRequest(batch, path.timestamps_us, path.source)
 
     files = [options.image, options.poses, options.context_poses, *options.context_images]
     files += [options.depth, *options.context_depths]
     choices = options.caption, options.move, options.amount, options.fov, stride
     inputs = [repr(choices).encode(), *(file.read_bytes() for file in files if file)]
-    return ShotList({as_id(options.image.stem): lambda: shot}, digest(inputs))
+    return VideoRequests({as_id(options.image.stem): lambda: request}, digest(inputs))
 
 
 def _path_in_file(file: Path, stride: int, frame_count: int) -> tuple[Trajectory, int]:
@@ -76,7 +76,7 @@ def _path_of_move(options: FromImage, image: Image, frame_count: int) -> Traject
 
 
 def _context(
-    options: FromImage, images: list[Image], world_from_first: np.ndarray, model: AnySettings
+    options: FromImage, images: list[Image], world_from_first: np.ndarray, model: FamilySettings
 ) -> Views | None:
     if options.context_poses is None:
         return None
@@ -93,7 +93,7 @@ def _context(
 
 
 def _square(
-    image: Image, intrinsics: Intrinsics, model: AnySettings
+    image: Image, intrinsics: Intrinsics, model: FamilySettings
 ) -> tuple[UInt8[np.ndarray, "1 size size 3"], Intrinsics]:
     return resize_and_crop(image[None], intrinsics, model.frame_size, model.frame_size)
 

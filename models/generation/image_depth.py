@@ -12,19 +12,19 @@ import fdcomp
 from clipset.coverage import TYPICAL_MEDIAN_DEPTH
 from clipset.errors import InputError
 from clipset.images import central_window, resize
-from models.any_settings import AnySettings
 from models.batch import Batch
 from models.explicit.sources import needs_no_depth
 from models.generation.options import FromImage
+from models.interface import FamilySettings
 
 DepthMap = Float32[np.ndarray, "height width"]
 
 
 def with_depth(
-    batch: Batch, options: FromImage, images: Sequence[np.ndarray], model: AnySettings
+    batch: Batch, options: FromImage, images: Sequence[np.ndarray], model: FamilySettings
 ) -> Batch:
     """`images` are the reference and the context, before they were cropped."""
-    if not model.reads_depth:
+    if not model.needs.depth:
         if options.depth or options.context_depths:
             raise InputError("--depth and --context-depths: this model reads none; explicit does")
         return batch

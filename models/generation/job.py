@@ -1,7 +1,9 @@
 """`c2v generate`: from a model and its input to a folder of videos."""
 
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,35 +16,40 @@ from clipset.options import flag
 from clipset.samples import Split
 from clipset.samples.selection import whole_output
 from clipset.terminal import counted, printable
-from models.any_settings import AnySampling
-from models.fingerprint import digest
+from models.conditioning import count_without_depth
 from models.generation.choice import chosen_split
-from models.generation.folder import Record, VideoFolder
-from models.generation.from_clips import clip_shots
-from models.generation.from_image import image_shots
+from models.generation.folder import GenerationConfig, VideoFolder
+from models.generation.from_clips import clip_requests
+from models.generation.from_image import image_requests
 from models.generation.options import GenerateOptions
-from models.generation.shot import ShotList
+from models.generation.request import VideoRequests
 from models.generation.source import ModelSource, model_source
-from models.given_images import lacking_depth
-from models.processes import processes
-from models.trained_footage import TrainedFootage
+from models.support.fingerprint import digest
+from models.support.processes import processes
+from models.training.footage import TrainedFootage
 
 SAMPLING_OPTIONS = ("steps", "guidance", "eta", "conditioning", "last_views")
 
 
 def generate(model: str | Path, folder: str | Path, options: GenerateOptions) -> None:
-    """`model` is a run, a checkpoint or a published model's name. Finished videos are skipped."""
+    """Write videos, with their targets and cameras, to `folder`. Finished videos are skipped.
+
+    `model` is a run, a checkpoint or a published model's name.
+
+    Example:
+        generate("runs/tiny", "out", GenerateOptions(FromClips(count=8), steps=25))
+    """
     source = model_source(model, options.weights)
     if options.from_image.image:
-        shots, split = image_shots(options.from_image, options.stride, source.settings), None
+        requests, split = image_requests(options.from_image, options.stride, source.settings), None
     else:
-        shots, split = _shots_of_clips(source, options)
-    generate_shots(source, shots, Path(folder), options, split)
+        requests, split = _requests_of_clips(source, options)
+    generate_requests(source, requests, Path(folder), options, split)
 
 
-def generate_shots(
+def generate_requests(
     source: ModelSource,
-    shots: ShotList,
+    requests: VideoRequests,
     root: Path,
     options: GenerateOptions,
     split: Split | None = None,
@@ -50,9 +57,12 @@ def generate_shots(
     """Of `options`, those that choose the input play no part. A `split` is saved for reuse."""
     sampling = _chosen_sampling(source.settings.sampling, options)
     precision = options.precision or ("float16" if torch.cuda.is_available() else "float32")
-    record = Record(source.identity, shots.fingerprint, sampling, options.seed, precision)
-    folder, names = VideoFolder(root), list(shots.readers)
-    folder.check(record, names)
+    as_saved = json.loads(json.dumps(asdict(sampling)))
+    config = GenerationConfig(
+        source.identity, requests.fingerprint, as_saved, options.seed, precision
+    )
+    folder, names = VideoFolder(root), list(requests.readers)
+    folder.check(config, names)
 
     with processes(options.devices) as fabric:
         own = [
@@ -61,20 +71,22 @@ def generate_shots(
         model = source.load().to(fabric.device, getattr(torch, precision)) if own else None
         for number, name in enumerate(own, 1):
             assert model is not None
-            shot = shots.readers[name]()
-            frames = model.sample(shot.batch, _generator(options.seed, name), sampling)
+            request = requests.readers[name]()
+            frames = model.sample(request.batch, _generator(options.seed, name), sampling)
             if number == 1:  # Not before, so that a run which cannot start does not tie the folder.
-                folder.begin(record, split)
-            is_read = model.views_read(shot.batch, sampling)[0]
-            folder.add(name, shot, frames, is_read, shots.exposed.get(name), model.copied_frames)
-            dropped = source.settings.reads_context and (~is_read).sum()
+                folder.begin(config, split)
+            is_read = model.views_read(request.batch, sampling)[0]
+            folder.add(
+                name, request, frames, is_read, requests.exposed.get(name), model.copied_frames
+            )
+            dropped = source.settings.needs.context and (~is_read).sum()
             note = f", without {dropped} of its context views" if dropped else ""
             fabric.print(f"{number}/{len(own)} {printable(name)}{note}", flush=True)
         fabric.barrier()
         fabric.print(f"Videos in {root / 'generated'}: {len(names)}")
 
 
-def _chosen_sampling(own: AnySampling, options: GenerateOptions) -> AnySampling:
+def _chosen_sampling(own: Any, options: GenerateOptions) -> Any:
     given = {name: getattr(options, name) for name in SAMPLING_OPTIONS}
     changes = {name: value for name, value in given.items() if value is not None}
     for name in changes:
@@ -83,14 +95,16 @@ def _chosen_sampling(own: AnySampling, options: GenerateOptions) -> AnySampling:
     return replace(own, **changes)
 
 
-def _shots_of_clips(source: ModelSource, options: GenerateOptions) -> tuple[ShotList, Split]:
+def _requests_of_clips(
+    source: ModelSource, options: GenerateOptions
+) -> tuple[VideoRequests, Split]:
     data, subset = options.from_clips.data, options.from_clips.subset
     if data is None:
-        if source.plan is None:
+        if source.config is None:
             raise InputError("nothing to generate from: give --data or --image")
-        data = source.plan.data
-        if source.plan.subset and not subset:
-            subset = source.plan.subset.removesuffix("/train")
+        data = source.config.data
+        if source.config.subset and not subset:
+            subset = source.config.subset.removesuffix("/train")
     clips = open_some_clips(data, subset)
     footage = source.footage(clips)
     is_exposed = _is_exposed(clips, footage)
@@ -98,7 +112,7 @@ def _shots_of_clips(source: ModelSource, options: GenerateOptions) -> tuple[Shot
         clips, options.from_clips, options.stride, source.settings, is_exposed
     )
     verdicts = dict(zip(clips.ids, is_exposed.tolist(), strict=True))
-    shots = clip_shots(clips, split, source.settings)
+    requests = clip_requests(clips, split, source.settings)
     known = {
         name: verdicts[name] for name in split.windows if verdicts[name] or footage.is_complete
     }
@@ -111,10 +125,10 @@ def _shots_of_clips(source: ModelSource, options: GenerateOptions) -> tuple[Shot
     for mark, count in marks.items():
         if count:
             print(f"Marked as {mark}: {counted(count, 'clip')}")
-    if lacking := lacking_depth((clips[name] for name in split.windows), source.settings):
+    if lacking := count_without_depth((clips[name] for name in split.windows), source.settings):
         empty = counted(lacking, "clip")
         print(f"Without depth, so the 3D cache is empty unless they only turn: {empty}")
-    return replace(shots, exposed=known), split
+    return replace(requests, exposed=known), split
 
 
 def _is_exposed(clips: ClipSet, footage: TrainedFootage) -> Mask:

@@ -8,25 +8,23 @@ from pathlib import Path
 from clipset.collection import ClipSet
 from clipset.errors import InputError
 from clipset.weights import read_checkpoint
-from models.any_settings import AnySettings
+from models.any_settings import named_settings
 from models.checkpoint import find_checkpoint, load_trained, read_header
-from models.fingerprint import fingerprint
-from models.interface import GenerativeModel
+from models.interface import FamilySettings, GenerativeModel
 from models.loading import load_published
-from models.origin import lasting_name
-from models.presets import model_settings
-from models.published import PUBLISHED
-from models.trained_footage import UNRECORDED, TrainedFootage
+from models.published import PUBLISHED, absolute_if_local
+from models.support.fingerprint import fingerprint
 from models.training.clips import recorded_footage
-from models.training.plan import PLAN_FILE, Plan
+from models.training.config import CONFIG_FILE, RunConfig
+from models.training.footage import UNRECORDED, TrainedFootage
 
 
 @dataclass(frozen=True)
 class ModelSource:
     identity: str
-    settings: AnySettings
+    settings: FamilySettings
     load: Callable[[], GenerativeModel]
-    plan: Plan | None = None
+    config: RunConfig | None = None
     """Of the run that trained it, if its checkpoint is still there."""
     checkpoint: Path | None = None
     """The folder that its weights lie in."""
@@ -44,14 +42,14 @@ def model_source(name_or_path: str | Path, weights: str | None) -> ModelSource:
             raise InputError(
                 f"{name}: no such run or checkpoint, nor one of {', '.join(PUBLISHED)}"
             )
-        identity = f"{name} from {lasting_name(weights) or PUBLISHED[name][0]}"
-        return ModelSource(identity, model_settings(name), partial(load_published, name, weights))
+        identity = f"{name} from {absolute_if_local(weights) or PUBLISHED[name][0]}"
+        return ModelSource(identity, named_settings(name), partial(load_published, name, weights))
     file = find_checkpoint(path)
     header = read_header(file)
     return ModelSource(
         f"step {header.step} ({fingerprint(read_checkpoint(file))})",
         header.settings,
         partial(load_trained, file, weights),
-        Plan.read(file.parent) if file.with_name(PLAN_FILE).exists() else None,
+        RunConfig.read(file.parent) if file.with_name(CONFIG_FILE).exists() else None,
         file.parent,
     )

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from clipset.errors import InputError
 from models.batch import Frames, Latents
 from models.networks.layers import dtype_of
-from models.noise import Generators, draw_noise
+from models.networks.noise import Generators, draw_noise
 from models.settings import LATENT_CHANNELS, LATENT_STRIDE, AutoencoderSettings
 
 LATENT_SCALE = 0.18215  # Brings the latents of natural images to about unit variance.

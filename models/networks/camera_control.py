@@ -12,15 +12,15 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from models.batch import Cameras
-from models.epipolar.attention import EpipolarAttention
-from models.epipolar.lines import epipolar_lines
-from models.epipolar.pattern import Pattern, epipolar_pattern
 from models.networks.camera_encoder import CameraEncoder
 from models.networks.condition import CameraInjection
+from models.networks.epipolar.attention import EpipolarAttention
+from models.networks.epipolar.lines import epipolar_lines
+from models.networks.epipolar.pattern import Pattern, epipolar_pattern
 from models.networks.layers import Features, device_of, dtype_of, zeroed
-from models.networks.transformers import Site
+from models.networks.rays import camera_from_reference
+from models.networks.transformers import InjectionSite
 from models.networks.unet import STEM
-from models.rays import camera_from_reference
 from models.settings import CameraSettings, ModelSettings
 
 POSE_VALUES = 12
@@ -48,7 +48,7 @@ class MotionCtrlAdapter(nn.Module):
 class MotionCtrl(nn.Module):
     """Joins each frame's pose, as twelve numbers, to its features."""
 
-    def __init__(self, sites: Sequence[Site]) -> None:
+    def __init__(self, sites: Sequence[InjectionSite]) -> None:
         super().__init__()
         self.adapters = nn.ModuleDict({site.name: MotionCtrlAdapter(site.width) for site in sites})
 
@@ -72,7 +72,7 @@ class CameraCtrlAdapter(nn.Module):
 class CameraCtrl(nn.Module):
     """Adds encoded rays to what temporal attention reads."""
 
-    def __init__(self, sites: Sequence[Site], encoder: CameraEncoder) -> None:
+    def __init__(self, sites: Sequence[InjectionSite], encoder: CameraEncoder) -> None:
         super().__init__()
         self.sites, self.encoder = sites, encoder
         self.adapters = nn.ModuleDict({site.name: CameraCtrlAdapter(site.width) for site in sites})
@@ -107,7 +107,9 @@ class CamI2VAdapter(nn.Module):
 class CamI2V(nn.Module):
     """Adds encoded rays, and attention to all frames along epipolar lines."""
 
-    def __init__(self, sites: Sequence[Site], encoder: CameraEncoder, head_width: int) -> None:
+    def __init__(
+        self, sites: Sequence[InjectionSite], encoder: CameraEncoder, head_width: int
+    ) -> None:
         super().__init__()
         self.sites, self.encoder = sites, encoder
         self.adapters = nn.ModuleDict(
@@ -128,7 +130,7 @@ class CamI2V(nn.Module):
 
 
 def camera_control(
-    model: ModelSettings, settings: CameraSettings, sites: Sequence[Site]
+    model: ModelSettings, settings: CameraSettings, sites: Sequence[InjectionSite]
 ) -> nn.Module:
     if settings.method == "motionctrl":
         return MotionCtrl(sites)

@@ -11,13 +11,13 @@ from models.networks.attention import Attention
 from models.networks.layers import (
     Features,
     GatedFeedForward,
-    Recomputing,
+    GradientCheckpointing,
     device_of,
     dtype_of,
     per_frame,
     phases,
 )
-from models.rays import plucker_rays
+from models.networks.rays import plucker_rays
 from models.settings import LATENT_STRIDE, CameraSettings, ModelSettings
 
 PLUCKER_CHANNELS = 6
@@ -47,7 +47,7 @@ class CameraBlock(nn.Module):
         return self.feed_forward(x)
 
 
-class CameraEncoder(Recomputing):
+class CameraEncoder(GradientCheckpointing):
     def __init__(self, model: ModelSettings, settings: CameraSettings) -> None:
         super().__init__()
         self.frame_size = model.frame_size

@@ -90,7 +90,7 @@ class FeedForward(nn.Sequential):
         return tokens + super().forward(tokens)
 
 
-class Recomputing(nn.Module):
+class GradientCheckpointing(nn.Module):
     """A module that can drop its layers' activations and compute them again for the gradient."""
 
     recompute = False

@@ -90,7 +90,7 @@ class SpatialTransformer(Transformer):
 
 
 @dataclass(frozen=True)
-class Site:
+class InjectionSite:
     """A temporal transformer's place in the U-Net, where a camera can be injected."""
 
     name: str
@@ -99,7 +99,7 @@ class Site:
 
 
 class TemporalTransformer(Transformer):
-    def __init__(self, channels: int, site: Site, settings: UNetSettings) -> None:
+    def __init__(self, channels: int, site: InjectionSite, settings: UNetSettings) -> None:
         super().__init__(channels, site.width, settings)
         self.site = site
         heads = site.width // settings.head_width

@@ -10,15 +10,15 @@ from models.batch import Latents
 from models.networks.condition import Condition
 from models.networks.layers import (
     Features,
-    Recomputing,
+    GradientCheckpointing,
     SinusoidEmbedding,
     across_frames,
     dtype_of,
     per_frame,
     zeroed,
 )
-from models.networks.transformers import Site, SpatialTransformer, TemporalTransformer
-from models.noise import Levels
+from models.networks.noise import Timesteps
+from models.networks.transformers import InjectionSite, SpatialTransformer, TemporalTransformer
 from models.settings import LATENT_CHANNELS, UNetSettings
 
 Embedding = Float[Tensor, "batch channel"]
@@ -78,7 +78,7 @@ class Resample(nn.Module):
         return per_frame(self.convolution, per_frame(self.upsample, features))
 
 
-class Stage(nn.ModuleList, Recomputing):
+class Stage(nn.ModuleList, GradientCheckpointing):
     """Layers that run in turn, each on the features, the embedding and the condition."""
 
     def forward(self, features: Features, embedding: Embedding, condition: Condition) -> Features:
@@ -100,10 +100,12 @@ class UNet(nn.Module):
             layers = Stage([ResidualBlock(channels, width, settings)])
             if attends or level in settings.attention_levels:
                 layers.append(SpatialTransformer(width, settings, reads_text))
-                layers.append(TemporalTransformer(width, Site(name, level, width), settings))
+                layers.append(
+                    TemporalTransformer(width, InjectionSite(name, level, width), settings)
+                )
             return layers
 
-        stem_site = Site(STEM, 0, settings.stem_heads * settings.head_width)
+        stem_site = InjectionSite(STEM, 0, settings.stem_heads * settings.head_width)
         stem = TemporalTransformer(widths[0], stem_site, settings)
         self.encoder = nn.ModuleList([Stage([Resample(2 * LATENT_CHANNELS, widths[0]), stem])])
         skip_widths = [widths[0]]
@@ -131,13 +133,13 @@ class UNet(nn.Module):
         last = zeroed(nn.Conv2d(channels, LATENT_CHANNELS, 3, padding=1))
         self.head = NormedConvolution(last, settings.norm_groups)
 
-    def sites(self) -> list[Site]:
+    def sites(self) -> list[InjectionSite]:
         return [layer.site for layer in self.modules() if isinstance(layer, TemporalTransformer)]
 
     def forward(
         self,
         noisy: Latents,
-        levels: Levels,
+        levels: Timesteps,
         condition: Condition,
         skip_residuals: Sequence[Features] | None = None,
     ) -> Latents:

@@ -5,11 +5,17 @@ from einops import rearrange
 from torch import nn
 
 from models.batch import Cameras, Latents
-from models.epipolar.attention import EpipolarAttention
-from models.epipolar.lines import epipolar_lines
-from models.epipolar.pattern import Pattern, epipolar_pattern
 from models.networks.attention import Tokens
-from models.networks.layers import FeedForward, Recomputing, SinusoidEmbedding, dtype_of, zeroed
+from models.networks.epipolar.attention import EpipolarAttention
+from models.networks.epipolar.lines import epipolar_lines
+from models.networks.epipolar.pattern import Pattern, epipolar_pattern
+from models.networks.layers import (
+    FeedForward,
+    GradientCheckpointing,
+    SinusoidEmbedding,
+    dtype_of,
+    zeroed,
+)
 from models.settings import LATENT_CHANNELS, ContextSettings, ModelSettings
 
 REGISTERS = 2
@@ -28,7 +34,7 @@ class VisualLayer(nn.Module):
         return self.feed_forward(queries + self.attention(queries, cells, pattern))
 
 
-class VisualStream(Recomputing):
+class VisualStream(GradientCheckpointing):
     def __init__(self, model: ModelSettings, settings: ContextSettings) -> None:
         super().__init__()
         self.frame_size, self.is_epipolar = model.frame_size, settings.epipolar

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from models.networks.attention import Attention
 from models.networks.layers import Features, per_frame, zeroed
-from models.threedim.embedding import Level
-from models.threedim.settings import NetworkSettings
+from models.threedim.embedding import LevelCondition
+from models.threedim.settings import PairUNetSettings
 
 # At first the weights fall off like a Gaussian of 1 / sqrt(this) radians, about a cell of `tiny`.
 FIRST_SHARPNESS = 200.0
@@ -18,7 +18,7 @@ TURN_SCALE = 0.1  # Radians for a unit of the layer's output, so that it learns 
 class ResidualBlock(nn.Module):
     """Two convolutions, and between them FiLM, which here differs from cell to cell."""
 
-    def __init__(self, before: int, width: int, settings: NetworkSettings) -> None:
+    def __init__(self, before: int, width: int, settings: PairUNetSettings) -> None:
         super().__init__()
         self.first = nn.Sequential(
             nn.GroupNorm(settings.norm_groups, before),
@@ -32,7 +32,7 @@ class ResidualBlock(nn.Module):
         )
         self.skip = nn.Identity() if before == width else nn.Linear(before, width)
 
-    def forward(self, features: Features, level: Level) -> Features:
+    def forward(self, features: Features, level: LevelCondition) -> Features:
         scale, shift = self.film(level.embedding).chunk(2, dim=-1)
         modulated = torch.addcmul(shift, per_frame(self.first, features), 1 + scale)
         return self.skip(features) + per_frame(self.second, modulated)
@@ -41,14 +41,14 @@ class ResidualBlock(nn.Module):
 class FrameAttention(nn.Module):
     """Each frame's cells attend to their own frame, or with `across` to the other."""
 
-    def __init__(self, width: int, settings: NetworkSettings, *, across: bool) -> None:
+    def __init__(self, width: int, settings: PairUNetSettings, *, across: bool) -> None:
         super().__init__()
         self.across = across
         self.norm = nn.GroupNorm(settings.norm_groups, width)
         self.attention = Attention(width, settings.heads, width // settings.heads)
         zeroed(self.attention.out)
 
-    def forward(self, features: Features, level: Level) -> Features:
+    def forward(self, features: Features, level: LevelCondition) -> Features:
         normed = per_frame(self.norm, features)
         source = normed.flip(1) if self.across else normed
         mixed = self.attention(_tokens(normed), _tokens(source))
@@ -59,12 +59,12 @@ class RayAttention(FrameAttention):
     """Cross-attention whose logits also grow as the key's ray nears a direction that the query
     chooses: at first its own. So it follows a rotation from the start, and learns parallax."""
 
-    def __init__(self, width: int, settings: NetworkSettings) -> None:
+    def __init__(self, width: int, settings: PairUNetSettings) -> None:
         super().__init__(width, settings, across=True)
         self.turn = zeroed(nn.Linear(width, 3 * settings.heads))
         self.log_sharpness = nn.Parameter(torch.zeros(settings.heads, 1))
 
-    def forward(self, features: Features, level: Level) -> Features:
+    def forward(self, features: Features, level: LevelCondition) -> Features:
         layer, tokens = self.attention, _tokens(per_frame(self.norm, features))
         heads = len(self.log_sharpness)
         query, key, value, turn = (

@@ -11,7 +11,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from models.noise import Generators, draw_noise
+from models.networks.noise import Generators, draw_noise
 
 Images = Float[Tensor, "batch height width 3"]
 """Clean ones lie in [-1, 1]."""

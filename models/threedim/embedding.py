@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from clipset.cameras import invert
 from models.batch import Cameras
 from models.networks.layers import Features, SinusoidEmbedding, dtype_of, per_frame
-from models.rays import camera_from_reference, plucker_rays
-from models.threedim.settings import NetworkSettings
+from models.networks.rays import camera_from_reference, plucker_rays
+from models.threedim.settings import PairUNetSettings
 
 Rays = Float[Tensor, "batch frame height width 6"]
 """An origin, then a unit direction."""
@@ -28,7 +28,7 @@ def pair_rays(pairs: Cameras, median_depth: Float[Tensor, " batch"], size: int) 
 
 
 @dataclass(frozen=True)
-class Level:
+class LevelCondition:
     """The conditions at one resolution."""
 
     embedding: Features
@@ -36,7 +36,7 @@ class Level:
 
 
 class Embedding(nn.Module):
-    def __init__(self, settings: NetworkSettings, size: int) -> None:
+    def __init__(self, settings: PairUNetSettings, size: int) -> None:
         super().__init__()
         self.octaves = settings.origin_octaves, settings.direction_octaves
         self.is_joined = settings.joining == "concatenation"
@@ -51,7 +51,7 @@ class Embedding(nn.Module):
 
     def forward(
         self, rays: Rays, log_snr: Float[Tensor, "batch frame"], hidden: Bool[Tensor, " batch"]
-    ) -> list[Level]:
+    ) -> list[LevelCondition]:
         shown = ~hidden.view(-1, 1, 1, 1, 1)
         parts = map(_with_sinusoids, rays.chunk(2, dim=-1), self.octaves)
         encoded = (torch.cat(list(parts), dim=-1) * shown).to(dtype_of(self))
@@ -63,7 +63,7 @@ class Embedding(nn.Module):
         for convolution in self.levels:
             embedding = nn.functional.silu(per_frame(convolution, encoded) + noise)
             pooled = per_frame(nn.AdaptiveAvgPool2d(embedding.shape[2]), directions)
-            levels.append(Level(embedding, pooled))
+            levels.append(LevelCondition(embedding, pooled))
         return levels
 
 

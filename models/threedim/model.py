@@ -13,7 +13,7 @@ from models.batch import Batch, Cameras, Frames
 from models.batch_checks import check_batch
 from models.interface import GenerativeModel
 from models.networks.layers import device_of
-from models.noise import Generators, draw_noise
+from models.networks.noise import Generators, draw_noise
 from models.threedim.diffusion import (
     MAX_LOG_SNR,
     Images,
@@ -23,7 +23,7 @@ from models.threedim.diffusion import (
     scales,
 )
 from models.threedim.embedding import Rays, pair_rays
-from models.threedim.settings import ThreeDimSettings, ViewSampling
+from models.threedim.settings import ThreeDimSampling, ThreeDimSettings
 from models.threedim.unet import PairUNet
 
 ViewImages = Float[Tensor, "batch view height width 3"]
@@ -78,7 +78,7 @@ class ThreeDim(GenerativeModel):
 
     @torch.no_grad()
     def sample(
-        self, batch: Batch, generator: Generators, sampling: ViewSampling | None = None
+        self, batch: Batch, generator: Generators, sampling: ThreeDimSampling | None = None
     ) -> Frames:
         """The reference as it is, and then a view for each further camera, in their order."""
         sampling = sampling or self.settings.sampling
@@ -108,7 +108,7 @@ class ThreeDim(GenerativeModel):
         return ((known[:, reference:] + 1) * 127.5).round().to(torch.uint8)
 
     def views_read(
-        self, batch: Batch, sampling: ViewSampling | None = None
+        self, batch: Batch, sampling: ThreeDimSampling | None = None
     ) -> Bool[np.ndarray, "batch view"]:
         """The first view to be generated draws among more of them than any later one."""
         videos, given = batch.given_views().cameras.shape
@@ -121,7 +121,7 @@ class ThreeDim(GenerativeModel):
         log_snr: LogSnr,
         condition: Images,
         rays: Rays,
-        sampling: ViewSampling,
+        sampling: ThreeDimSampling,
         generator: Generators,
     ) -> Images:
         """The clean images, under classifier-free guidance."""
@@ -158,7 +158,7 @@ class ThreeDim(GenerativeModel):
         return pair_rays(pairs, depth[video].float().to(device_of(self)), size)
 
 
-def _candidates(sampling: ViewSampling, reference: int, known: int) -> range:
+def _candidates(sampling: ThreeDimSampling, reference: int, known: int) -> range:
     """The views that a step may be conditioned on."""
     if sampling.conditioning == "fixed":
         return range(reference, reference + 1)

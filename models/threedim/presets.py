@@ -1,9 +1,8 @@
 """3DiM and its ablations by name, each in three sizes."""
 
-from dataclasses import replace
 from typing import Any
 
-from models.threedim.settings import NetworkSettings, ThreeDimSettings, ViewSampling
+from models.threedim.settings import PairUNetSettings, ThreeDimSampling, ThreeDimSettings
 
 # The changes that each name makes to a preset's network.
 MODELS: dict[str, dict[str, Any]] = {
@@ -15,7 +14,7 @@ MODELS: dict[str, dict[str, Any]] = {
 TINY = ThreeDimSettings(
     frame_size=32,
     training_frames=4,  # One read of a clip then gives four pairs, near and far.
-    network=NetworkSettings(
+    network=PairUNetSettings(
         widths=(32, 64),
         blocks_per_level=0,
         attention_levels=(0, 1),
@@ -32,12 +31,12 @@ TINY = ThreeDimSettings(
     prediction="image",
     condition_dropout=0.05,
     log_snr_shift=-1.0,
-    sampling=ViewSampling(guidance=1.0),
+    sampling=ThreeDimSampling(guidance=1.0),
 )
 MINIATURE = ThreeDimSettings(
     frame_count=4,
     frame_size=16,
-    network=NetworkSettings(
+    network=PairUNetSettings(
         widths=(8, 16),
         blocks_per_level=1,
         attention_levels=(1,),
@@ -47,8 +46,3 @@ MINIATURE = ThreeDimSettings(
     ),
 )
 PRESETS = {"thesis": ThreeDimSettings(), "tiny": TINY, "miniature": MINIATURE}
-
-
-def threedim_settings(name: str, preset: str) -> ThreeDimSettings:
-    settings = PRESETS[preset]
-    return replace(settings, network=replace(settings.network, **MODELS[name]))

@@ -1,14 +1,15 @@
 """What a 3DiM is made of and how it is sampled. The defaults are the paper's."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Literal
 
 from clipset.errors import InputError
-from models.settings import Settings, check_guidance
+from models.interface import DataNeeds, FamilySettings, check_guidance
+from models.support.serialising import Serialisable
 
 
 @dataclass(frozen=True)
-class ViewSampling(Settings):
+class ThreeDimSampling(Serialisable):
     steps: int = 256
     guidance: float = 3.0
     """The scale of classifier-free guidance. At 1, only the conditional branch runs."""
@@ -27,7 +28,7 @@ class ViewSampling(Settings):
 
 
 @dataclass(frozen=True)
-class NetworkSettings(Settings):
+class PairUNetSettings(Serialisable):
     joining: Literal["cross-attention", "concatenation"] = "cross-attention"
     """How the two frames meet: the X-UNet's way, or the Concat-UNet's."""
     widths: tuple[int, ...] = (256, 512, 512, 1024)
@@ -58,14 +59,14 @@ class NetworkSettings(Settings):
 
 
 @dataclass(frozen=True)
-class ThreeDimSettings(Settings):
+class ThreeDimSettings(FamilySettings):
     architecture: Literal["3dim"] = "3dim"
     frame_count: int = 16
     """The length of a generated video. Training does not depend on it."""
     frame_size: int = 128
     training_frames: int = 2
     """A training sample has so many frames of a clip, and each is the target of one pair."""
-    network: NetworkSettings = NetworkSettings()
+    network: PairUNetSettings = PairUNetSettings()
     prediction: Literal["noise", "image"] = "noise"
     """What the network gives, and the loss compares."""
     log_snr_shift: float = 0.0
@@ -73,12 +74,12 @@ class ThreeDimSettings(Settings):
     condition_dropout: float = 0.1
     """The chance that training hides the conditioning view and the cameras."""
     trained_parts: tuple[str, ...] = ("unet",)
-    sampling: ViewSampling = ViewSampling()
+    sampling: ThreeDimSampling = ThreeDimSampling()
 
-    reads_cameras: ClassVar[bool] = True
-    reads_context: ClassVar[bool] = True
-    reads_frames: ClassVar[bool] = True
-    reads_depth: ClassVar[bool] = False
+    @property
+    def needs(self) -> DataNeeds:
+        # It draws among all its views alike, so those far from the path crowd out the near ones.
+        return DataNeeds(context=True, default_context=(0, 0), training_frames=self.training_frames)
 
     def __post_init__(self) -> None:
         coarsest = self.network.patch_size * 2 ** (len(self.network.widths) - 1)

@@ -5,18 +5,18 @@ from einops import rearrange
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from models.networks.layers import Features, Recomputing, dtype_of, per_frame, zeroed
+from models.networks.layers import Features, GradientCheckpointing, dtype_of, per_frame, zeroed
 from models.threedim.blocks import FrameAttention, RayAttention, ResidualBlock
 from models.threedim.diffusion import Images
-from models.threedim.embedding import Embedding, Level, Rays, side_by_side
-from models.threedim.settings import NetworkSettings
+from models.threedim.embedding import Embedding, LevelCondition, Rays, side_by_side
+from models.threedim.settings import PairUNetSettings
 
 
-class Block(Recomputing):
+class Block(GradientCheckpointing):
     """A residual block at one level. Then it changes level, or else attends if that level does."""
 
     def __init__(
-        self, before: int, level: int, settings: NetworkSettings, resize: nn.Module | None = None
+        self, before: int, level: int, settings: PairUNetSettings, resize: nn.Module | None = None
     ) -> None:
         super().__init__()
         self.level, self.resize, width = level, resize, settings.widths[level]
@@ -30,14 +30,14 @@ class Block(Recomputing):
                     else FrameAttention(width, settings, across=True)
                 )
 
-    def forward(self, features: Features, levels: list[Level]) -> Features:
+    def forward(self, features: Features, levels: list[LevelCondition]) -> Features:
         for layer in self.layers:
             features = self.run(layer, features, levels[self.level])
         return per_frame(self.resize, features) if self.resize else features
 
 
 class PairUNet(nn.Module):
-    def __init__(self, settings: NetworkSettings, frame_size: int) -> None:
+    def __init__(self, settings: PairUNetSettings, frame_size: int) -> None:
         super().__init__()
         self.settings = settings
         widths, cell = settings.widths, 3 * settings.patch_size**2

@@ -11,9 +11,9 @@ from torch.utils.data import default_collate
 
 from clipset.pools import map_ahead
 from clipset.samples import Draw, Stream, TrainingSamples
-from models.any_settings import AnySettings
 from models.batch import Batch
-from models.given_images import add_given_images
+from models.conditioning import add_conditioning_images
+from models.interface import FamilySettings
 from models.training.latents import LatentCache
 
 SeededBatch = tuple[Batch, int]
@@ -23,13 +23,13 @@ SeededBatch = tuple[Batch, int]
 def load_batch(
     samples: TrainingSamples,
     draws: Sequence[Draw],
-    model: AnySettings,
+    model: FamilySettings,
     cache: LatentCache | None = None,
 ) -> Batch:
     loaded: list[Any] = samples.__getitems__(draws)
     for draw, sample in zip(draws, loaded, strict=True):
         clip = samples.clip(draw.position)
-        add_given_images(sample, clip, model)
+        add_conditioning_images(sample, clip, model)
         if cache:
             latents = cache.read(clip)
             for views in (sample["target"], sample["context"]):
@@ -55,7 +55,7 @@ def deal_draws(
 def read_ahead(
     samples: TrainingSamples,
     draws: Iterator[list[Draw]],
-    model: AnySettings,
+    model: FamilySettings,
     cache: LatentCache | None,
     threads: int,
 ) -> Generator[SeededBatch, None, None]:

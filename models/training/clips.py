@@ -13,12 +13,12 @@ from clipset.samples.selection import is_divided, is_long_enough, is_named, side
 from clipset.samples.share import USUAL_TEST_SHARE, held_out_share
 from clipset.terminal import counted, printable
 from models.checkpoint import find_checkpoint
-from models.fingerprint import clips_fingerprint
+from models.family import SCRATCH
 from models.published import PUBLISHED
-from models.trained_footage import FOOTAGE_FILE, UNRECORDED, TrainedFootage
+from models.support.fingerprint import clips_fingerprint
+from models.training.config import CONFIG_FILE, RunConfig
+from models.training.footage import FOOTAGE_FILE, UNRECORDED, TrainedFootage
 from models.training.options import TrainOptions
-from models.training.plan import PLAN_FILE, Plan
-from models.training.start import SCRATCH
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ class RunClips:
 
 
 def new_clips(
-    output: str | Path, sampling: Sampling, options: TrainOptions, start: str
+    dataset: str | Path, sampling: Sampling, options: TrainOptions, start: str
 ) -> RunClips:
-    clips = open_some_clips(output, options.subset)
+    clips = open_some_clips(dataset, options.subset)
     excluded, notes = _excluded(clips, options)
     is_open = sides(clips)[0] & ~is_named(clips, excluded)
     share = USUAL_TEST_SHARE if options.test_share is None else options.test_share
     if is_divided(clips):
         if options.test_share:
             divider = f"subset {clips.subset}" if clips.subset else "its test folder"
-            raise InputError(f"--test-share: {output} is divided already, by {divider}")
+            raise InputError(f"--test-share: {dataset} is divided already, by {divider}")
         share = 0.0
     is_long = is_long_enough(clips, sampling)
     is_drawn = held_out_share(clips, share, is_open & is_long)
@@ -54,22 +54,22 @@ def new_clips(
 
 
 def resumed_clips(
-    output: str | Path, sampling: Sampling, options: TrainOptions, checkpoint: Path
+    dataset: str | Path, sampling: Sampling, options: TrainOptions, checkpoint: Path
 ) -> RunClips:
     """The same clips as before, whatever has been added, relabelled or curated since."""
-    saved, clips = Plan.read(checkpoint), open_some_clips(output)
+    saved, clips = RunConfig.read(checkpoint), open_some_clips(dataset)
     excluded, notes = _excluded(clips, options)
     if (is_named(clips, excluded) != is_named(clips, saved.excluded)).any():
         raise InputError(f"{checkpoint}: was trained with clips that another --exclude left")
     footage = recorded_footage(checkpoint, clips)
     if footage is UNRECORDED:
         raise InputError(
-            f"{checkpoint}: was trained with clips other than those of {output}. "
+            f"{checkpoint}: was trained with clips other than those of {dataset}. "
             "Give it as --start of a new run"
         )
     if lacking := footage.lacking_in(clips):
         raise InputError(
-            f"{checkpoint}: was trained with {counted(len(lacking), 'clip')} that {output} has "
+            f"{checkpoint}: was trained with {counted(len(lacking), 'clip')} that {dataset} has "
             f"lost or changed, such as {lacking[0]}. Annotate the same files again to resume it, "
             "or give it as --start of a new run"
         )
@@ -90,25 +90,25 @@ def recorded_footage(checkpoint: Path, clips: ClipSet | None = None) -> TrainedF
     """
     if (checkpoint / FOOTAGE_FILE).exists():
         return TrainedFootage.read(checkpoint / FOOTAGE_FILE)
-    if not (checkpoint / PLAN_FILE).exists():
+    if not (checkpoint / CONFIG_FILE).exists():
         return UNRECORDED
-    plan = Plan.read(checkpoint)
-    for root in [*([clips.output.root] if clips else []), plan.data]:
+    config = RunConfig.read(checkpoint)
+    for root in [*([clips.output.root] if clips else []), config.data]:
         try:
-            dataset = open_clips(root, plan.subset)
+            dataset = open_clips(root, config.subset)
         except InputError:  # The dataset or its subset may be gone.
             continue
-        if footage := _by_fingerprint(plan, dataset):
-            return replace(footage, is_complete=plan.start == SCRATCH)
+        if footage := _by_fingerprint(config, dataset):
+            return replace(footage, is_complete=config.start == SCRATCH)
     return UNRECORDED
 
 
-def _by_fingerprint(plan: Plan, clips: ClipSet) -> TrainedFootage | None:
-    is_usable = is_long_enough(clips, plan.recipe.sampling(plan.model))
-    is_usable &= ~has_id(clips, list(plan.excluded))
+def _by_fingerprint(config: RunConfig, clips: ClipSet) -> TrainedFootage | None:
+    is_usable = is_long_enough(clips, config.recipe.sampling(config.model))
+    is_usable &= ~has_id(clips, list(config.excluded))
     # The second is a run on an undivided dataset, of which some files have moved to test/ since.
     for is_used in (is_usable & sides(clips)[0], is_usable):
-        if clips_fingerprint(compress(clips, is_used)) == plan.clips:
+        if clips_fingerprint(compress(clips, is_used)) == config.clips:
             return TrainedFootage.of(clips, is_used)
     return None
 

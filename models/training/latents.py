@@ -13,9 +13,9 @@ from clipset.devices import fastest_dtype
 from clipset.files import writing_whole
 from clipset.samples import Sampling, Window, load_sample
 from clipset.weights import read_checkpoint
-from models.fingerprint import fingerprint
 from models.networks.autoencoder import Autoencoder
 from models.networks.layers import device_of
+from models.support.fingerprint import fingerprint
 
 FRAMES_AT_ONCE = 64  # Bounds the memory for a long clip.
 

@@ -12,53 +12,53 @@ from clipset.errors import InputError
 from models.batch import Batch
 from models.interface import GenerativeModel
 from models.training.batches import SeededBatch
-from models.training.journal import Journal
+from models.training.logger import TrainingLogger
 from models.training.options import TrainOptions
-from models.training.saving import Saver
+from models.training.saving import Checkpointer
 from models.training.stopping import stop_requests
 
 
 def take_steps(
-    saver: Saver,
+    checkpointer: Checkpointer,
     shares: Iterator[list[SeededBatch]],
     step: int,
     preview: Batch,
     options: TrainOptions,
 ) -> int:
     """Go on from `step`, until the last or a signal. Gives the step at which it saved."""
-    fabric, last_step = saver.fabric, saver.plan.recipe.steps
+    fabric, last_step = checkpointer.fabric, checkpointer.config.recipe.steps
     with ExitStack() as stack:
         stop = stack.enter_context(stop_requests())
-        journal = None
+        logger = None
         if fabric.is_global_zero:
-            journal = stack.enter_context(closing(Journal(saver.run, step, last_step)))
+            logger = stack.enter_context(closing(TrainingLogger(checkpointer.run, step, last_step)))
         saved_step = step
         while step < last_step:
-            share = _next_share(saver, shares, step if step > saved_step else None)
-            figures = saver.optimisation.update(step, share)
+            share = _next_share(checkpointer, shares, step if step > saved_step else None)
+            figures = checkpointer.optimisation.update(step, share)
             step += 1
             # A signal may reach one process alone, and all must stop at the same step.
             own = torch.tensor([figures["loss"], stop.is_set()], device=fabric.device)
             figures["loss"], stopping = fabric.strategy.all_reduce(own).tolist()
-            if journal:
-                journal.record(step, figures)
+            if logger:
+                logger.record(step, figures)
             if stopping or step == last_step or step % options.save_every == 0:
-                saver.save(step)
+                checkpointer.save(step)
                 saved_step = step
             if stopping:
                 break
             every = options.sample_every
-            if journal and every and (step == last_step or step % every == 0):
+            if logger and every and (step == last_step or step % every == 0):
                 with fabric.autocast():
-                    journal.show(step, _sample_over_target(saver.learner.model, preview))
+                    logger.show(step, _sample_over_target(checkpointer.trainable.model, preview))
     return step
 
 
 def _next_share(
-    saver: Saver, shares: Iterator[list[SeededBatch]], unsaved_step: int | None
+    checkpointer: Checkpointer, shares: Iterator[list[SeededBatch]], unsaved_step: int | None
 ) -> list[SeededBatch]:
     """If any process fails to load its share, all save together and then raise."""
-    fabric, share, failure = saver.fabric, [], None
+    fabric, share, failure = checkpointer.fabric, [], None
     try:
         share = next(shares)
     except Exception as error:
@@ -68,7 +68,7 @@ def _next_share(
     if failed_rank < 0:
         return share
     if unsaved_step:
-        saver.save(unsaved_step)
+        checkpointer.save(unsaved_step)
         fabric.print(f"Loading failed, so step {unsaved_step} was saved", flush=True)
     fabric.barrier()
     cause = fabric.broadcast(str(failure), src=failed_rank)

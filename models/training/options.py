@@ -10,6 +10,11 @@ from clipset.options import require_at_least
 
 Precision = Literal["32-true", "16-mixed", "bf16-mixed"]
 ContextFrom = Literal["anywhere", "after", "next", "furthest", "outside", "covering"]
+# Only some model families take these.
+FAMILY_OPTIONS = (
+    "cache_latents", "latent_folder", "weights", "mvsplat",
+    "context", "context_from", "drop_unrelated",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,14 @@ from math import prod
 
 from clipset.samples import Sampling
 from clipset.samples.windows import ContextStrategy
-from models.any_settings import AnySettings
-from models.given_images import model_sampling
-from models.settings import Settings
-from models.threedim.settings import ThreeDimSettings
+from models.conditioning import model_sampling
+from models.interface import FamilySettings
+from models.support.serialising import Serialisable
 from models.training.options import Precision
-
-UPSTREAM_GRADIENT_CLIP = 0.5
 
 
 @dataclass(frozen=True)
-class Recipe(Settings):
+class Recipe(Serialisable):
     """The defaults are the thesis's (section 6.1)."""
 
     steps: int = 50_000
@@ -27,7 +24,7 @@ class Recipe(Settings):
     warmup_steps: int = 0
     decay_share: float = 0.0
     """The last part of the run, in which the rate falls linearly to nothing."""
-    gradient_clip: float = UPSTREAM_GRADIENT_CLIP
+    gradient_clip: float = 0.5
     seed: int = 0
     stride: tuple[int, int] = (1, 10)
     context: tuple[int, int] = (1, 4)
@@ -48,14 +45,13 @@ class Recipe(Settings):
             share for start, share in self.rate_shares.items() if parameter.startswith(start)
         )
 
-    def sampling(self, model: AnySettings) -> Sampling:
-        """What the model needs of each sample."""
-        frames = model.training_frames if isinstance(model, ThreeDimSettings) else model.frame_count
+    def sampling(self, model: FamilySettings) -> Sampling:
+        """Return what each training sample of the model holds."""
         return replace(
             model_sampling(model),
-            frames=frames,
+            frames=model.needs.training_frames or model.frame_count,
             stride=self.stride,
-            context=self.context if model.reads_context else (0, 0),
+            context=self.context if model.needs.context else (0, 0),
             context_from=self.context_from,
             drop_unrelated=self.drop_unrelated,
         )

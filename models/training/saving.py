@@ -9,21 +9,21 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from clipset.files import writing_whole
-from models.checkpoint import MODEL_FILE, Learner, read_copies, saved_steps, step_folder
-from models.trained_footage import FOOTAGE_FILE, TrainedFootage
+from models.checkpoint import MODEL_FILE, TrainableModel, read_copies, saved_steps, step_folder
+from models.training.config import CONFIG_FILE, RunConfig
+from models.training.footage import FOOTAGE_FILE, TrainedFootage
 from models.training.optimisation import Optimisation
-from models.training.plan import PLAN_FILE, Plan
 
 UNFINISHED = ".unfinished"
 
 
 @dataclass(frozen=True)
-class Saver:
+class Checkpointer:
     fabric: Fabric
     run: Path
-    plan: Plan
+    config: RunConfig
     footage: TrainedFootage
-    learner: Learner
+    trainable: TrainableModel
     optimisation: Optimisation
     keep: int
 
@@ -39,19 +39,19 @@ class Saver:
         self.fabric.barrier()
         if rank != 0:
             return
-        self.learner.save(unfinished / MODEL_FILE, step)
+        self.trainable.save(unfinished / MODEL_FILE, step)
         self.footage.save(unfinished / FOOTAGE_FILE)
         scaling, processes = self.optimisation.loss_scaling(), self.fabric.world_size
-        with writing_whole(unfinished / PLAN_FILE) as partial:
-            plan = replace(self.plan, loss_scaling=scaling, processes=processes)
-            partial.write_text(plan.to_json(), encoding="utf-8")
+        with writing_whole(unfinished / CONFIG_FILE) as partial:
+            config = replace(self.config, loss_scaling=scaling, processes=processes)
+            partial.write_text(config.to_json(), encoding="utf-8")
         unfinished.rename(folder)
         for old in saved_steps(self.run)[: -self.keep]:
             shutil.rmtree(step_folder(self.run, old))
 
     def restore(self, step: int) -> None:
         folder = step_folder(self.run, step)
-        saved = Plan.read(folder)
+        saved = RunConfig.read(folder)
         moments: dict[str, Tensor] = {}
         for rank in range(saved.processes):
             moments |= read_copies(_moments_file(folder, rank))

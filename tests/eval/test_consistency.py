@@ -22,7 +22,7 @@ from eval.video import fid
 from eval.video_metrics import evaluate_videos
 from models import batch
 from models.generation.folder import VideoFolder
-from models.generation.shot import Shot
+from models.generation.request import VideoRequest
 from tests.annotate.seeded import spread_sample
 from tests.eval.commands import run
 from tests.eval.networks import fixture, video_pair, write_checkpoint
@@ -152,8 +152,9 @@ def write_generated(folder, room):
         )
         for views in (room[range(8)], room[[12]])
     )
-    shot = Shot(batch.Batch(video, torch.tensor([8]), context), np.arange(8), "reference cameras")
-    VideoFolder(folder).add("test/a.1", shot, 255 - video.frames, np.array([True, True]))
+    given = batch.Batch(video, torch.tensor([8]), context)
+    request = VideoRequest(given, np.arange(8), "reference cameras")
+    VideoFolder(folder).add("test/a.1", request, 255 - video.frames, np.array([True, True]))
 
 
 def test_the_output_of_generate_is_read_and_that_of_release_0_1(room, fitted, tmp_path):

@@ -11,8 +11,8 @@ from safetensors.torch import save_file
 
 from clipset import InputError
 from models.checkpoint import find_checkpoint, load_trained, saved_steps, step_folder
+from models.training.config import RunConfig
 from models.training.job import train
-from models.training.plan import Plan
 from tests.annotate.seeded import spread_sample
 from tests.models import runs
 from tests.models.samples import FIXTURES, random_batch, seeded
@@ -34,10 +34,10 @@ def test_the_golden_run_resumes(data, training, run, tmp_path):
     shutil.copytree(GOLDEN, tmp_path, dirs_exist_ok=True)
     # The clips' fingerprint depends on the video encoder's version, so it is taken from a new run.
     folder = step_folder(tmp_path, 2)
-    plan, clips = Plan.read(folder), Plan.read(step_folder(run, 4)).clips
-    (folder / "training.json").write_text(replace(plan, clips=clips).to_json())
+    config, clips = RunConfig.read(folder), RunConfig.read(step_folder(run, 4)).clips
+    (folder / "training.json").write_text(replace(config, clips=clips).to_json())
     last = train(
-        data, tmp_path, replace(training, start=plan.start, parts=("visual_stream",), steps=3)
+        data, tmp_path, replace(training, start=config.start, parts=("visual_stream",), steps=3)
     )
     assert saved_steps(tmp_path) == [2, 3]
     with safe_open(last / "optimizer-0.safetensors", "pt") as moments:

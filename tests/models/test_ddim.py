@@ -3,9 +3,9 @@ from math import sqrt
 import pytest
 import torch
 
-from models.ddim import noise_levels, sample_ddim
-from models.noise import SIGNAL_VARIANCE, add_noise, velocity
 from models.settings import SamplingSettings
+from models.video_diffusion.ddim import noise_levels, sample_ddim
+from models.video_diffusion.schedule import SIGNAL_VARIANCE, add_noise, velocity
 from tests.models.samples import seeded
 
 

@@ -6,10 +6,15 @@ from hypothesis import strategies as st
 
 from clipset.cameras import invert, pinhole, pixel_centres, project, transform_points, unproject
 from models.batch import Cameras
-from models.epipolar.attention import EpipolarAttention
-from models.epipolar.lines import epipolar_lines, within_reach
-from models.epipolar.pattern import SparsePattern, dense_mask, epipolar_pattern, sparse_pattern
-from models.rays import plucker_rays
+from models.networks.epipolar.attention import EpipolarAttention
+from models.networks.epipolar.lines import epipolar_lines, within_reach
+from models.networks.epipolar.pattern import (
+    SparsePattern,
+    dense_mask,
+    epipolar_pattern,
+    sparse_pattern,
+)
+from models.networks.rays import plucker_rays
 from tests.models.samples import random_cameras
 
 CPU = torch.device("cpu")
@@ -61,7 +66,9 @@ def test_rays_and_lines_do_not_depend_on_the_world_frame(seed):
     [("free", 8, 4), ("pan", 8, 4), ("forward", 8, 4), ("still", 8, 4), ("free", 7, 2)],
 )
 def test_tiles_give_the_dense_result_and_gradients(kind, size, key_views, monkeypatch):
-    monkeypatch.setattr("models.epipolar.pattern.CPU_GROUP_PAIRS", 2**14)  # So that groups split.
+    monkeypatch.setattr(
+        "models.networks.epipolar.pattern.CPU_GROUP_PAIRS", 2**14
+    )  # So that groups split.
     videos, branches = 2, 2
     queries = path(kind, videos=videos)
     keys = queries if key_views == 4 else path(kind, 1, videos, key_views)

@@ -17,8 +17,9 @@ from models.explicit.sources import cache_sources
 from models.generation.moves import move_cameras
 from models.loading import start_from
 from models.networks.condition import Prompt
-from models.presets import EXPLICIT_VARIANTS, model_settings
+from models.presets import model_settings
 from models.settings import SamplingSettings
+from models.video_diffusion.presets import EXPLICIT_VARIANTS
 from tests.models.runs import speck
 from tests.models.samples import awaken, noise, seeded
 

@@ -17,8 +17,8 @@ from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import Split, Window
 from clipset.video import read_video
 from models.cache3d import mvsplat
-from models.generation.from_clips import clip_shots
-from models.generation.from_image import image_shots
+from models.generation.from_clips import clip_requests
+from models.generation.from_image import image_requests
 from models.generation.job import generate
 from models.generation.options import FromClips, FromImage, GenerateOptions
 from models.presets import model_settings
@@ -101,7 +101,7 @@ def test_depth_comes_with_the_cameras_that_it_agrees_with(tmp_path, name, scale)
     others = {"reference_camera_from_world": scale_world(tour.camera_from_world, 2)}
     write_rows(tmp_path, [tour_row(tour, "a", depth_cameras="estimated", **others)])
     split = Split({"a": Window(range(FRAMES), (5,))})
-    batch = clip_shots(clipset.open(tmp_path), split, speck(name)).readers["a"]().batch
+    batch = clip_requests(clipset.open(tmp_path), split, speck(name)).readers["a"]().batch
     expected = scale_world(relative_to_first(tour.camera_from_world), scale)
     np.testing.assert_allclose(batch.video.cameras.camera_from_world[0], expected[:3], atol=1e-6)
     np.testing.assert_allclose(batch.context.cameras.camera_from_world[0], expected[5:], atol=1e-6)
@@ -151,11 +151,11 @@ def test_an_image_needs_depth_unless_the_camera_only_turns(run, photo, tmp_path)
 @pytest.mark.parametrize("file", ["depth.npy", "depth.dep"])
 def test_depth_is_cropped_like_its_image_and_scaled_for_a_move(data, photo, tmp_path, file):
     given = FromImage(photo, move="forward", depth=tmp_path / file)
-    depth = image_shots(given, 1, speck("explicit")).readers["photo"]().batch.video.depth
+    depth = image_requests(given, 1, speck("explicit")).readers["photo"]().batch.video.depth
     middle = clipset.open(data)["a"].depth(0)[:, 8:40]
     np.testing.assert_allclose(depth[0, 0], 3 * middle / np.median(middle), rtol=1e-5)
     with pytest.raises(InputError, match="this model reads none"):
-        image_shots(given, 1, speck("implicit"))
+        image_requests(given, 1, speck("implicit"))
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,9 @@ def test_depth_is_cropped_like_its_image_and_scaled_for_a_move(data, photo, tmp_
 def test_a_bad_depth_file_is_named(photo, tmp_path, content, cause):
     np.save(tmp_path / "bad.npy", content)
     with pytest.raises(InputError, match=rf"bad\.npy: {cause}"):
-        image_shots(FromImage(photo, move="up", depth=tmp_path / "bad.npy"), 1, speck("explicit"))
+        image_requests(
+            FromImage(photo, move="up", depth=tmp_path / "bad.npy"), 1, speck("explicit")
+        )
 
 
 def test_mvsplat_needs_its_weights_once_and_no_depth(data, options, photo, tmp_path):

@@ -17,7 +17,7 @@ from clipset.samples import Split
 from clipset.subsets import write_subset
 from clipset.video import read_video
 from models.checkpoint import find_checkpoint, step_folder
-from models.generation.from_image import image_shots
+from models.generation.from_image import image_requests
 from models.generation.job import generate
 from models.generation.moves import move_cameras
 from models.generation.options import FromClips, FromImage, GenerateOptions, Move
@@ -185,7 +185,7 @@ def test_given_cameras_are_cropped_and_share_the_first_ones_world(data, photo, t
         context_images=(photo,),
         context_poses=tmp_path / "view.txt",
     )
-    batch = image_shots(options, 100, speck()).readers["my photo"]().batch
+    batch = image_requests(options, 100, speck()).readers["my photo"]().batch
     expected = relative_to_first(whole.camera_from_world)
     assert batch.frame_stride.tolist() == [8]
     np.testing.assert_allclose(batch.video.cameras.camera_from_world[0], expected[::8], atol=1e-7)
@@ -193,11 +193,11 @@ def test_given_cameras_are_cropped_and_share_the_first_ones_world(data, photo, t
     focal = whole.intrinsics[0, 1, 1]
     np.testing.assert_allclose(batch.context.cameras.intrinsics[0, 0], pinhole(focal, focal))
     with pytest.raises(InputError, match="has 1 poses for 2 images"):
-        image_shots(replace(options, context_images=(photo, photo)), 1, speck())
+        image_requests(replace(options, context_images=(photo, photo)), 1, speck())
     with pytest.raises(InputError, match="has 1 poses, and the model needs 3"):
-        image_shots(replace(options, poses=tmp_path / "view.txt"), 1, speck())
+        image_requests(replace(options, poses=tmp_path / "view.txt"), 1, speck())
     with pytest.raises(InputError, match="reads no context"):
-        image_shots(options, 1, speck("cami2v"))
+        image_requests(options, 1, speck("cami2v"))
 
 
 @pytest.mark.parametrize("move", get_args(Move))

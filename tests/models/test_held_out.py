@@ -56,9 +56,9 @@ def as_from_0_2(run):
     (run / "clips.txt").unlink()
     for folder in (run / "checkpoints").iterdir():
         (folder / "footage.parquet").unlink()
-        plan = json.loads((folder / "training.json").read_text())
-        del plan["test_share"]
-        (folder / "training.json").write_text(json.dumps(plan))
+        config = json.loads((folder / "training.json").read_text())
+        del config["test_share"]
+        (folder / "training.json").write_text(json.dumps(config))
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ import torch
 
 from models.presets import model_settings
 from models.published import PUBLISHED
-from models.published_names import from_published
 from models.video_diffusion import VideoDiffusion
+from models.video_diffusion.published_names import from_published
 from tests.annotate.seeded import spread_sample
 from tests.models import probes
 from tests.models.samples import FIXTURES, published_shapes, random_batch

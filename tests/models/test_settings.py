@@ -1,8 +1,9 @@
 import pytest
 
 from clipset.errors import InputError
-from models.presets import IMPLICIT_SWITCHES, MODELS, PRESETS, model_settings
+from models.presets import model_settings
 from models.settings import ModelSettings
+from models.video_diffusion.presets import IMPLICIT_SWITCHES, MODELS, PRESETS
 
 
 @pytest.mark.parametrize("preset", PRESETS)

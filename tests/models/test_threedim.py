@@ -23,16 +23,16 @@ from models.generation.job import generate
 from models.generation.options import FromClips, FromImage, GenerateOptions
 from models.threedim.blocks import RayAttention
 from models.threedim.diffusion import scales
-from models.threedim.embedding import Level, pair_rays
+from models.threedim.embedding import LevelCondition, pair_rays
 from models.threedim.presets import MODELS, PRESETS, TINY
-from models.threedim.settings import ViewSampling
+from models.threedim.settings import ThreeDimSampling
 from models.training.job import train
 from models.training.options import TrainOptions
 from tests.models.runs import assert_same_model
 from tests.models.samples import awaken, seeded
 
 TRAINING = TrainOptions("3dim", "miniature", steps=4, learning_rate=0.01, sample_every=0)
-QUICK = ViewSampling(steps=2, guidance=2)
+QUICK = ThreeDimSampling(steps=2, guidance=2)
 
 
 def clip_batch(data, size, frames=range(0, 12, 6), videos=1):
@@ -158,7 +158,7 @@ def test_ray_attention_follows_a_turn_before_it_has_learned():
     layer = RayAttention(32, TINY.network)
     torch.nn.init.eye_(layer.attention.out.weight)
     torch.nn.init.eye_(layer.attention.value.weight)
-    fetched = layer(features, Level(features, rays[..., 3:]))[0, 1].mean(dim=-1)
+    fetched = layer(features, LevelCondition(features, rays[..., 3:]))[0, 1].mean(dim=-1)
     assert divmod(fetched.argmax().item(), 16) == (8, 8)
 
 
@@ -226,9 +226,9 @@ def test_videos_are_generated_from_clips_and_from_an_image(data, trained, tmp_pa
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"cache_latents": True}, "--cache-latents: 3DiM learns from the pixels"),
+        ({"cache_latents": True}, "--cache-latents: a 3dim model does not use it"),
         ({"start": "cami2v"}, "shares no weights"),
-        ({"model": "cami2v", "steps": 5}, "a model of another architecture"),
+        ({"model": "cami2v", "steps": 5}, "another kind of model"),
     ],
 )
 def test_what_belongs_to_video_models_is_refused(data, trained, changes, cause):

@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from clipset.cameras import pinhole, rigid
+from clipset.coverage import TYPICAL_MEDIAN_DEPTH
 from clipset.errors import InputError
-from clipset.samples.sample import TYPICAL_MEDIAN_DEPTH
 from models.batch import Batch, Cameras, Views
 from models.threedim.diffusion import cosine_log_snr, sample_ancestrally, scales
 from models.threedim.model import ThreeDim
 from models.threedim.presets import MINIATURE
-from models.threedim.settings import ViewSampling
+from models.threedim.settings import ThreeDimSampling
 from tests.models.samples import seeded
 
 SIZE = MINIATURE.frame_size
@@ -83,7 +83,7 @@ def test_two_values_come_in_their_shares_and_without_noise():
 def test_guidance_carries_the_mean_away_from_the_unconditional_one(guidance, grey):
     model = Exact(lambda condition, _, hidden: condition * ~hidden, deviation=0.1)
     batch = Batch(grey_views([0, 1], [140]), torch.ones(1))
-    frames = model.sample(batch, seeded(), ViewSampling(guidance=guidance)).float()
+    frames = model.sample(batch, seeded(), ThreeDimSampling(guidance=guidance)).float()
     assert (frames[0, 0] == 140).all()
     assert frames[0, 1].mean() == pytest.approx(grey, abs=1.5)
     assert frames[0, 1].std() == pytest.approx(12.75, rel=0.12)
@@ -107,7 +107,7 @@ def test_each_step_draws_a_view_with_its_camera(options, places_read):
         return condition + travel * 20 / 127.5
 
     batch = Batch(grey_views([0, 1, 2, 3], [100]), torch.ones(1), grey_views([-1], [80]))
-    frames = Exact(mean).sample(batch, [seeded()], ViewSampling(guidance=1, **options))
+    frames = Exact(mean).sample(batch, [seeded()], ThreeDimSampling(guidance=1, **options))
     assert [view.unique().tolist() for view in frames[0]] == [[100], [120], [140], [160]]
     for draws, places in zip(np.reshape(read, (3, 256)), places_read, strict=True):
         assert Counter(draws) == pytest.approx(dict.fromkeys(places, 256 / len(places)), abs=25)
@@ -124,4 +124,4 @@ def test_each_step_draws_a_view_with_its_camera(options, places_read):
 )
 def test_bad_sampling_is_named(options, cause):
     with pytest.raises(InputError, match=cause):
-        ViewSampling(**options)
+        ThreeDimSampling(**options)

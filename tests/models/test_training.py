@@ -20,10 +20,10 @@ from models.checkpoint import load_trained, saved_steps, step_folder
 from models.presets import model_settings
 from models.training.choices import chosen_recipe
 from models.training.clips import recorded_footage
+from models.training.config import RunConfig
 from models.training.job import train
 from models.training.latents import LatentCache
 from models.training.options import TrainOptions
-from models.training.plan import Plan
 from models.training.recipe import Recipe
 from tests.models import runs
 from tests.models.runs import (
@@ -90,11 +90,11 @@ def test_float16_skips_an_overflow_and_resumes_with_its_scale(
     def with_float16(precision, **options):  # On a CPU, Lightning would take bfloat16.
         return Fabric(plugins=MixedPrecision(precision, "cpu"), **options)
 
-    monkeypatch.setattr("models.processes.Fabric", with_float16)
+    monkeypatch.setattr("models.support.processes.Fabric", with_float16)
     on_pass(monkeypatch, 1, lambda loss: loss * torch.inf)
     for steps in (1, 2):
         last = train(data, tmp_path, replace(training, precision="16-mixed", steps=steps))
-        assert Plan.read(last).loss_scaling["scale"] == 2**15
+        assert RunConfig.read(last).loss_scaling["scale"] == 2**15
     assert all(tensor.isfinite().all() for tensor in saved_tensors(last).values())
     assert saved_tensors(last)["unet.head.convolution.weight"].any()
 

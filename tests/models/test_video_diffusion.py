@@ -8,8 +8,8 @@ from torch.utils.data import default_collate
 from clipset.errors import InputError
 from models.batch import Batch, Cameras, Views
 from models.networks.condition import Condition, Prompt
-from models.presets import EXPLICIT_VARIANTS, MODELS
 from models.settings import SamplingSettings
+from models.video_diffusion.presets import EXPLICIT_VARIANTS, MODELS
 from tests.models.samples import awaken, latent_batch, random_batch, seeded, tiny_model
 
 TWO_STEPS = SamplingSettings(steps=2, guidance=2.0)

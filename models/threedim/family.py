@@ -1,7 +1,11 @@
-"""How each size of 3DiM is trained."""
+"""How 3DiM is built and trained."""
 
 from dataclasses import replace
 
+from models.family import Family
+from models.threedim.model import ThreeDim
+from models.threedim.presets import MODELS, PRESETS
+from models.threedim.settings import ThreeDimSettings
 from models.training.recipe import Recipe
 
 PAPER = Recipe(
@@ -28,3 +32,16 @@ RECIPES = {
     ),
     "miniature": replace(ON_A_CPU, steps=10, batch_size=2, warmup_steps=0),
 }
+
+
+class ThreeDimFamily(Family[ThreeDimSettings]):
+    settings_type, names = ThreeDimSettings, MODELS
+
+    def settings(self, name: str, preset: str) -> ThreeDimSettings:
+        return replace(PRESETS[preset], network=replace(PRESETS[preset].network, **MODELS[name]))
+
+    def build(self, settings: ThreeDimSettings) -> ThreeDim:
+        return ThreeDim(settings)
+
+    def recipe(self, settings: ThreeDimSettings, preset: str) -> Recipe:
+        return RECIPES[preset]

@@ -18,7 +18,7 @@ from clipset.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 # A process that has done its share of the latents or the videos waits this long for the others.
-PATIENCE = timedelta(hours=6)
+BARRIER_TIMEOUT = timedelta(hours=6)
 
 
 @contextmanager
@@ -32,7 +32,9 @@ def processes(devices: int | None, precision: Any = "32-true") -> Iterator[Fabri
     nodes, devices = _layout(devices or max(gpus, 1))
     if 0 < gpus < devices:
         raise InputError(f"{devices} processes on a machine need as many GPUs, and it shows {gpus}")
-    strategy = _Strategy(timeout=PATIENCE, broadcast_buffers=False) if nodes * devices > 1 else None
+    strategy = (
+        _Strategy(timeout=BARRIER_TIMEOUT, broadcast_buffers=False) if nodes * devices > 1 else None
+    )
     fabric = Fabric(
         accelerator="cuda" if gpus else "cpu",
         strategy=strategy or "auto",
@@ -85,5 +87,5 @@ class _Strategy(DDPStrategy):
         store = distributed.TCPStore(LOOPBACK, port, size, rank == 0, master_listen_fd=listener)
         backend = "nccl" if self.root_device.type == "cuda" else "gloo"
         distributed.init_process_group(
-            backend, store=store, rank=rank, world_size=size, timeout=PATIENCE
+            backend, store=store, rank=rank, world_size=size, timeout=BARRIER_TIMEOUT
         )

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.nn.functional import pad
 
-from models.epipolar.lines import Lines, within_reach
+from models.networks.epipolar.lines import Lines, within_reach
 
 TILE_QUERIES = 64  # Larger tiles share each fetched key more widely, but see more keys.
 KEY_ALIGNMENT = 8  # Tensor cores multiply in blocks of this size.

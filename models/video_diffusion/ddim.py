@@ -8,8 +8,9 @@ from typing import Literal
 import torch
 
 from models.batch import Latents
-from models.noise import SIGNAL_VARIANCE, Generators, draw_noise
+from models.networks.noise import Generators, draw_noise
 from models.settings import NOISE_LEVELS, SamplingSettings
+from models.video_diffusion.schedule import SIGNAL_VARIANCE
 
 
 def noise_levels(sampling: SamplingSettings) -> list[int]:

@@ -4,9 +4,9 @@ import torch
 from einops import rearrange
 from torch import nn
 
-from models.epipolar.pattern import Pattern, SparsePattern
-from models.epipolar.tiled import attend_in_tiles
 from models.networks.attention import Attention, Tokens, attend
+from models.networks.epipolar.pattern import Pattern, SparsePattern
+from models.networks.epipolar.tiled import attend_in_tiles
 
 
 class EpipolarAttention(Attention):

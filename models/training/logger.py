@@ -11,12 +11,12 @@ from PIL import Image
 from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 
-from models.video_files import FRAME_INTERVAL_US, write_frames
+from models.support.video_files import FRAME_INTERVAL_US, write_frames
 
 LINE_INTERVAL_S = 30.0
 
 
-class Journal:
+class TrainingLogger:
     def __init__(self, run: Path, first_step: int, last_step: int) -> None:
         self._run, self._first_step, self._last_step = run, first_step, last_step
         # TensorBoard reads a run's files by name, which puts them in order only to the second.

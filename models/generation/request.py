@@ -22,7 +22,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Shot:
+class VideoRequest:
     batch: Batch
     """Of one video. If it has more frames than the first, they are the target."""
     timestamps_us: Int64[np.ndarray, "frame"]
@@ -56,9 +56,9 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class ShotList:
-    readers: Mapping[str, Callable[[], Shot]]
-    """By the video's name. A shot is read when its turn comes."""
+class VideoRequests:
+    readers: Mapping[str, Callable[[], VideoRequest]]
+    """By the video's name. A request is read when its turn comes."""
     fingerprint: str
     """Of all the input, so that a folder never mixes videos from two."""
     exposed: Mapping[str, bool] = field(default_factory=dict)

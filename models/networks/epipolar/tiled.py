@@ -12,7 +12,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from models.epipolar.pattern import SparsePattern, Tiles
+from models.networks.epipolar.pattern import SparsePattern, Tiles
 
 Heads = Float[Tensor, "token head channel"]
 """As a linear layer gives and takes them, so that no whole tensor is copied."""

@@ -9,18 +9,19 @@ from torch import Tensor
 
 from models.batch import Batch, Frames, Latents, Views
 from models.batch_checks import check_batch
-from models.ddim import guide, sample_ddim
 from models.interface import GenerativeModel
 from models.networks.autoencoder import Autoencoder
 from models.networks.camera_control import camera_control
 from models.networks.condition import Condition, Prompt
 from models.networks.encoders import ClipImageEncoder, ClipTextEncoder, LatentImageEncoder
 from models.networks.layers import device_of
+from models.networks.noise import Generators, Timesteps, draw_noise
 from models.networks.query_transformer import QueryTransformer
 from models.networks.unet import UNet
 from models.networks.visual_stream import VisualStream
-from models.noise import Generators, Levels, add_noise, draw_levels, draw_noise, velocity
 from models.settings import ModelSettings, SamplingSettings
+from models.video_diffusion.ddim import guide, sample_ddim
+from models.video_diffusion.schedule import add_noise, draw_levels, velocity
 
 Hidden = Bool[Tensor, " batch"]
 
@@ -111,12 +112,12 @@ class VideoDiffusion(GenerativeModel):
         camera = {} if self.camera is None else self.camera(path)
         return Condition(tuple(prompts), latents, batch.frame_stride, camera)
 
-    def denoise(self, noisy: Latents, levels: Levels, condition: Condition) -> Latents:
+    def denoise(self, noisy: Latents, levels: Timesteps, condition: Condition) -> Latents:
         """The work that is done at every step: each branch's prediction, along the batch."""
         return self.unet(noisy, levels, condition)
 
     def uses_context(self) -> bool:
-        return self.settings.reads_context
+        return self.settings.needs.context
 
     def _with_latents(self, batch: Batch, generator: Generators) -> Batch:
         """The batch on the model's device, with latents for all the images that it will read."""

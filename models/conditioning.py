@@ -5,22 +5,22 @@ from typing import Any
 
 from clipset.clip import Clip
 from clipset.samples import Sampling, Window, load_sample
-from models.any_settings import AnySettings
+from models.interface import FamilySettings
 
 
-def model_sampling(model: AnySettings) -> Sampling:
+def model_sampling(model: FamilySettings) -> Sampling:
     """Depth agrees with the annotated cameras, so a model that lifts it gets those throughout."""
     size = model.frame_size, model.frame_size
-    return Sampling(frames=model.frame_count, size=size, reference_cameras=not model.reads_depth)
+    return Sampling(frames=model.frame_count, size=size, reference_cameras=not model.needs.depth)
 
 
-def add_given_images(sample: Any, clip: Clip, model: AnySettings) -> None:
+def add_conditioning_images(sample: Any, clip: Clip, model: FamilySettings) -> None:
     """Add the frames and depth that a sample lacks. The target gets them for its first frame only.
 
     The depth of its later frames is thus not in the sample, and cannot reach a 3D cache.
     """
     target, context = sample["target"], sample["context"]
-    wanted = {"frames": model.reads_frames and "frames" not in target, "depth": model.reads_depth}
+    wanted = {"frames": model.needs.frames and "frames" not in target, "depth": model.needs.depth}
     if not any(wanted.values()):
         return
     first = int(target["indices"][0])
@@ -32,6 +32,6 @@ def add_given_images(sample: Any, clip: Clip, model: AnySettings) -> None:
         sample[side] |= {name: given[side][name] for name, is_wanted in wanted.items() if is_wanted}
 
 
-def lacking_depth(clips: Iterable[Clip], model: AnySettings) -> int:
+def count_without_depth(clips: Iterable[Clip], model: FamilySettings) -> int:
     """How many of the clips have no depth for a model that lifts it."""
-    return sum(not clip.scores.get("median_depth") for clip in clips) if model.reads_depth else 0
+    return sum(not clip.scores.get("median_depth") for clip in clips) if model.needs.depth else 0

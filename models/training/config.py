@@ -6,21 +6,21 @@ from typing import Any, Self
 
 from clipset.errors import InputError
 from models.any_settings import AnySettings
-from models.settings import Settings
+from models.support.serialising import Serialisable, difference
 from models.training.recipe import Recipe
 
-PLAN_FILE = "training.json"
+CONFIG_FILE = "training.json"
 # These say how far and how fast a run goes. The rest of a recipe says what it learns.
 CHANGEABLE = ("steps", "micro_batch", "precision", "checkpoint_gradients", "cache_latents")
 
 
 @dataclass(frozen=True)
-class Plan(Settings):
+class RunConfig(Serialisable):
     model: AnySettings
     recipe: Recipe
     start: str
     data: str
-    """Where the output was when the checkpoint was saved."""
+    """Where the dataset was when the checkpoint was saved."""
     subset: str | None
     clips: str
     """A fingerprint of the clips, on which the order of samples depends."""
@@ -33,7 +33,7 @@ class Plan(Settings):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        return cls.from_json((folder / PLAN_FILE).read_bytes(), folder / PLAN_FILE)
+        return cls.from_json((folder / CONFIG_FILE).read_bytes(), folder / CONFIG_FILE)
 
     def check_resumes(self, folder: Path) -> None:
         saved = self.read(folder)
@@ -42,8 +42,8 @@ class Plan(Settings):
         asked = replace(self, data=saved.data, clips=saved.clips, excluded=saved.excluded)
         asked = replace(asked, processes=1, loss_scaling={})
         before = replace(saved, recipe=recipe, processes=1, loss_scaling={})
-        if difference := before.difference(asked):
+        if change := difference(before, asked):
             raise InputError(
-                f"{folder}: was trained with {difference}. Repeat its options to resume it, "
+                f"{folder}: was trained with {change}. Repeat its options to resume it, "
                 "or give it as --start of a new run"
             )
