@@ -10,10 +10,12 @@ from annotate.fingerprints import Digests, pixels_of
 from annotate.holdings import Holdings, Origin, Row
 from annotate.ledger import Ledger
 from annotate.planning import ClipPlan
+from annotate.reconciling import is_seen_from_below
 from annotate.remainder import is_covered, overlap, remainder
 from clipset.clip import Clip
 from clipset.inputs import Source
 from clipset.mending import distinct_id
+from clipset.rewriting import Labels
 
 Compare = Callable[[list[Clip], list[ClipPlan]], Awaitable[list[bool]]]
 """`likeness.showing_the_same`, wherever it runs."""
@@ -29,6 +31,8 @@ class Admitted:
     """It takes the place of the row with its id, which holds the same footage."""
     caption: str | None = None
     """That of the clip which it supersedes."""
+    labels: Labels = field(default_factory=dict)
+    """Those that earlier clips of its file have, where they say more than this run's INPUT."""
 
 
 @dataclass
@@ -36,7 +40,7 @@ class Admission:
     holdings: Holdings
     ledger: Ledger
     input_ids: Collection[str]
-    """Of all the inputs that were found, in this run's sample or not."""
+    """Of all the inputs with poses that were found, in this run's sample or not."""
     compare: Compare
     _digests: set[str] = field(default_factory=set)
     _replaced: set[str] = field(default_factory=set)
@@ -58,9 +62,14 @@ class Admission:
         self._digests.add(digest)
         related = await self._of_same_video(source, digest, plans)
         if plans[0].reference is None:
-            return await self._without_poses(origin, plans, related)
-        self.ledger.note_plan(origin, {source.id})
-        return [await self._with_poses(origin, plans[0], related)]
+            admitted = await self._without_poses(origin, plans, related)
+        else:
+            self.ledger.note_plan(origin, {source.id})
+            admitted = [await self._with_poses(origin, plans[0], related)]
+        if row := next((row for row in related if is_seen_from_below(row, source)), None):
+            labels = {"source": row.source, "split": source.split_name or row.split}
+            return [replace(each, labels=labels) for each in admitted]
+        return admitted
 
     async def _of_same_video(self, source: Source, digest: str, plans: list[ClipPlan]) -> list[Row]:
         """The rows of these very pixels, and those of this name whose frames look like them."""
@@ -97,10 +106,13 @@ class Admission:
         return remainder(origin.input_id, left, stored)
 
     async def _with_poses(self, origin: Origin, plan: ClipPlan, related: list[Row]) -> Admitted:
-        earlier = (
-            await asyncio.to_thread(self._superseded, origin, plan, related) if related else []
-        )
-        caption = next(filter(None, (self.holdings.clip(row).caption for row in earlier)), None)
+        earlier, caption = [], None
+        if related:
+            earlier = await asyncio.to_thread(self._superseded, origin, plan, related)
+            bare = (row for row in related if row.digest == pixels_of(origin.digest))
+            clips = [self.holdings.clip(row) for row in (*earlier, *bare)]
+            captions = (clip.caption for clip in clips if clip.caption and overlap(clip, plan))
+            caption = await asyncio.to_thread(next, captions, None)
         for row in earlier:
             # Other clips without poses go at the end of the run, under ids that nothing takes.
             is_bare = row.digest == pixels_of(origin.digest)
@@ -115,11 +127,14 @@ class Admission:
 
         def is_superseded(row: Row) -> bool:
             clip = self.holdings.clip(row)
-            if row.digest == pixels_of(origin.digest):
+            # Frames are given up only to an edited pose file, whose video still has them.
+            if row.digest == pixels_of(origin.digest) or row.pixels != pixels_of(origin.digest):
                 return is_covered(clip, [plan])
             if row.origin.input_id == origin.input_id:
                 return overlap(clip, plan)
-            is_renamed = row.origin.input_id not in self.input_ids and len(clip) == len(plan)
+            now = self.ledger.digests.get(row.origin.input_id, row.digest)
+            is_there = row.origin.input_id in self.input_ids and pixels_of(now) == row.pixels
+            is_renamed = not is_there and len(clip) == len(plan)
             return is_renamed and np.array_equal(clip.source_frames, plan.source_frames)
 
         rows = sorted(related, key=lambda row: row.origin.input_id != origin.input_id)

@@ -54,9 +54,7 @@ class GivenCaptions:
                     bearers[name].append(position)
         links, self.ambiguous = clips.table["source_url"].to_pylist(), {}
         for name, positions in bearers.items():
-            videos = {
-                links[p] if is_link(links[p] or "") else pixels_of(stored[p]) for p in positions
-            }
+            videos = {_video(stored[position], links[position]) for position in positions}
             if name in held or len(videos) == 1:
                 continue
             is_id = name in clips and name not in self._file_names
@@ -89,6 +87,11 @@ def caption_changes(clips: ClipSet, captions: Mapping[int, str]) -> dict[int, La
     own = clips.table["caption"].to_pylist() if captions else []
     changed = ((position, text) for position, text in captions.items() if text != own[position])
     return {position: caption_labels(text, "file") for position, text in changed}
+
+
+def _video(digest: str, link: str | None) -> str:
+    """In a row of 0.2.0 one digest covers the poses too, so only its link tells the video."""
+    return link if link and is_link(link) and digest == pixels_of(digest) else pixels_of(digest)
 
 
 def _names_of(source: Source) -> list[str]:

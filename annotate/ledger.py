@@ -29,7 +29,7 @@ RUNS_BY_KIND = {
 _NO_LONGER_A_REASON = "another file has the id"
 
 
-def stands(rejection: Record) -> bool:
+def is_final(rejection: Record) -> bool:
     """Whether later runs leave this rejection as it is."""
     return rejection.get("runs", 1) >= RUNS_BY_KIND.get(rejection["kind"], 1)
 
@@ -49,9 +49,11 @@ class Ledger:
         self._clip_counts: dict[str, int] = {}
         self._rejected: dict[str, dict[str, Origin]] = defaultdict(dict)
         self._unusable: set[str] = set()
-        self._failed_runs: dict[str, dict[str, int]] = {}
+        self._failed: set[str] = set()
+        self._failed_runs: dict[tuple[str, str], int] = {}
+        self._retry = retry
         self._recall_digests()
-        self._reopen_rejections(retry)
+        self._reopen_rejections()
 
     def is_finished(self, source: Source) -> bool:
         """Whether every clip of this input, as it is now, is annotated or rejected."""
@@ -76,25 +78,30 @@ class Ledger:
         """Remember an input's footage, and how many clips will be all of it."""
         self.digests[origin.input_id] = origin.digest
         rejected, log = self._rejected[origin.digest], self._output.rejections
-        # These were for other frames, under cuts that have moved since, or under another name.
+        pieces = {_piece(clip_id, origin) for clip_id in to_do}
+        # These were for other frames, under cuts that have moved since, or are to be tried again.
         if outdated := {
-            clip_id
-            for clip_id, each in rejected.items()
-            if clip_id not in to_do or each.clip_count != origin.clip_count
+            piece
+            for piece, each in rejected.items()
+            if piece not in pieces or each.clip_count != origin.clip_count or self._retry
         }:
-            keys = {(origin.digest, clip_id) for clip_id in outdated}
-            kept = [r for r in read_records(log) if (r["origin"]["digest"], r["id"]) not in keys]
+            records = ((each, Origin(**each["origin"])) for each in read_records(log))
+            kept = [
+                record
+                for record, of in records
+                if of.digest != origin.digest or _piece(record["id"], of) not in outdated
+            ]
             write_records(self._output, log, kept)
-            for clip_id in outdated:
-                del rejected[clip_id]
+            for piece in outdated:
+                del rejected[piece]
         if rejected or self._holdings.by_digest[origin.digest]:  # Else its rows will say so.
             append_record(self._output.restamped, asdict(origin))
 
     def has_failed_before(self, input_id: str) -> bool:
-        return input_id in self._failed_runs
+        return not self._failed.isdisjoint([input_id, self.digests.get(input_id)])
 
     def is_rejected(self, clip_id: str, origin: Origin) -> bool:
-        return clip_id in self._rejected[origin.digest]
+        return _piece(clip_id, origin) in self._rejected[origin.digest]
 
     def reject(self, clip_id: str, kind: str, reason: str, origin: Origin) -> None:
         record = {
@@ -102,7 +109,7 @@ class Ledger:
             "kind": kind,
             "reason": self._publishable(reason),
             "origin": asdict(origin),
-            "runs": 1 + self._failed_runs.get(origin.input_id, {}).get(clip_id, 0),
+            "runs": 1 + self._failed_runs.get(_clip_key(clip_id, origin), 0),
         }
         append_record(self._output.rejections, record)
 
@@ -121,17 +128,17 @@ class Ledger:
             if self.stamps.get(origin.input_id) == origin.stamp:
                 self.digests[origin.input_id] = origin.digest
 
-    def _reopen_rejections(self, retry: bool) -> None:
+    def _reopen_rejections(self) -> None:
         """Load them, less those of inputs that have changed or are to be tried again."""
         standing, held = [], set(self.digests.values())
         for record in read_records(self._output.rejections):
             origin, is_own = Origin(**record["origin"]), self._is_own(record, held)
             has_changed = self.stamps.get(origin.input_id, origin.stamp) != origin.stamp
-            if has_changed or (is_own and retry) or _NO_LONGER_A_REASON in record["reason"]:
-                self._failed_runs.setdefault(origin.input_id, {})
-            elif is_own and not stands(record):
-                runs = self._failed_runs.setdefault(origin.input_id, {})
-                runs[record["id"]] = record.get("runs", 1)
+            if has_changed or (is_own and self._retry) or _NO_LONGER_A_REASON in record["reason"]:
+                self._failed.add(origin.input_id)
+            elif is_own and not is_final(record):
+                self._failed |= {origin.input_id, origin.digest}
+                self._failed_runs[_clip_key(record["id"], origin)] = record.get("runs", 1)
             else:
                 standing.append(record | {"reason": self._publishable(record["reason"])})
                 self._keep(record["id"], origin)
@@ -141,7 +148,7 @@ class Ledger:
         if not origin.digest:  # It could not even be planned.
             self._unusable.add(origin.input_id)
             return
-        self._rejected[origin.digest][clip_id] = origin
+        self._rejected[origin.digest][_piece(clip_id, origin)] = origin
         if origin.input_id in self.stamps:
             self.digests[origin.input_id] = origin.digest
 
@@ -161,3 +168,12 @@ class Ledger:
         return without_secrets(
             self._input_folder.sub(lambda found: "" if found[1] else ".", reason)
         )
+
+
+def _piece(clip_id: str, origin: Origin) -> str:
+    """Tells a video's clips apart, whatever the video is called."""
+    return clip_id.removeprefix(origin.input_id)
+
+
+def _clip_key(clip_id: str, origin: Origin) -> tuple[str, str]:
+    return origin.digest or origin.input_id, _piece(clip_id, origin)

@@ -3,23 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from annotate.execution import watchdog
-from annotate.fingerprints import Digests, digests, file_digest
+from annotate.fingerprints import Digests, digests
 from annotate.geometry.interface import Frames
 from annotate.settings import Settings
 from annotate.shots.finding import find_shots
 from clipset.errors import InputError, VideoError
-from clipset.fetching import FetchedFile, fetched
 from clipset.inputs import Source
-from clipset.media import Media, Times, Video
+from clipset.media import Media, Times
 from clipset.posefile import Trajectory
-from clipset.storage import Location
-from clipset.video import Timeline, read_timeline
 
 # Eleven minutes at 30 fps. At the default size a row's columns then stay well under 2 GiB.
 MAX_CLIP_FRAMES = 20_000
@@ -53,72 +50,56 @@ class ClipPlan:
 Planned = tuple[list[ClipPlan], Digests]
 
 
-class _WholeVideo(ExitStack):
-    """What planning reads a video through for, done once for all the pose files that share it."""
-
-    def __init__(self, source: Source) -> None:
-        super().__init__()
-        self._path = source.media.path if source.media else source.path
-
-    @cached_property
-    def file(self) -> Location | FetchedFile:
-        return self.enter_context(fetched(self._path))
-
-    @cached_property
-    def timeline(self) -> Timeline:
-        return read_timeline(self.file)
-
-    @cached_property
-    def digest(self) -> bytes:
-        return file_digest(self.file)
-
-
 def by_video(sources: Iterable[Source]) -> list[list[Source]]:
     """Groups for `plan_together`, in the order of their first members."""
     groups = defaultdict(list)
     for source in sources:
-        groups[source.media.path if isinstance(source.media, Video) else source.id].append(source)
+        groups[source.media or source.id].append(source)
     return list(groups.values())
 
 
 def plan_together(sources: Sequence[Source], settings: Settings) -> list[Planned | Exception]:
-    """Plan one group of `by_video`. A bad input gets its error, and spares the others."""
+    """Plan sources that share their pixels. A bad input gets its error, and spares the others."""
     outcomes: list[Planned | Exception] = []
-    with _WholeVideo(sources[0]) as video:
+    with ExitStack() as closing:
+        opened = cache(lambda media: closing.enter_context(media.opened()))
         for source in watchdog.progress(sources):
             try:
-                plans = _plan(source, settings, video)
-                video_digest = video.digest if isinstance(source.media, Video) else None
-                outcomes.append((plans, digests(source, plans[0].reference, video_digest)))
+                reference, media = _checked_reference(source, settings), opened(source.media)
+                plans = _plan(source.id, media, reference, settings)
+                outcomes.append((plans, digests(source, media.hashes(), reference)))
             except (InputError, OSError) as error:
                 outcomes.append(error.with_traceback(None))
     return outcomes
 
 
-def _plan(source: Source, settings: Settings, video: _WholeVideo) -> list[ClipPlan]:
-    """One clip for a pose file; for a video without one, a clip for each stretch of each shot."""
+def _checked_reference(source: Source, settings: Settings) -> Trajectory | None:
     if isinstance(source.fault, OSError):  # It may not even be a pose file.
         raise source.fault
-    reference, media = source.reference(), source.media
+    reference = source.reference()
     if source.fault is not None:
         raise source.fault
-    assert media is not None
     if reference is None and settings.poses == "reference":
         raise InputError(f"{source.path}: has no pose file, which --poses reference needs")
     if reference is not None and len(reference) > MAX_CLIP_FRAMES:
         raise InputError(f"{source.path}: past the limit of {MAX_CLIP_FRAMES} poses; split it")
-    if isinstance(media, Video):
-        media = replace(media, timeline=video.timeline)
+    return reference
+
+
+def _plan(
+    input_id: str, media: Media, reference: Trajectory | None, settings: Settings
+) -> list[ClipPlan]:
+    """One clip where there are poses; else a clip for each stretch of each shot."""
     if reference is not None:
         numbers, keys = media.locate(times := reference.timestamps_us)
-        media = _for_keys(media, keys)
-        return [ClipPlan(source.id, media, keys, numbers, times, settings.max_size, reference)]
+        media = media.narrowed(keys)
+        return [ClipPlan(input_id, media, keys, numbers, times, settings.max_size, reference)]
 
-    times, pieces = _pieces(video.file, settings)
+    times, pieces = _pieces(media, settings)
     return [
         ClipPlan(
-            id=source.id if len(pieces) == 1 else piece_id(source.id, piece),
-            media=_for_keys(media, times[piece]),
+            id=input_id if len(pieces) == 1 else piece_id(input_id, piece),
+            media=media.narrowed(times[piece]),
             keys=times[piece],
             source_frames=piece,
             timestamps_us=times[piece] - times[0],
@@ -133,16 +114,9 @@ def piece_id(input_id: str, source_frames: Times) -> str:
     return f"{input_id}_{source_frames[0]}"
 
 
-def _for_keys(media: Media, keys: Times) -> Media:
-    """A plan travels with every task, so it carries no more of a long video than it needs."""
-    if not (isinstance(media, Video) and media.timeline):
-        return media
-    return replace(media, timeline=media.timeline.to_reach(keys[0], keys[-1]))
-
-
-def _pieces(file: Location | FetchedFile, settings: Settings) -> tuple[Times, list[Times]]:
+def _pieces(media: Media, settings: Settings) -> tuple[Times, list[Times]]:
     """The times of all frames, and the numbers of those in each clip."""
-    times, shots = find_shots(file)
+    times, shots = media.shots(find_shots)
     kept = thin(times, settings.max_fps)
     thinned = [kept[slice(*np.searchsorted(kept, [shot.start, shot.stop]))] for shot in shots]
     longest = min(settings.max_clip_frames, MAX_CLIP_FRAMES)
@@ -153,7 +127,7 @@ def _pieces(file: Location | FetchedFile, settings: Settings) -> tuple[Times, li
         for piece in np.array_split(shot, -(-len(shot) // longest))
     ]
     if not pieces:
-        raise VideoError(f"{file}: its frames are blank")
+        raise VideoError(f"{media.path}: its frames are blank")
     return times, pieces
 
 

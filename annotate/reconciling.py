@@ -15,6 +15,7 @@ from annotate.remainder import is_covered
 from clipset.errors import InputError, MissingVideoError
 from clipset.inputs import Source
 from clipset.mending import distinct_id
+from clipset.names import is_held_out_split
 from clipset.rewriting import Labels
 from clipset.storage import Location
 
@@ -42,11 +43,29 @@ def covered_rows(holdings: Holdings) -> list[Row]:
     return covered
 
 
-def displaced_rows(holdings: Holdings, digests: Mapping[str, str]) -> list[Row]:
+def displaced_rows(
+    holdings: Holdings, sources: list[Source], digests: Mapping[str, str]
+) -> list[Row]:
     """Clips of footage that no input holds any more, from files whose new footage is stored."""
     present = set(map(pixels_of, digests.values()))
-    renewed = (input_id for input_id, digest in digests.items() if holdings.by_digest[digest])
-    return [row for name in renewed for row in holdings.by_input[name] if row.pixels not in present]
+    return [
+        row
+        for source in sources
+        if holdings.by_digest[digests.get(source.id, "")]
+        for row in holdings.by_input[source.id]
+        if row.pixels not in present and lay_at(row, source)
+    ]
+
+
+def lay_at(row: Row, source: Source) -> bool:
+    """Whether the row came from this very file, and not from a namesake in another INPUT."""
+    paths = (source.path, source.media.path if source.media else source.path)
+    return row.origin.location in map(location, paths)
+
+
+def is_seen_from_below(row: Row, source: Source) -> bool:
+    """Whether its file has not moved, and INPUT is the same folder as then or one below."""
+    return f"/{row.source}".endswith(f"/{source.media_name}") and lay_at(row, source)
 
 
 def freed_ids(holdings: Holdings, digests: Mapping[str, str]) -> dict[int, Labels]:
@@ -90,7 +109,7 @@ def _labels(row: Row, copies: list[Source], holdings: Holdings, ledger: Ledger) 
 
     def rank(source: Source) -> tuple[bool, ...]:
         is_current = source.id == row.origin.input_id
-        return _is_held_out(source.split_name), gave_it(source), is_current
+        return is_held_out_split(source.split_name), gave_it(source), is_current
 
     source = max(copies, key=rank) if len(copies) > 1 else copies[0]
     name, split = source.media_name if source.media else row.source, source.split_name
@@ -99,12 +118,23 @@ def _labels(row: Row, copies: list[Source], holdings: Holdings, ledger: Ledger) 
     origin = row.origin
     if source.media and not gave_it(source):  # It has the row's video, but not its pose file.
         split = split or row.split
-    elif (place := location(source.path)) == origin.location and _is_end_of(name, row.source):
-        name, split = row.source, split or row.split  # It has not moved: INPUT is a folder below.
+    elif source.media and is_seen_from_below(row, source):
+        name, split = row.source, split or row.split
     elif source.media:
-        origin = replace(origin, input_id=source.id, location=place, stamp=ledger.stamps[source.id])
-    if _is_held_out(row.split) and not _is_held_out(split) and _has_a_copy_there(row, source):
+        origin = replace(
+            origin,
+            input_id=source.id,
+            location=location(source.path),
+            stamp=ledger.stamps[source.id],
+        )
+    if (
+        is_held_out_split(row.split)
+        and not is_held_out_split(split)
+        and _has_a_copy_there(row, source)
+    ):
         return {}
+    if origin != row.origin and ledger.stamps.get(row.origin.input_id) == row.origin.stamp:
+        ledger.note_footage(row.origin)  # A copy, of which the row will no longer tell.
     old = {"source": row.source, "split": row.split, "origin": asdict(row.origin)}
     new = {"source": name, "split": split, "origin": asdict(origin)}
     return {column: value for column, value in new.items() if value != old[column]}
@@ -127,11 +157,3 @@ def _folders_up_from(folder: Location) -> Iterator[Location]:
     yield folder
     if folder.parent != folder:
         yield from _folders_up_from(folder.parent)
-
-
-def _is_end_of(name: str, longer: str) -> bool:
-    return longer == name or longer.endswith(f"/{name}")
-
-
-def _is_held_out(split: str | None) -> bool:
-    return split not in (None, "train")

@@ -43,23 +43,26 @@ class BrokenRunError(errors.InputError):
 
 
 class _BadShare:
-    """Of clips with bad geometry. Each input weighs the same, so one long video decides nothing."""
+    """Of clips with bad geometry. Each input weighs the same, so one long video decides nothing.
+
+    Clips under way count as good: failures come in first, and on a large cluster many at once.
+    """
 
     def __init__(self) -> None:
         self.bad: Counter[str] = Counter()
-        self.judged: Counter[str] = Counter()
+        self.started: Counter[str] = Counter()
         self.bad_clips, self._sum = 0, 0.0
 
-    def add(self, input_id: str, is_bad: bool) -> None:
-        self._sum -= self.bad[input_id] / max(1, self.judged[input_id])
-        self.judged[input_id] += 1
-        self.bad[input_id] += is_bad
-        self.bad_clips += is_bad
-        self._sum += self.bad[input_id] / self.judged[input_id]
+    def add(self, input_id: str, started: int = 0, bad: int = 0) -> None:
+        self._sum -= self.bad[input_id] / max(1, self.started[input_id])
+        self.started[input_id] += started
+        self.bad[input_id] += bad
+        self.bad_clips += bad
+        self._sum += self.bad[input_id] / max(1, self.started[input_id])
 
     @property
     def value(self) -> float:
-        return round(self._sum / len(self.judged), 6)
+        return round(self._sum / len(self.started), 6)
 
 
 class Rejections:
@@ -82,9 +85,12 @@ class Rejections:
         elif isinstance(error, GeometryError):
             self._note_bad_geometry(source, reason)
 
-    def note_success(self, source: Source) -> None:
+    def note_start(self, source: Source) -> None:
+        if not self._ledger.has_failed_before(source.id):
+            self._share.add(source.id, started=1)
+
+    def note_success(self) -> None:
         self._failed_in_a_row.clear()
-        self._share.add(source.id, is_bad=False)
 
     def _note_fault(self, path: Location, reason: str) -> None:
         self._failed_in_a_row.add(path)
@@ -96,11 +102,11 @@ class Rejections:
 
     def _note_bad_geometry(self, source: Source, reason: str) -> None:
         share, inputs = self._share, min(MIN_JUDGED_INPUTS, len(self._ledger.stamps))
-        share.add(source.id, is_bad=True)
-        is_enough = share.bad_clips >= MIN_FAILED_CLIPS and len(share.judged) >= inputs
+        share.add(source.id, bad=1)
+        is_enough = share.bad_clips >= MIN_FAILED_CLIPS and len(share.started) >= inputs
         if is_enough and share.value > self._max_bad_geometry:
             raise BrokenRunError(
-                f"the geometry of {share.bad_clips} of the first {share.judged.total()} clips was "
+                f"the geometry of {share.bad_clips} of the first {share.started.total()} clips was "
                 "rejected, so the footage does not suit this back end, its settings or its pose "
                 f"files; --max-bad-geometry 1 goes on regardless. The last: {reason}"
             )

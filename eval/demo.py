@@ -11,9 +11,9 @@ import annotate
 import clipset
 from annotate.captions import SMOLVLM
 from annotate.cluster import is_temporary
-from annotate.fingerprints import file_digest
 from annotate.progress import say
 from clipset.errors import InputError
+from clipset.media import file_digest
 from clipset.output import Output
 from clipset.pictures import draw_clip
 from clipset.room import Tour, render_tour
@@ -40,7 +40,14 @@ def run_demo(folder: Path, captioner: str = "auto", seed: int = 0) -> None:
     settings = annotate.Settings(geometry="sfm", captioner=captioner, replace_changed=True)
     say(str(annotate.run(folder / "input" / f"{CLIP_ID}.txt", folder / "annotated", settings)))
 
-    clip = clipset.open(folder / "annotated")[CLIP_ID]
+    # A demo's folder that has been moved keeps its earlier room too.
+    clips = clipset.open(folder / "annotated")
+    clip = min(
+        clips,
+        key=lambda each: abs(
+            each.trajectory(True).camera_from_world[-1] - tour.camera_from_world[-1]
+        ).max(),
+    )
     poses = pose_scores(clip.camera_from_world, tour.camera_from_world)
     depth = depth_errors(clip.depth(), tour.depth)
     Image.fromarray(draw_clip(clip, columns=3, height=180)).save(folder / PICTURE)

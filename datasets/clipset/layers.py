@@ -100,7 +100,9 @@ class Layers:
         return self._read[name]
 
 
-_shared = lru_cache(4)(Layers)
+@lru_cache(4)
+def _shared(folder: Location, token: str) -> Layers:
+    return Layers(folder, token)
 
 
 def _read_whole(path: Location) -> pa.Table:

@@ -1,11 +1,13 @@
 """Where a clip's pixels come from: a video file or a folder of frames."""
 
+import hashlib
 import io
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import cv2
 import numpy as np
@@ -14,13 +16,15 @@ from jaxtyping import Int64
 
 from clipset.display import Image
 from clipset.errors import TimestampError, VideoError
-from clipset.fetching import read_ahead
+from clipset.fetching import fetched, read_ahead
 from clipset.images import fit_size, resize
 from clipset.names import is_frame_name
-from clipset.storage import Location
-from clipset.video import MAX_SIDE, Timeline, frames_at, read_timeline
+from clipset.storage import Location, file_state
+from clipset.video import MAX_SIDE, Timeline, VideoFile, frames_at, read_timeline
 
 Times = Int64[np.ndarray, "frame"]
+Shots = tuple[Times, list[range]]
+"""The time of every frame, and the frames of each shot."""
 
 # An image at the limit of size, as PNG, is 200 MB.
 MAX_IMAGE_BYTES = 256 << 20
@@ -28,57 +32,102 @@ MAX_IMAGE_BYTES = 256 << 20
 MAX_TIME_ERROR_US = 25_000
 
 
-class Media(Protocol):
-    @property
-    def path(self) -> Location: ...
+class Media(ABC):
+    """A source's pixels. A kind of them needs `path`, `timestamps_us` and `read`.
+
+    Make it a frozen dataclass: it is compared, hashed and sent to workers.
+    """
+
+    __slots__ = ()
+    path: Location
+
+    @abstractmethod
+    def timestamps_us(self) -> Times:
+        """The rising times of all its frames, which are also their keys for `read`."""
+
+    @abstractmethod
+    def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
+        """Upright RGB frames of one size, whose long side is at most `max_size`."""
 
     def files(self) -> list[Location]:
         """Every file that the pixels depend on."""
+        return [self.path]
+
+    def states(self) -> list[object]:
+        """Changes whenever the pixels may have, and costs no reading."""
+        return list(map(file_state, self.files()))
+
+    def hashes(self) -> list[bytes]:
+        """Changes only when the pixels' bytes do."""
+        return list(read_ahead(file_digest, self.files(), self.path))
 
     def locate(self, timestamps_us: Times) -> tuple[Times, Times]:
-        """For a pose file's timestamps: the numbers of the frames, and their keys for `read`."""
+        """For the timestamps of poses: the numbers of the frames, and their keys for `read`."""
+        times = self.timestamps_us()
+        numbers = match_times(timestamps_us, times, self.path)
+        return numbers, times[numbers]
 
-    def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
-        """Upright RGB frames of one size."""
+    def shots(self, scan: Callable[[VideoFile], Shots]) -> Shots:
+        """Frames are one sequence. Only a video can have cuts, which `scan` finds."""
+        return (times := self.timestamps_us()), [range(len(times))]
+
+    @contextmanager
+    def opened(self) -> Iterator[Self]:
+        """The same, with the work done that all the sources which share it would repeat."""
+        yield self
+
+    def narrowed(self, keys: Times) -> Self:
+        """The same, carrying no more than these keys need, since it travels with every task."""
+        return self
 
 
 @dataclass(frozen=True, slots=True)
-class Video:
+class Video(Media):
     path: Location
     is_cut: bool = False
     """Whether it starts at the pose file's first timestamp, and not at timestamp 0."""
     timeline: Timeline | None = field(default=None, compare=False)
     """Where it is known already."""
+    _file: VideoFile | None = field(default=None, compare=False)
+    _digest: bytes | None = field(default=None, compare=False)
 
-    def files(self) -> list[Location]:
-        return [self.path]
-
-    def locate(self, timestamps_us: Times) -> tuple[Times, Times]:
-        times = (self.timeline or read_timeline(self.path)).times_us
-        start_us = timestamps_us[0] if self.is_cut else 0
-        numbers = match_times(timestamps_us, times - times[0] + start_us, self.path)
-        return numbers, times[numbers]
+    def timestamps_us(self) -> Times:
+        return (self.timeline or read_timeline(self.path)).times_us
 
     def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
         return frames_at(self.path, keys, max_size, self.timeline)
 
+    def hashes(self) -> list[bytes]:
+        return [self._digest or file_digest(self.path)]
+
+    def locate(self, timestamps_us: Times) -> tuple[Times, Times]:
+        times, start_us = self.timestamps_us(), timestamps_us[0] if self.is_cut else 0
+        numbers = match_times(timestamps_us, times - times[0] + start_us, self.path)
+        return numbers, times[numbers]
+
+    def shots(self, scan: Callable[[VideoFile], Shots]) -> Shots:
+        return scan(self._file or self.path)
+
+    @contextmanager
+    def opened(self) -> Iterator[Self]:
+        with fetched(self.path) as file:
+            yield replace(self, timeline=read_timeline(file), _file=file, _digest=file_digest(file))
+
+    def narrowed(self, keys: Times) -> Self:
+        timeline = self.timeline.to_reach(keys[0], keys[-1]) if self.timeline else None
+        return replace(self, timeline=timeline, _file=None)
+
 
 @dataclass(frozen=True, slots=True)
-class FrameFolder:
+class FrameFolder(Media):
     """Images named by their timestamps in microseconds."""
 
     path: Location
     listed_state: str | None = None
-    """On S3: changes with any of its frames, as the listing that found it showed them."""
+    """In a bucket: changes with any of its frames, as the listing that found it showed them."""
 
-    def files(self) -> list[Location]:
-        frames = (file for file in self.path.iterdir() if is_frame_name(file.name))
-        return sorted(frames, key=lambda file: file.name)
-
-    def locate(self, timestamps_us: Times) -> tuple[Times, Times]:
-        times = np.array(sorted(self._by_timestamp()))
-        numbers = match_times(timestamps_us, times, self.path)
-        return numbers, times[numbers]
+    def timestamps_us(self) -> Times:
+        return np.array(sorted(self._by_timestamp()))
 
     def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
         files = self._by_timestamp()
@@ -86,10 +135,22 @@ class FrameFolder:
         encoded = read_ahead(_read_image_file, wanted, self.path)
         return decode_images(next(encoded), encoded, max_size)
 
+    def files(self) -> list[Location]:
+        frames = (file for file in self.path.iterdir() if is_frame_name(file.name))
+        return sorted(frames, key=lambda file: file.name)
+
+    def states(self) -> list[object]:
+        return [self.listed_state] if self.listed_state else Media.states(self)
+
     def _by_timestamp(self) -> dict[int, Location]:
         if not (files := self.files()):
             raise FileNotFoundError(f"{self.path}: its frames are gone")
         return {int(file.stem): file for file in files}
+
+
+def file_digest(path: VideoFile) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _read_image_file(file: Location) -> tuple[bytes, str]:

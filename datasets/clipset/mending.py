@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.errors import InputError
-from clipset.names import without_secrets
+from clipset.names import is_held_out_split, without_secrets
 from clipset.output import Output, read_records
 
 Records = list[dict[str, Any]]
@@ -105,13 +105,17 @@ def _find_repeated_ids(index: pa.Table, mends: Mends) -> None:
     for position, clip_id in enumerate(index["id"].to_pylist()):
         positions[clip_id].append(position)
     taken = set(positions)
-    columns = index.select(["origin", "frame_count", "signature", "shard"])
+    columns = index.select(["origin", "frame_count", "signature", "shard", "caption", "split"])
     for clip_id, namesakes in positions.items():
         kept: list[dict[str, Any]] = []
         for position in reversed(namesakes) if len(namesakes) > 1 else ():
             (row,) = columns.slice(position, 1).to_pylist()
-            if any(_is_same_footage(row, later) for later in kept):
+            if same := next((later for later in kept if _is_same_footage(row, later)), None):
                 mends.repeats.append(position)
+                if row["caption"] and not same["caption"]:
+                    mends.labels[same["position"]]["caption"] = row["caption"]
+                if is_held_out_split(row["split"]) and not _follows(same, row):
+                    mends.labels[same["position"]]["split"] = row["split"]
                 continue
             if kept:
                 new_id = distinct_id(clip_id, row["origin"]["digest"], taken)
@@ -120,7 +124,7 @@ def _find_repeated_ids(index: pa.Table, mends: Mends) -> None:
                 both = f"{row['shard']} and {kept[0]['shard']}"
                 description = f"{both} hold different clips with the id {clip_id}"
                 mends.clashes.append(Clash(description, new_id, _follows(kept[0], row)))
-            kept.append(row)
+            kept.append(row | {"position": position})
 
 
 def _is_same_footage(row: dict[str, Any], later: dict[str, Any]) -> bool:

@@ -36,6 +36,10 @@ def is_frame_name(name: str) -> bool:
     return stem.isdecimal() and len(stem) < 19 and suffix in IMAGE_SUFFIXES
 
 
+def is_held_out_split(split: str | None) -> bool:
+    return split not in (None, "train")
+
+
 def as_id(name: str) -> str:
     if name.isascii():
         return name

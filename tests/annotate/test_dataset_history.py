@@ -1,6 +1,7 @@
 """Random histories of a user's folder and its dataset, with runs that are stopped anywhere."""
 
 import json
+import os
 import random
 import shutil
 import threading
@@ -11,6 +12,7 @@ import pytest
 
 import clipset
 from annotate.recaption import caption_output
+from clipset import InputError
 from clipset.output import Output
 from tests.annotate.short_clips import labels, move, put_poses, put_video, run, seed_of
 
@@ -18,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("ray_cluster")
 
 SEEDS = range(6)
 FOLDERS = ["", "sub", "train", "test", "test/day"]
-STEPS = 40
+STEPS, MAX_FILES = 60, 7
 
 
 @dataclass
@@ -44,7 +46,7 @@ def before_change(number, action):
         return change
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("clipset.output.publish", counting(clipset.output.publish))
+        patch.setattr(os, "fsync", counting(os.fsync))  # Before each file takes its place.
         patch.setattr(Output, "remove_log", counting(Output.remove_log))
         yield
 
@@ -64,6 +66,9 @@ class History:
     def some_name(self):
         return self.random.choice(sorted(self.files))
 
+    def names_of(self, seed):
+        return [name for name, file in self.files.items() if file.seed == seed]
+
     def free_name(self):
         """Pose files must differ in their names alone, so no two files share one."""
         used = {name.rpartition("/")[2] for name in self.files}
@@ -71,7 +76,8 @@ class History:
         return f"{self.random.choice(FOLDERS)}/{stem}".lstrip("/")
 
     def add(self):
-        if unused := sorted(set(SEEDS) - {file.seed for file in self.files.values()}):
+        unused = sorted(set(SEEDS) - {file.seed for file in self.files.values()})
+        if unused and len(self.files) < MAX_FILES:
             name, seed = self.free_name(), self.random.choice(unused)
             self.put(name, seed)
 
@@ -98,12 +104,33 @@ class History:
 
     def edit_poses(self):
         file = self.files[name := self.some_name()]
+        if len(self.names_of(file.seed)) > 1:
+            return  # Two pose files for one video would ask for two clips.
         file.shift = self.random.choice([0.0, 1.0, 2.0])
         put_poses(self.path(name, ".txt"), file.seed, shift=file.shift)
 
     def save_poses_again(self):
         if (poses := self.path(self.some_name(), ".txt")).exists():
             poses.write_text(poses.read_text(), newline="\r\n")
+
+    def copy(self):
+        if self.files[name := self.some_name()].shift is None and len(self.files) < MAX_FILES:
+            self.put(self.free_name(), self.files[name].seed)
+
+    def annotate_one_folder(self):
+        folder = self.path(self.some_name()).parent
+        run(folder, self.output)
+        self.annotate()
+
+    def annotate_a_broken_file(self):
+        video = self.path(self.some_name())
+        whole = video.read_bytes()
+        video.write_bytes(whole[:100])
+        with suppress(InputError):  # It may be the only one.
+            run(self.root, self.output)
+        assert any(video.name in why for why in clipset.open(self.output).rejected.values())
+        video.write_bytes(whole)
+        self.annotate()
 
     def rename_input(self):
         self.root = self.root.rename(self.folder / f"in{self.random.random()}")
@@ -146,13 +173,16 @@ class History:
         assert sorted(map(seed_of, clipset.open(self.output))) == sorted(self.stored)
         assert {seed: clips[seed].caption for seed in self.captions} == self.captions
         for name, file in self.files.items():
-            clip, split = clips[file.seed], name.partition("/")[0]
-            assert clip.source == f"{name}.mp4"
+            clip, copies = clips[file.seed], self.names_of(file.seed)
+            assert clip.source.removesuffix(".mp4") in copies
+            split = clip.source.partition("/")[0]
+            assert clip.split == "test" or not any(each.startswith("test/") for each in copies)
             if file.shift is not None or clip.reference_camera_from_world is None:
                 assert clip.split == (split if split in ("train", "test") else None)
             if file.shift is not None:
                 given = clipset.posefile.read_pose_file(self.path(name, ".txt"))
                 assert (clip.reference_camera_from_world == given.camera_from_world).all()
+        assert not clipset.open(self.output).rejected
         assert not run(self.root, self.output).stage_seconds
         self.readers += clips.items()
 
@@ -167,9 +197,10 @@ def test_each_footage_is_there_once_whatever_happens(seed, tmp_path):
     history = History(tmp_path, seed)
     history.add(), history.annotate()
     changes = ["add", "overwrite", "move", "delete", "edit_poses", "edit_poses"]
-    changes += ["save_poses_again", "rename_input", "caption"]
+    changes += ["save_poses_again", "rename_input", "caption", "copy"]
+    runs = ["annotate", "press_ctrl_c", "kill", "annotate_one_folder", "annotate_a_broken_file"]
     for _ in range(STEPS):
-        step = history.random.choice([*changes, "annotate", "press_ctrl_c", "kill"])
+        step = history.random.choice([*changes, *changes, *runs])
         print(step, history.files)
         getattr(history, step)()
         if step == "annotate" and history.random.random() < 0.3:

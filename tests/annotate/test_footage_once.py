@@ -9,10 +9,17 @@ import pytest
 import clipset
 from annotate import stages
 from annotate.geometry.interface import GeometryError
+from annotate.holdings import Holdings, Origin
+from annotate.ledger import Ledger
 from annotate.recaption import caption_output
+from annotate.rejections import Rejections
 from clipset import InputError
+from clipset.collection import ClipSet
 from clipset.exports.run import export_clips
 from clipset.exports.settings import ExportSettings
+from clipset.index import INDEX
+from clipset.inputs import Source
+from clipset.media import Video
 from clipset.output import Output
 from clipset.video import write_video
 from tests.annotate.short_clips import (
@@ -187,7 +194,7 @@ def test_a_links_secrets_reach_no_file(root, output, tmp_path):
 def test_two_outputs_that_share_an_id_are_named_and_then_both_kept(root, output, tmp_path, capsys):
     for seed, folder in enumerate([tmp_path / "other", output]):
         put_video(root / "a.mp4", seed), put_video(root / "b.mp4", 2)
-        run(root, folder)
+        run(root, folder, captions=captions(tmp_path, {"b": "Given."}) if seed else None)
     shutil.copytree(tmp_path / "other/shards", output / "shards", dirs_exist_ok=True)
     with pytest.raises(
         InputError, match=r"parquet and .*parquet hold different clips with the id a"
@@ -195,13 +202,13 @@ def test_two_outputs_that_share_an_id_are_named_and_then_both_kept(root, output,
         clipset.open(output)
     assert run(root, output).clips == 0
     assert "hold different clips with the id a" in capsys.readouterr().out
-    assert len(labels(output)) == 3
+    assert labels(output, "caption")["b"] == ("Given.",)
     assert sorted(seeds(output).values()) == [0, 1, 2]
 
 
 def test_a_run_that_rejects_nearly_everything_stops_early(root, output, monkeypatch):
     video = put_video(root / "0.mp4", 0).read_bytes()
-    for number in range(1, 60):
+    for number in range(1, 90):
         (root / f"{number}.mp4").write_bytes(video + b"\0\0\0\x09free" + bytes([number]))
 
     def track(plan, *arguments, real=stages.track):
@@ -210,7 +217,62 @@ def test_a_run_that_rejects_nearly_everything_stops_early(root, output, monkeypa
         return real(plan, *arguments)
 
     monkeypatch.setattr(stages, "track", track)
-    with pytest.raises(InputError, match=r"geometry of 20 of the first 2\d clips.*no two frames"):
+    with pytest.raises(InputError, match=r"geometry of \d+ of the first \d+ clips.*no two frames"):
         run(root, output, self_check=False)
-    assert len(clipset.open(output).rejected) < 30
-    assert run(root, output, self_check=False, max_bad_geometry=1).rejected == {"bad geometry": 59}
+    assert len(clipset.open(output).rejected) < 70
+    assert run(root, output, self_check=False, max_bad_geometry=1).rejected == {"bad geometry": 89}
+
+
+def test_quick_failures_do_not_stop_a_run_whose_other_clips_are_under_way(tmp_path):
+    (tmp_path / "meta").mkdir()
+    sources = [Source(str(n), tmp_path, Video(tmp_path / f"{n}.mp4")) for n in range(100)]
+    holdings = Holdings(ClipSet(Output(tmp_path), INDEX.empty_table()))
+    rejections = Rejections(Ledger(holdings, tmp_path, {each.id: "" for each in sources}), 0.9)
+    for source in sources:
+        rejections.note_start(source)
+    with pytest.raises(InputError, match="geometry of 91 of the first 100 clips"):
+        for source in sources:
+            origin = Origin(source.id, 1, "", "", source.id)
+            rejections.add(source.id, source, origin, GeometryError("no two frames match"))
+
+
+def test_replacing_spares_a_namesake_in_another_input(root, output):
+    put_video(root / "train/a.mp4", 0), put_video(root / "test/a.mp4", 1)
+    for name in ("train", "test"):
+        run(root / name, output, replace_changed=True)
+    assert sorted(seeds(output).values()) == [0, 1]
+
+
+def test_a_clip_that_is_annotated_again_from_a_folder_below_keeps_its_split(root, output):
+    put_video(root / "test/day1/a.mp4", 0)
+    run(root, output)
+    for shift in (0.0, 1.0):
+        put_poses(root / "test/day1/a.txt", 0, shift=shift)
+        assert run(root / "test/day1", output).clips == 1
+        assert labels(output, "source", "split") == {"a": ("test/day1/a.mp4", "test")}
+
+
+def test_a_posed_clip_that_is_copied_into_a_test_folder_is_test_footage(root, output):
+    put_posed(root / "train/a.mp4", 0)
+    run(root, output)
+    shutil.copytree(root / "train", root / "val")
+    assert not run(root, output).rejected
+    assert labels(output, "split") == {"a": ("val",)}
+
+
+def test_a_shortened_video_does_not_replace_the_whole_one(root, output):
+    put_posed(root / "a.mp4", 0)
+    run(root, output)
+    write_video(root / "a.mp4", scene(0).frames[:3], scene(0).timestamps_us[:3])
+    put_poses(root / "a.txt", 0, frames=slice(3))
+    run(root, output)
+    assert list(map(len, clipset.open(output))) == [6, 3]
+
+
+def test_pose_files_that_share_a_video_take_over_its_caption(root, output, tmp_path):
+    put_video(root / "abcdefghijk.mp4", 0)
+    run(root, output, captions=captions(tmp_path, {"abcdefghijk.mp4": "Given."}))
+    for name, frames in ("x", slice(3)), ("y", slice(3, 6)):
+        put_poses(root / f"{name}.txt", 0, "https://youtu.be/abcdefghijk", frames=frames)
+    run(root, output)
+    assert labels(output, "caption") == dict.fromkeys("xy", ("Given.",))

@@ -2,7 +2,6 @@ import hashlib
 import os
 from itertools import pairwise
 from pathlib import Path
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -12,13 +11,13 @@ from hypothesis import strategies as st
 
 from annotate import Settings
 from annotate.chunking import owned_frames, split_into_chunks
-from annotate.fingerprints import location, stamp
+from annotate.fingerprints import digests, location, stamp
 from annotate.planning import by_video, plan_together, thin
 from clipset.errors import InputError
 from clipset.inputs import find_sources
 from clipset.video import frame_times_us, read_video
 from clipset.video.decoding import OpenVideo
-from tests.annotate.plans import digest, plan, planned
+from tests.annotate.plans import digest, plan
 from tests.clipset import videos
 
 
@@ -163,13 +162,11 @@ def test_pose_files_of_one_video_share_its_reading_and_not_their_faults(tmp_path
 
 
 def first_digest(source):
-    digests = planned(source)[1]
-    return (*digests.former, digests.current)[0]
+    found = digests(source, source.media.hashes(), None)
+    return (*found.former, found.current)[0]
 
 
-def test_fingerprints_are_those_that_outputs_of_0_1_0_hold(tmp_path, monkeypatch):
-    plans = [SimpleNamespace(reference=None)]  # These files hold no frames.
-    monkeypatch.setattr("annotate.planning._plan", lambda *_: plans)
+def test_fingerprints_are_those_that_outputs_of_0_1_0_hold(tmp_path):
     for name, content in ("a.txt", "1 2"), ("a/2.png", "two"), ("a/10.png", "ten"), ("b.mp4", "b"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content)

@@ -17,11 +17,11 @@ import fdcomp
 from clipset.cameras import depth_to_world, scale_world
 from clipset.clip import Clip
 from clipset.errors import InputError
-from clipset.exports import chunks
 from clipset.exports.destination import file_names
-from clipset.exports.run import FORMATS, export_clips
+from clipset.exports.run import export_clips
 from clipset.exports.scene import decimals, format_rows
 from clipset.exports.settings import ExportSettings
+from clipset.formats import FORMATS, format_named, pixelsplat
 from clipset.images import resize
 from clipset.inputs import find_sources
 from clipset.room import Room, render_tour
@@ -238,7 +238,7 @@ def test_cameractrl_and_cami2v(export, tour):
 
 
 def test_pixelsplat_which_is_also_an_input(export, tour, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(pixelsplat, "CHUNK_BYTES", 1000)
     folder = export("pixelsplat", (), every=5)
     index = json.loads((folder / "train/index.json").read_text())
     assert index == {"doubled": "000000.torch", "room": "000001.torch"}
@@ -282,14 +282,14 @@ def test_an_unposed_clip_is_exported_for_training_at_the_loaders_scale(tour, tmp
         rows = np.loadtxt(min(folder.rglob("room.txt")), skiprows=1)
     sample = load_sample(clipset.open(tmp_path / "out")[0], Window(range(16), ()), Sampling())
     assert sample["scale"] == pytest.approx(3, rel=0.05)
-    scale = sample["scale"] if FORMATS[name].is_for_training else 1
+    scale = sample["scale"] if format_named(name).is_for_training else 1
     assert rows[:, -9::4] == pytest.approx(scale * cameras[:, :3, 3], abs=1e-5)
     assert json.loads((folder / "clips.json").read_text())["room"]["scale"] == scale
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", [name for name in FORMATS if format_named(name).write_clip])
 def test_a_clip_without_depth_and_with_a_path_for_an_id_stays_inside(export, tmp_path, name):
-    folder = export(name, (HOSTILE_ID,), every=1 if FORMATS[name].has_video else 8)
+    folder = export(name, (HOSTILE_ID,), every=1 if format_named(name).has_video else 8)
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert len(files) > 1 and all(path.is_relative_to(folder) for path in files)
     ((file_name, entry),) = json.loads((folder / "clips.json").read_text()).items()

@@ -2,12 +2,15 @@
 
 import json
 import os
+import shutil
+from pathlib import Path
 from unicodedata import normalize
 
 import pytest
 
+import clipset
 from annotate.captions import read_caption_file
-from annotate.settings import read_settings
+from annotate.settings import Settings, read_settings
 from clipset.errors import InputError
 from clipset.inputs import find_sources
 from clipset.output import Output, read_records
@@ -85,7 +88,8 @@ def test_the_files_of_an_output_after_an_editor_has_saved_them(save):
     output = Output(save("meta/settings.json", json.dumps(settings, indent=1)).parents[1])
     save("meta/subsets/good.json", '{\n "train": ["été"],\n "test": ["b"]\n}\n')
     save("meta/rejected.jsonl", '{"id": "a"}\n{"id": "b"}\n')
-    assert read_settings(output) == settings
+    shutil.copytree(Path(__file__).parent / "golden", output.shards)
+    assert read_settings(clipset.open(output.root), Settings()) == settings
     assert read_subset(output, "good") == ["été", "b"]
     assert read_records(output.rejections) == [{"id": "a"}, {"id": "b"}]
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from clipset.download.failures import (
-    LASTING,
-    MAY_PASS,
-    OF_THE_SESSION,
-    OF_THE_VIDEO,
+    PERMANENT,
     REFUSALS,
+    SITE_BLOCKS,
+    TRANSIENT,
+    VIDEO_FAULTS,
     Failure,
     read_failures,
     write_failures,
@@ -23,7 +23,8 @@ from clipset.download.fetcher import PARTIAL_FOLDER, Fetcher
 from clipset.download.settings import DownloadSettings
 from clipset.errors import InputError
 from clipset.files import sole_writer
-from clipset.inputs import find_sources, first_line, video_names
+from clipset.formats.realestate10k import video_names
+from clipset.inputs import find_sources, first_line
 from clipset.names import is_link, video_name, without_secrets
 from clipset.terminal import counted, printable
 
@@ -31,7 +32,7 @@ FAILURES = "failures.json"
 _FIRST_BACKOFF_S = 2
 # With so many unexplained failures since the last video arrived, the cause is not in the videos.
 _MAX_REFUSALS = 5
-_MAX_DOUBTS = 10
+_MAX_UNEXPLAINED = 10
 
 
 @dataclass
@@ -75,7 +76,7 @@ def download_videos(
         # Videos that always fail, or that stopped a run, must not stand in the way of the others.
         missing = sorted(links.keys() - tally.earlier, key=lambda n: (n in known, n <= last, n))
         tally.failures |= {name: known[name] for name in missing if name in known}
-        gone = {name for name, failure in known.items() if failure.kind in LASTING}
+        gone = {name for name, failure in known.items() if failure.kind in PERMANENT}
         pending = [name for name in missing if settings.retry_failed or name not in gone]
         of_other_poses = {name: f for name, f in known.items() if f.link and name not in links}
         wanted = {name: links[name] for name in pending[: settings.limit]}
@@ -98,24 +99,28 @@ def _fetch_all(
     """Returns every failure, also those that are not held against their video."""
     failed: dict[str, Failure] = {}
     # These count against their videos only once another arrives, which shows that we are served.
-    doubts: dict[str, Failure] = {}
+    unexplained: dict[str, Failure] = {}
     for number, (name, link) in enumerate(links.items(), 1):
         # yt-dlp's own wait comes just before a download, so it would not pace failing videos.
         if number > 1 and settings.sleep:
             time.sleep(random.uniform(settings.sleep, 2 * settings.sleep))
-        outcome = _fetch_patiently(fetcher, name, link, settings)
+        outcome = _fetch_with_retries(fetcher, name, link, settings)
         print(printable(f"{number}/{len(links)} {name}: {_describe(outcome)}"), flush=True)
         if isinstance(outcome, Failure):
             failed[name] = outcome
-            (tally.failures if outcome.kind in OF_THE_VIDEO else doubts)[name] = outcome
+            # Recorded videos come last, all in a row, so their failing alike is no sign of a block.
+            earlier = tally.failures.get(name)
+            is_repeated = earlier and earlier.kind == outcome.kind and outcome.kind not in TRANSIENT
+            is_explained = outcome.kind in VIDEO_FAULTS or is_repeated
+            (tally.failures if is_explained else unexplained)[name] = outcome
             bookmark.write_text(name)
-            _stop_if_futile(list(doubts.values()))
+            _stop_if_blocked(list(unexplained.values()))
         else:
             tally.arrived.add(name)
             tally.failures.pop(name, None)
-            tally.failures |= doubts
-            doubts.clear()
-    tally.failures |= {name: f for name, f in doubts.items() if f.kind not in REFUSALS}
+            tally.failures |= unexplained
+            unexplained.clear()
+    tally.failures |= {name: f for name, f in unexplained.items() if f.kind not in REFUSALS}
     return failed
 
 
@@ -136,12 +141,12 @@ def _read_links(poses: Path, tally: Tally) -> dict[str, str]:
     return links
 
 
-def _fetch_patiently(
+def _fetch_with_retries(
     fetcher: Fetcher, name: str, link: str, settings: DownloadSettings
 ) -> Path | Failure:
     outcome = fetcher.fetch(name, link)
     for retry in range(settings.retries):
-        if not (isinstance(outcome, Failure) and outcome.kind in MAY_PASS):
+        if not (isinstance(outcome, Failure) and outcome.kind in TRANSIENT):
             break
         if outcome.kind == "bot check":  # It is aimed at us, so the next video would fail too.
             print(f"Bot check at {name}: pausing for {settings.pause:g} s", flush=True)
@@ -158,23 +163,23 @@ def _describe(outcome: Path | Failure) -> str:
     return decimal(outcome.stat().st_size)
 
 
-def _stop_if_futile(doubts: list[Failure]) -> None:
-    if doubts and doubts[-1].kind in OF_THE_SESSION:
+def _stop_if_blocked(unexplained: list[Failure]) -> None:
+    if unexplained and unexplained[-1].kind in SITE_BLOCKS:
         cause = "the site blocks this machine"
-    elif sum(failure.kind in REFUSALS for failure in doubts) >= _MAX_REFUSALS:
+    elif sum(failure.kind in REFUSALS for failure in unexplained) >= _MAX_REFUSALS:
         cause = f"the site refused {_MAX_REFUSALS} videos in a row and seems to block this machine"
-    elif len(doubts) >= _MAX_DOUBTS:
-        cause = f"{_MAX_DOUBTS} videos in a row failed"
+    elif len(unexplained) >= _MAX_UNEXPLAINED:
+        cause = f"{_MAX_UNEXPLAINED} videos in a row failed"
     else:
         return
     advice = "run this again later, update yt-dlp, or try --cookies or --proxy"
-    raise InputError(printable(f"stopped, as {cause} ({_describe(doubts[-1])}); {advice}"))
+    raise InputError(printable(f"stopped, as {cause} ({_describe(unexplained[-1])}); {advice}"))
 
 
 def _require_progress(tally: Tally, failed: dict[str, Failure], known: dict[str, Failure]) -> None:
     """A rerun that lacks only videos that were known not to be had has done its job."""
-    settled = {name for name, failure in known.items() if failure.kind in OF_THE_VIDEO}
-    news = {n: f for n, f in failed.items() if n not in settled or f.kind not in OF_THE_VIDEO}
+    settled = {name for name, failure in known.items() if failure.kind in VIDEO_FAULTS}
+    news = {n: f for n, f in failed.items() if n not in settled or f.kind not in VIDEO_FAULTS}
     if not tally.arrived and (news or not tally.earlier):
         name, failure = next(iter((news or failed or tally.failures).items()))
         raise InputError(printable(f"no video arrived; {name}: {_describe(failure)}"))

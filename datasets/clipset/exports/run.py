@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,11 @@ from rich.progress import track
 
 from clipset.collection import ClipSet, open_some_clips
 from clipset.errors import InputError
-from clipset.exports import cameractrl, chunks
-from clipset.exports.colmap import export_colmap
 from clipset.exports.destination import file_names, filling
-from clipset.exports.nerfstudio import export_nerfstudio
-from clipset.exports.ply import export_ply
 from clipset.exports.scene import Scene, write_json
-from clipset.exports.settings import ExportSettings, FormatName
-from clipset.exports.trajectories import export_realestate10k, export_tum
+from clipset.exports.settings import ExportSettings
+from clipset.formats import format_named
+from clipset.formats.interface import Format
 from clipset.held_out import is_held_out
 from clipset.pools import map_ahead
 from clipset.storage import Location, is_within
@@ -32,39 +28,12 @@ MANIFEST = "clips.json"
 MAX_THREADS = 8
 
 
-@dataclass(frozen=True)
-class Format:
-    export_clip: Callable[[Scene, Path], Any]
-    collect: Callable[[Iterator[Any], Path], object] = lambda results, _: list(results)
-    """Takes what `export_clip` returns for each clip, and writes the files that they share."""
-    has_depth: bool = False
-    has_video: bool = False
-    is_for_training: bool = False
-    needs_ascii: bool = False
-
-
-_CAMERACTRL = Format(
-    cameractrl.export_cameractrl,
-    cameractrl.write_lists,
-    has_video=True,
-    is_for_training=True,
-    needs_ascii=True,
-)
-FORMATS: dict[FormatName, Format] = {
-    "colmap": Format(export_colmap, has_depth=True),
-    "nerfstudio": Format(export_nerfstudio, has_depth=True),
-    "ply": Format(export_ply, has_depth=True),
-    "tum": Format(export_tum),
-    "realestate10k": Format(export_realestate10k, has_video=True),
-    "pixelsplat": Format(chunks.pack_example, chunks.write_chunks, is_for_training=True),
-    "cameractrl": _CAMERACTRL,
-    "cami2v": _CAMERACTRL,
-}
-
-
 def export_clips(output: str | Location, folder: Path, settings: ExportSettings) -> str:
     """Write the clips into a new or empty folder, whole or not at all. Returns a summary."""
-    form, clips = FORMATS[settings.format], open_some_clips(output, settings.subset)
+    form = format_named(settings.format)
+    if (write_clip := form.write_clip) is None:
+        raise InputError(f"c2v reads the format {settings.format}, but cannot write it")
+    clips = open_some_clips(output, settings.subset)
     _check(form, clips, folder, settings)
     names = file_names(settings.clips or clips.ids, form.needs_ascii)
     held_out = dict(zip(clips.ids, is_held_out(clips).tolist(), strict=True))
@@ -93,11 +62,11 @@ def export_clips(output: str | Location, folder: Path, settings: ExportSettings)
 
     with (
         filling(folder) as staging,
-        closing(_in_threads(lambda scene: form.export_clip(scene, staging), scenes())) as results,
+        closing(_in_threads(lambda scene: write_clip(scene, staging), scenes())) as results,
     ):
         console = Console(stderr=True)
         shown = track(results, "Exporting", len(names), console=console, transient=True)
-        form.collect(iter(shown), staging)
+        form.write_shared(iter(shown), staging)
         write_json(staging / MANIFEST, manifest)
     return f"Exported {counted(len(names), 'clip')} to {folder} as {settings.format}"
 

@@ -1,20 +1,18 @@
 """The options of an export."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+import tyro
 
 from clipset.errors import InputError
+from clipset.formats import FORMATS
 from clipset.options import require_at_least
-
-FormatName = Literal[
-    "colmap", "nerfstudio", "ply", "tum", "realestate10k", "pixelsplat", "cameractrl", "cami2v"
-]
 
 
 @dataclass(frozen=True)
 class ExportSettings:
-    format: FormatName
-    """cameractrl and cami2v are one layout, which both read."""
+    format: Annotated[str, tyro.conf.arg(help=f"One of {', '.join(list(FORMATS)[1:])}.")]
     subset: str | None = None
     """Only the clips of this subset from `c2v curate`: NAME, NAME/train or NAME/test."""
     clips: tuple[str, ...] = ()

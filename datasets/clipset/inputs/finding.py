@@ -1,19 +1,17 @@
 """From the path that a user gives to its sources, one for each id."""
 
 import os
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
 from clipset.errors import InputError
+from clipset.formats import FORMATS, format_named
 from clipset.inputs.cache import ReadCache
 from clipset.inputs.listing import FRAME_FOLDERS, list_input
-from clipset.inputs.pairing import Pixels, names_of, pair
 from clipset.inputs.source import Source
-from clipset.media import FrameFolder, Video
-from clipset.names import CHUNK_SUFFIX, POSE_SUFFIX, as_id, stem_and_suffix
-from clipset.pixelsplat import PackedClip, indexed_keys, read_keys
+from clipset.names import is_held_out_split, stem_and_suffix
 from clipset.posefile import pose_file_lines
 from clipset.storage import Location, locate
 
@@ -23,68 +21,32 @@ def find_sources(root: str | Location, cache: ReadCache | None = None) -> list[S
     root, cache = locate(root), cache or ReadCache()
     if isinstance(root, Path):
         root = Path(os.path.abspath(root))  # noqa: PTH100 (resolving a link would change its id)
-    if root.is_dir():
-        texts, pixels, chunks = _by_kind(root)
-        packed = list(_unpack(root, chunks, cache))
-        # People keep the published pose files beside the chunks that were made from them.
-        packed_ids = {source.id for source in packed}
-        paired = pair(root, texts, pixels, cache)
-        paired = (each for each in paired if each.media or each.id not in packed_ids)
-        return _one_per_id([*paired, *packed], cache)
-    if not root.exists():
+    if not (is_folder := root.is_dir()) and not root.exists():
         raise InputError(f"{root}: no such file or folder")
-    if root.suffix.lower() == CHUNK_SUFFIX:
-        return _one_per_id(list(_unpack(root.parent, [root], cache)), cache)
-    # A single file is paired within its folder only.
-    texts, pixels, _ = _by_kind(root.parent, only=FRAME_FOLDERS | {root.stem})
-    sources = _one_per_id(list(pair(root.parent, texts, pixels, cache)), cache)
-    sources = [each for each in sources if root in (each.path, each.media and each.media.path)]
-    if not sources:
-        raise InputError(f"{root}: neither a video nor a RealEstate10K pose file")
+    formats = [format_named(name) for name in reversed(FORMATS)]
+    formats = [f for f in formats if is_folder or stem_and_suffix(root.name)[1] in f.suffixes]
+    suffixes = {suffix for each in formats for suffix in each.suffixes}
+    if is_folder:
+        found = list_input(root, suffixes, cache)
+    else:  # A single file is paired within its folder only.
+        found = list_input(root.parent, suffixes, cache, FRAME_FOLDERS | {root.stem})
+        found.asked_for = root
+    sources: list[Source] = []
+    for find in filter(None, (each.find for each in formats)):
+        sources = [*find(found), *sources]
+        found.ids = {source.id for source in sources}
+    sources = _one_per_id(sources, cache)
+    if not is_folder:
+        sources = [each for each in sources if root in (each.path, each.media and each.media.path)]
+        if not sources:
+            raise InputError(f"{root}: neither a video nor a RealEstate10K pose file")
     return sources
 
 
-def video_names(folder: Location) -> set[str]:
-    """The names under which pose files would find the videos below a folder."""
-    videos = (each for each in _by_kind(folder)[1] if isinstance(each, Video))
-    return {name for video in videos for name in names_of(video)}
-
-
-def _by_kind(
-    root: Location, only: frozenset[str] | None = None
-) -> tuple[list[Location], list[Pixels], list[Location]]:
-    """Text files, pixels and chunks."""
-    texts, chunks = [], []
-    pixels: list[Pixels] = []
-    for found in list_input(root, only):
-        if isinstance(found, FrameFolder):
-            pixels.append(found)
-        elif (suffix := stem_and_suffix(found.name)[1]) == POSE_SUFFIX:
-            texts.append(found)
-        elif suffix == CHUNK_SUFFIX:
-            chunks.append(found)
-        else:
-            pixels.append(Video(found))
-    return texts, pixels, chunks
-
-
-def _unpack(top: Location, chunks: list[Location], cache: ReadCache) -> Iterator[Source]:
-    indices = {folder: indexed_keys(folder) for folder in {chunk.parent for chunk in chunks}}
-    unlisted = [chunk for chunk in chunks if chunk.name not in indices[chunk.parent]]
-    answers = cache.read_each(read_keys, [(chunk,) for chunk in unlisted])
-    read = dict(zip(unlisted, answers, strict=True))
-    for chunk in chunks:
-        keys = read[chunk] if chunk in read else indices[chunk.parent][chunk.name]
-        if isinstance(keys, InputError | OSError):
-            name = as_id("/".join(chunk.parts[len(top.parts) :]))
-            yield Source(name, top, PackedClip(chunk, name), fault=keys)
-        else:
-            yield from (Source(as_id(key), top, PackedClip(chunk, key)) for key in keys)
-
-
 def _one_per_id(sources: list[Source], cache: ReadCache) -> list[Source]:
-    """A copy of a pose file is passed over. Anything else that repeats an id is a fault."""
+    """A copy of a posed clip is passed over. Anything else that repeats an id is a fault."""
     firsts: dict[str, Source] = {}
+    sources = sorted(sources, key=lambda source: source.pose_file is None)
     repeats = [
         (firsts[each.id], each) for each in sources if firsts.setdefault(each.id, each) is not each
     ]
@@ -92,9 +54,22 @@ def _one_per_id(sources: list[Source], cache: ReadCache) -> list[Source]:
     lines = dict(zip(posed, cache.read_each(_first_difference, posed), strict=True))
     for first, other in reversed(repeats):  # So that the earliest rival is the one named.
         line = lines.get((first.path, other.path))
-        if line != 0 or first.media != other.media:
+        if line != 0 or not _have_like_media(first, other):
             firsts[first.id] = replace(first, fault=_clash(first, other, line))
+        elif is_held_out_split(other.split_name) and firsts[first.id] is first:
+            firsts[first.id] = first if is_held_out_split(first.split_name) else other
     return [firsts[clip_id] for clip_id in sorted(firsts)]
+
+
+def _have_like_media(first: Source, other: Source) -> bool:
+    """Under the very same poses, files of the very same sizes are copies."""
+    with suppress(OSError):
+        if first.media and other.media and first.media != other.media:
+            ours, theirs = (
+                [f.stat().st_size for f in m.files()] for m in (first.media, other.media)
+            )
+            return ours == theirs
+    return first.media == other.media
 
 
 def _clash(

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 from clipset.errors import InputError
 from clipset.media import Media
 from clipset.names import storable
-from clipset.pixelsplat import PackedClip
-from clipset.posefile import Trajectory, read_pose_file
-from clipset.storage import Location
+from clipset.posefile import Trajectory
+from clipset.storage import Location, file_state
 
 SPLITS = frozenset({"train", "test", "val", "validation"})
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """A pose file with its pixels, a clip in a pixelSplat chunk, or a video without poses."""
+    """Pixels without poses. A format that has poses derives its own kind, with `reference`."""
 
     id: str
     top: Location
     """The folder that was searched."""
     media: Media | None
     pose_file: Location | None = None
+    """The file that holds its poses, if that is not one of the media's."""
     fault: InputError | OSError | None = None
     """Why it cannot be used, where that showed while it was found."""
 
@@ -34,7 +34,7 @@ class Source:
 
     @property
     def has_poses(self) -> bool:
-        return self.pose_file is not None or isinstance(self.media, PackedClip)
+        return type(self).reference is not Source.reference
 
     @property
     def media_name(self) -> str:
@@ -52,7 +52,15 @@ class Source:
         pose_files = [self.pose_file] if self.pose_file else []
         return pose_files + (self.media.files() if self.media else [])
 
+    def states(self) -> list[object]:
+        """Changes whenever its files may have, and costs no reading."""
+        poses = [file_state(self.pose_file)] if self.pose_file else []
+        return list(filter(None, [*poses, *(self.media.states() if self.media else [])]))
+
     def reference(self) -> Trajectory | None:
-        if isinstance(self.media, PackedClip):
-            return self.media.reference()
-        return read_pose_file(self.pose_file) if self.pose_file else None
+        """Read its cameras. Their timestamps say which of the media's frames they belong to."""
+        return None
+
+    def former_hashes(self, pixel_hashes: list[bytes]) -> list[list[bytes]]:
+        """What 0.2.0 and earlier may have made its digest of, if they could read the format."""
+        return []

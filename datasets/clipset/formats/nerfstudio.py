@@ -6,8 +6,9 @@ import numpy as np
 
 from clipset.cameras import in_pixels, invert
 from clipset.clip import one_by_one
-from clipset.exports.ply import write_ply
 from clipset.exports.scene import Scene, write_json
+from clipset.formats.interface import Format
+from clipset.formats.ply import write_ply
 
 # nerfstudio multiplies depth by 0.001. The maps are floats, as 16 bits would end at 65 units.
 DEPTH_STEPS_PER_UNIT = 1000
@@ -36,3 +37,6 @@ def export_nerfstudio(scene: Scene, folder: Path) -> None:
         write_ply(folder / "points.ply", cloud)
         transforms["ply_file_path"] = "points.ply"
     write_json(folder / "transforms.json", transforms)
+
+
+FORMAT = Format(write_clip=export_nerfstudio, has_depth=True)

@@ -1,22 +1,53 @@
-"""Which pixels belong to which pose file."""
+"""RealEstate10K: a pose file for each clip, with a cut video, a whole one or a folder of frames."""
 
+import codecs
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from clipset.errors import InputError, MissingVideoError
-from clipset.inputs.cache import ReadCache
+from clipset.exports.scene import Scene
+from clipset.formats.interface import Format
+from clipset.formats.video import find_videos
+from clipset.inputs import FRAME_FOLDERS, Found, ReadCache, Source
 from clipset.inputs.heads import HEAD_BYTES, Head, read_head
-from clipset.inputs.listing import FRAME_FOLDERS
-from clipset.inputs.source import Source
+from clipset.inputs.listing import list_input
 from clipset.media import FrameFolder, Video
-from clipset.names import REALESTATE_ID, as_id, stem_and_suffix
+from clipset.names import POSE_SUFFIX, REALESTATE_ID, VIDEO_SUFFIXES, as_id, stem_and_suffix
+from clipset.posefile import Trajectory, read_pose_file, write_pose_file
 from clipset.storage import Location, file_state
 
 _DOWNLOADED_NAME = re.compile(r".*\[([\w-]{11})\]", re.ASCII)  # yt-dlp's "Title [id]"
 
 Pixels = Video | FrameFolder
+
+
+class PosedSource(Source):
+    __slots__ = ()
+
+    def reference(self) -> Trajectory:
+        return read_pose_file(self.path)
+
+    def former_hashes(self, pixel_hashes: list[bytes]) -> list[list[bytes]]:
+        """With the pose file as it is, and as it may have been before an editor saved it again."""
+        text = self.path.read_bytes()
+        lines = text.removeprefix(codecs.BOM_UTF8).rstrip().splitlines()
+        forms = (end.join(lines) + last for end in (b"\n", b"\r\n") for last in (end, b""))
+        return [[hashlib.sha256(form).digest(), *pixel_hashes] for form in (text, *forms)]
+
+
+def export_realestate10k(scene: Scene, folder: Path) -> None:
+    write_pose_file(folder / f"{scene.name}.txt", scene.trajectory)
+    (folder / f"{scene.name}.mp4").write_bytes(scene.clip.blob("video"))
+
+
+def video_names(folder: Location) -> set[str]:
+    """The names under which pose files would find the videos below a folder."""
+    files = list_input(folder, VIDEO_SUFFIXES, ReadCache()).files
+    return {name for file in files for name in names_of(Video(file))}
 
 
 def names_of(pixels: Pixels) -> set[str]:
@@ -29,21 +60,20 @@ def names_of(pixels: Pixels) -> set[str]:
     return {as_id(stem), *(downloaded.groups() if downloaded else ())}
 
 
-def pair(
-    top: Location, texts: list[Location], pixels: list[Pixels], cache: ReadCache
-) -> Iterator[Source]:
-    """A source for each pose file, and for each video that none of them claims."""
-    videos = _ByName([each for each in pixels if isinstance(each, Video)])
-    folders = _ByName([each for each in pixels if isinstance(each, FrameFolder)])
+def find_posed(found: Found) -> Iterator[Source]:
+    """A source for each pose file. The videos that none of them claims are left."""
+    top, texts = found.top, found.take({POSE_SUFFIX})
+    all_videos: list[Pixels] = [Video(file) for file in found.take(VIDEO_SUFFIXES)]
+    videos, folders = _ByName(all_videos), _ByName([*found.frame_folders])
     ids = [as_id(stem_and_suffix(text.name)[0]) for text in texts]
-    heads = _heads(texts, ids, videos, folders, cache)
+    heads = _heads(texts, ids, videos, folders, found.cache)
     claimed: set[Pixels] = set()
     uncut_names, doubt = set(), None
     for text, clip_id, head in zip(texts, ids, heads, strict=True):
         own = videos if clip_id in videos.named else folders if clip_id in folders.named else None
         if isinstance(head, OSError):
             if own is None and not isinstance(head, FileNotFoundError):
-                yield Source(clip_id, top, None, text, head)
+                yield PosedSource(clip_id, top, None, text, head)
                 if REALESTATE_ID.fullmatch(clip_id):
                     # Annotated without poses now, its video would be there twice after a rerun.
                     doubt = OSError(f"may be the video of {text}, which cannot be read")
@@ -53,17 +83,18 @@ def pair(
         uncut_names.add(head.video_name)
         nearest = (own or videos).nearest(clip_id if own else head.video_name, text)
         claimed.update(nearest)
+        if len(nearest) != 1 and clip_id in found.ids:
+            continue  # People keep the published pose files beside what was made from them.
         if len(nearest) != 1:
-            yield Source(clip_id, top, None, text, _fault(text, clip_id, head, nearest))
+            yield PosedSource(clip_id, top, None, text, _fault(text, clip_id, head, nearest))
         elif own is videos and clip_id != head.video_name:
-            yield Source(clip_id, top, Video(nearest[0].path, is_cut=True), text)
+            yield PosedSource(clip_id, top, Video(nearest[0].path, is_cut=True), text)
         else:
-            yield Source(clip_id, top, nearest[0], text)
+            yield PosedSource(clip_id, top, nearest[0], text)
     claimed.update(video for name in uncut_names for video in videos.named.get(name, ()))
-    bare = [each for each in pixels if isinstance(each, Video) and each not in claimed]
-    for video in sorted(bare, key=lambda video: video.path.parts):
-        source = Source("", top, video, fault=doubt)
-        yield replace(source, id=as_id(stem_and_suffix(source.media_name)[0]))
+    found.files += [video.path for video in all_videos if video not in claimed]
+    if doubt:
+        yield from (replace(source, fault=doubt) for source in find_videos(found))
 
 
 class _ByName:
@@ -121,3 +152,6 @@ def _fault(text: Location, clip_id: str, head: Head, nearest: list[Pixels]) -> I
         return InputError(f"{text}: could belong to {nearest[0].path} or {nearest[1].path}")
     names = clip_id + (f" or {head.video_name}" if head.video_name else "")
     return MissingVideoError(f"{text}: found no video or folder of frames named {names}")
+
+
+FORMAT = Format(VIDEO_SUFFIXES | {POSE_SUFFIX}, find_posed, export_realestate10k, has_video=True)

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from clipset.cameras import in_pixels
 from clipset.exports.scene import Scene, decimals, format_rows, write_lines
+from clipset.formats.interface import Format
 
 
 def export_colmap(scene: Scene, folder: Path) -> None:
@@ -46,3 +47,6 @@ def _image_lines(
     quaternions = Rotation.from_matrix(camera_from_world[:, :3, :3]).as_quat(scalar_first=True)
     columns = quaternions, camera_from_world[:, :3, 3], lens_ids, np.array(names)
     return format_rows(f"%d {decimals(7)} %d %s", np.arange(len(names)) + 1, *columns)
+
+
+FORMAT = Format(write_clip=export_colmap, has_depth=True)

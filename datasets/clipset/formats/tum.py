@@ -1,4 +1,4 @@
-"""Formats that are little more than a list of cameras."""
+"""TUM's trajectories: a time, a position and a quaternion on each line."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from clipset.cameras import invert
 from clipset.exports.scene import Scene, decimals, format_rows, write_lines
-from clipset.posefile import write_pose_file
+from clipset.formats.interface import Format
 
 
 def export_tum(scene: Scene, folder: Path) -> None:
@@ -19,6 +19,4 @@ def export_tum(scene: Scene, folder: Path) -> None:
     write_lines(folder / f"{scene.name}.txt", ["# timestamp tx ty tz qx qy qz qw", *poses])
 
 
-def export_realestate10k(scene: Scene, folder: Path) -> None:
-    write_pose_file(folder / f"{scene.name}.txt", scene.trajectory)
-    (folder / f"{scene.name}.mp4").write_bytes(scene.clip.blob("video"))
+FORMAT = Format(write_clip=export_tum)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from clipset.exports.scene import Scene
+from clipset.formats.interface import Format
 from clipset.points import Cloud
 
 _PLY_HEADER = """ply
@@ -28,3 +29,6 @@ def write_ply(path: Path, cloud: Cloud) -> None:
 
 def export_ply(scene: Scene, folder: Path) -> None:
     write_ply(folder / f"{scene.name}.ply", scene.cloud())
+
+
+FORMAT = Format(write_clip=export_ply, has_depth=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from clipset.exports.scene import Scene, write_json, write_lines
+from clipset.formats.interface import Format
 from clipset.posefile import write_pose_file
 
 MIN_FRAMES = 16  # Their loaders fail on a shorter clip, so the lists leave it out.
@@ -48,3 +49,12 @@ def write_lists(results: Iterator[tuple[str, Entry] | None], folder: Path) -> No
         write_lines(folder / f"{part}_valid_list.txt", [each["clip_name"] for each in entries])
         captions = {f"{each['clip_name']}.mp4": [each["caption"]] for each in entries}
         write_json(folder / f"{part}_captions.json", captions)
+
+
+FORMAT = Format(
+    write_clip=export_cameractrl,
+    write_shared=write_lists,
+    has_video=True,
+    is_for_training=True,
+    needs_ascii=True,
+)
