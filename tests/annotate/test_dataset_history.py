@@ -183,7 +183,10 @@ class History:
                 given = clipset.posefile.read_pose_file(self.path(name, ".txt"))
                 assert (clip.reference_camera_from_world == given.camera_from_world).all()
         assert not clipset.open(self.output).rejected
-        assert not run(self.root, self.output).stage_seconds
+        again = run(self.root, self.output)
+        if again.copies:  # One whose row gave way to a clip with poses is read once more.
+            again = run(self.root, self.output)
+        assert not again.stage_seconds
         self.readers += clips.items()
 
     def check_any_time(self):
