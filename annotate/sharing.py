@@ -50,7 +50,7 @@ async def _ask(node: dict, names: dict[Location, Location], environment: dict[st
         path, cause = found
     raise InputError(
         f"{names[path]}: is not shared with {which}, which finds: {cause}. "
-        "INPUT and OUTPUT must lie in a bucket, or on a disk that every node mounts at the same path"
+        "INPUT and OUTPUT must lie in a bucket, or on a disk that all nodes mount at the same path"
     )
 
 

@@ -36,7 +36,7 @@ from clipset.media import Video
 from clipset.output import Output
 from clipset.samples import Sampling, Window, load_sample
 from clipset.samples.windows import draw_window
-from clipset.storage import S3Path
+from clipset.storage import ObjectPath
 from clipset.video import iter_frames
 
 LARGE_CLIPS, LARGE_SHARDS = 80_000, 4000
@@ -112,8 +112,8 @@ def compare_storage(output: Path, ids: list[str], samples: int, scratch: Path) -
         for clip_id, depth in product(ids, (False, True)):
             sampling, rng = Sampling(depth=depth), np.random.default_rng(0)
             windows = [draw_window(len(local[clip_id]), sampling, rng) for _ in range(samples)]
-            spy = {"autospec": True, "side_effect": S3Path.read_ranges}
-            with patch.object(S3Path, "read_ranges", **spy) as reads:
+            spy = {"autospec": True, "side_effect": ObjectPath.read_ranges}
+            with patch.object(ObjectPath, "read_ranges", **spy) as reads:
                 rates = [_rate(clips, clip_id, sampling, windows) for clips in (local, remote)]
             sizes = [end - start for read in reads.call_args_list for start, end in read.args[1]]
             row_bytes = local.table["bytes"][local.ids.index(clip_id)].as_py()

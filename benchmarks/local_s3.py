@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
+from botocore.exceptions import BotoCoreError
+
 from clipset.errors import StorageError
-from clipset.storage import Location, S3Path
-from clipset.storage.s3_client import call
+from clipset.storage import Location, ObjectPath
+from clipset.storage.store import store_of
 
 ACCESS_KEY, SECRET_KEY = "dummy-access-key", "dummy-secret-key"
 READER_KEY = "dummy-reader-key"
@@ -28,7 +30,7 @@ SERVICES = ("master", "volume", "filer", "s3")
 class Server:
     process: subprocess.Popen[bytes]
     port: int
-    bucket: S3Path
+    bucket: ObjectPath
 
 
 @contextmanager
@@ -53,7 +55,7 @@ def local_s3(folder: Path) -> Iterator[Server]:
     with (folder / "log").open("wb") as log, patch.dict(os.environ, environment, clear=True):
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
         try:
-            server = Server(process, ports["s3.port"], S3Path("clips"))
+            server = Server(process, ports["s3.port"], ObjectPath("s3", "clips"))
             _wait_for_bucket(server, folder / "log")
             yield server
         finally:
@@ -105,8 +107,8 @@ def _environment(port: int) -> dict[str, str]:
 def _wait_for_bucket(server: Server, log: Path) -> None:
     deadline, probe = time.monotonic() + START_S, server.bucket / "probe"
     while server.process.poll() is None and time.monotonic() < deadline:
-        with suppress(StorageError):
-            call(probe, lambda client: client.call_s3("create_bucket", Bucket=probe.bucket))
+        with suppress(OSError, BotoCoreError):
+            store_of(probe).driver.call_s3("create_bucket", Bucket=probe.bucket)
         with suppress(StorageError):
             probe.write_bytes(b"The first write makes a volume,")
             probe.write_bytes(b"and the second waits until the server has been up for 15 s.")

@@ -1,7 +1,6 @@
 """Finding damaged shards, and setting them aside without losing their sound rows."""
 
 from contextlib import suppress
-from itertools import zip_longest
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -10,8 +9,9 @@ import pyarrow.compute as pc
 from clipset.cells import find_extents
 from clipset.index import cached_index
 from clipset.output import Output
-from clipset.rewriting import read_row, write_successor
+from clipset.rewriting import write_successor
 from clipset.salvage import FoundRow, sound_rows
+from clipset.schema import SCHEMA
 from clipset.shards import NewerShardError, ShardError, naming_damage, open_shard
 from clipset.storage import Location
 
@@ -37,7 +37,7 @@ def set_aside_damaged(output: Output) -> list[Damage]:
             continue
         had = len(index.filter(pc.equal(index["shard"], path.name)))
         with suppress(ShardError):
-            had = had or open_shard(path, content).num_row_groups
+            had = had or open_shard(path, content).metadata.num_rows
         if sound:
             write_successor(output, path, (each.row for each in sound))
         output.remove_shard(path.name, keep_in=output.damaged)
@@ -50,15 +50,17 @@ def _fault(path: Location, content: bytes, sound: list[FoundRow]) -> ShardError 
     """No checksum covers a page's header or the footer, so two ways of reading must agree."""
     try:
         shard = open_shard(path, content)
-        for number, found in zip_longest(range(shard.num_row_groups), sound):
-            with naming_damage(path):
-                if number is None:
-                    raise ValueError("the footer lacks a row")
-                row = read_row(shard, path, number)
-                # Only now: on some damaged footers pyarrow's reader raises, but this aborts.
-                (extents,) = find_extents(shard, path, [number])
-                if found is None or extents != found.extents or not _equal(row, found.row):
-                    raise ValueError(f"row {number} does not agree with the footer")
+        with naming_damage(path):
+            count = shard.group_starts[-1]
+            is_found = [
+                _equal(shard.row(number), sound[number : number + 1]) for number in range(count)
+            ]
+            # Only now: on some damaged footers pyarrow's reader raises, but this aborts.
+            extents = find_extents(shard)
+            if extents is None and not (sound and count == shard.num_row_groups):
+                return None  # Another program wrote it, and only pyarrow can judge it.
+            if not all(is_found) or extents != [each.extents for each in sound]:
+                raise ValueError("its rows do not agree with its footer")
     except NewerShardError:
         raise
     except ShardError as fault:
@@ -66,8 +68,7 @@ def _fault(path: Location, content: bytes, sound: list[FoundRow]) -> ShardError 
     return None
 
 
-def _equal(first: pa.Table, second: pa.Table) -> bool:
-    if first.schema != second.schema:
-        return False
+def _equal(row: pa.Table, found: list[FoundRow]) -> bool:
     # A score may be NaN, which equals nothing.
-    return first.drop_columns("scores").equals(second.drop_columns("scores"))
+    names = [name for name in SCHEMA.names if name != "scores"]
+    return any(row.select(names).equals(each.row.select(names)) for each in found)

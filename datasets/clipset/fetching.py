@@ -1,4 +1,4 @@
-"""Reading input from S3 in few requests, or in many at once. Local files are read as they are."""
+"""Reading from a bucket in few requests, or in many at once. Local files are read as they are."""
 
 import io
 import os
@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from clipset.storage import Location, S3Path
+from clipset.storage import Location, ObjectPath
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,7 +26,7 @@ _REQUESTS_AT_ONCE = 16
 class FetchedFile:
     """Has its original's name, and one position: read it through one open file at a time."""
 
-    original: S3Path
+    original: ObjectPath
     descriptor: int
 
     def __str__(self) -> str:
@@ -40,7 +40,7 @@ class FetchedFile:
 @contextmanager
 def fetched(path: Location) -> Iterator[Location | FetchedFile]:
     """For a file that is about to be read through several times."""
-    if not isinstance(path, S3Path) or path.stat().st_size > MAX_COPY_BYTES:
+    if not isinstance(path, ObjectPath) or path.stat().st_size > MAX_COPY_BYTES:
         yield path
         return
     # It has no name, so a killed worker leaves nothing behind.
@@ -53,8 +53,8 @@ def fetched(path: Location) -> Iterator[Location | FetchedFile]:
 def read_ahead(
     read: Callable[[Item], Result], items: Sequence[Item], place: Location
 ) -> Iterator[Result]:
-    """`map(read, items)`, several at a time if `place` is on S3."""
-    if not isinstance(place, S3Path):
+    """`map(read, items)`, several at a time if `place` is in a bucket."""
+    if not isinstance(place, ObjectPath):
         yield from map(read, items)
         return
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:

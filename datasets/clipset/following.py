@@ -1,18 +1,13 @@
 """Reading a clip whose shard has been rewritten since its dataset was opened."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 
-import pyarrow.compute as pc
-
-from clipset.cells import Cells
+from clipset.cells import Cells, Key, RewrittenCells, keys_of
 from clipset.index import index_shard
 from clipset.output import Output, ShardName
 from clipset.shards import ShardError
 from clipset.storage import Location, files_in
-
-Key = tuple[str, str]
-"""A row's id and digest. A new annotation under the same id has another digest."""
 
 _SHARDS_REMEMBERED = 1 << 14
 
@@ -21,15 +16,16 @@ class FollowedCells:
     """The cells of one row, wherever it has gone: to a later revision, or to meta/replaced."""
 
     def __init__(self, shard: Location, clip_id: str, digest: str, extents: Sequence[int]) -> None:
-        self.shard, self._key, self._cells = shard, (clip_id, digest), Cells(shard, extents)
+        self._key = clip_id, digest
+        self._move_to(shard, extents)
 
     def read(self, name: str) -> memoryview:
-        return self._following(partial(Cells.read, name=name))
+        return self._following(lambda cells: cells.read(name))
 
     def read_frames(self, name: str, frames: Sequence[int], frame_count: int) -> memoryview:
         return self._following(lambda cells: cells.read_frames(name, frames, frame_count))
 
-    def _following(self, read: Callable[[Cells], memoryview]) -> memoryview:
+    def _following(self, read: Callable[[Cells | RewrittenCells], memoryview]) -> memoryview:
         while True:
             try:
                 return read(self._cells)
@@ -39,7 +35,11 @@ class FollowedCells:
             if (place := _rows_of(self.shard).get(self._key)) is None:
                 _rows_of.cache_clear()  # The shard may be restored.
                 raise ShardError(f"{self.shard}: is gone, and with it the clip {self._key[0]}")
-            self.shard, self._cells = place[0], Cells(*place)
+            self._move_to(*place)
+
+    def _move_to(self, shard: Location, extents: Sequence[int]) -> None:
+        self.shard = shard
+        self._cells = Cells(shard, extents) if extents else RewrittenCells(shard, self._key)
 
 
 @lru_cache(_SHARDS_REMEMBERED)
@@ -66,6 +66,4 @@ def _heirs(output: Output, old: ShardName) -> list[Location]:
 
 def _rows_in(file: Location) -> zip:
     index = index_shard(file)
-    digests = pc.struct_field(index["origin"], "digest").to_pylist()
-    keys = zip(index["id"].to_pylist(), digests, strict=True)
-    return zip(keys, index["extents"].to_pylist(), strict=True)
+    return zip(keys_of(index), index["extents"].to_pylist(), strict=True)

@@ -3,18 +3,18 @@
 import contextlib
 import json
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from clipset.cells import find_extents
+from clipset.fetching import read_ahead
 from clipset.output import Output
+from clipset.pages import HEADER_BYTES
 from clipset.schema import SUMMARY
 from clipset.shards import ShardError, naming_damage, open_shard
-from clipset.storage import Location, S3Path
+from clipset.storage import Location
 from clipset.storage.excerpt import Excerpt
 
 INDEX = pa.schema(
@@ -27,7 +27,6 @@ INDEX = pa.schema(
     ]
 )
 _SIZES_KEY = b"c2v.shard_sizes"
-_S3_SHARDS_AT_ONCE = 8
 _FOOTER_GUESS_BYTES = 256 << 10  # Enough for a shard of about fifty rows.
 
 
@@ -92,38 +91,36 @@ def _completed(
 ) -> pa.Table:
     cached = cached.filter(pc.is_in(cached["shard"], pa.array(known, pa.string())))
     lacking = [file for file in files if file.name not in known]
-    with ThreadPoolExecutor(_S3_SHARDS_AT_ONCE) as threads:
-        is_remote = any(isinstance(file, S3Path) for file in lacking)
-        fresh = list((threads.map if is_remote else map)(read, lacking))
+    fresh = read_ahead(read, lacking, lacking[0]) if lacking else ()
     index = pa.concat_tables([cached, *fresh]).combine_chunks()
     is_in_order = not known or not lacking or max(known) < lacking[0].name
     return index if is_in_order else index.sort_by("shard")
 
 
 def index_shard(path: Location) -> pa.Table:
-    with naming_damage(path), _open_summaries(path) as shard:
-        extents = find_extents(shard, path, range(shard.num_row_groups))
-        summary = shard.read(SUMMARY.names, use_threads=False)
-        rows = range(len(summary))
-        sizes = [shard.metadata.row_group(row).total_byte_size for row in rows]
-    places = [[path.name] * len(rows), list(rows), sizes, extents]
-    # Each row comes as a chunk of its own, which takes many times its size.
-    return pa.table([*summary.columns, *places], schema=INDEX).combine_chunks()
+    """The extents are empty where another program has rewritten the shard."""
+    with naming_damage(path):
+        excerpt = _fetch_footer(path)
+        shard = open_shard(path, excerpt.view)
+        groups = [shard.metadata.row_group(number) for number in range(shard.num_row_groups)]
+        if extents := find_extents(shard):
+            starts = (group.column(0).data_page_offset for group in groups)
+            excerpt.fetch((start, row[0]) for start, row in zip(starts, extents, strict=True))
+            summary = shard.columns(SUMMARY.names)
+        else:
+            summary = open_shard(path).columns([*SUMMARY.names, "format_version"])
+            summary, extents = summary.select(SUMMARY.names), [[]] * shard.group_starts[-1]
+        sizes = [g.total_byte_size // g.num_rows for g in groups for _ in range(g.num_rows)]
+        places = [[path.name] * len(sizes), list(range(len(sizes))), sizes, extents]
+        # Each row comes as a chunk of its own, which takes many times its size.
+        return pa.table([*summary.columns, *places], schema=INDEX).combine_chunks()
 
 
-def _open_summaries(path: Location) -> pq.ParquetFile:
-    """On S3, a shard of which only the footer and each row's small columns have been fetched."""
-    if not isinstance(path, S3Path):
-        return open_shard(path)
+def _fetch_footer(path: Location) -> Excerpt:
     size = path.stat().st_size
     excerpt = Excerpt(path, 0, size)
-    excerpt.fetch([(size - _FOOTER_GUESS_BYTES, size)])
+    excerpt.fetch([(0, HEADER_BYTES), (size - _FOOTER_GUESS_BYTES, size)])
     footer_size = int.from_bytes(excerpt.view[-8:-4], "little")
     if excerpt.view[-4:] == b"PAR1":
         excerpt.fetch([(size - 8 - footer_size, size - _FOOTER_GUESS_BYTES)])
-    shard = open_shard(path, excerpt.view)
-    excerpt.fetch(
-        (shard.metadata.row_group(row).column(0).data_page_offset, extents[0])
-        for row, extents in enumerate(find_extents(shard, path, range(shard.num_row_groups)))
-    )
-    return shard
+    return excerpt

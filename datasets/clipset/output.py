@@ -1,21 +1,16 @@
 """Where things lie in an output folder, and how they get there whole."""
 
 import json
-import os
 import re
-import secrets
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from clipset.errors import InputError
-from clipset.files import naming_failure, publish, sole_writer
-from clipset.storage import Location, S3Path, files_in
-from clipset.storage.s3_writer import S3Writer, writer_of
+from clipset.storage import Location, files_in
+from clipset.storage.writing import append, locking, read_log, remove, replacing
 
 _LOCK = "meta/lock"
 _SHARD_NAME = re.compile(r"(.*?)(?:-r(\d+))?\.parquet", re.DOTALL)
@@ -93,8 +88,8 @@ class Output:
         return self.meta / "damaged"
 
     def exists(self) -> bool:
-        # On S3 there is no folder of shards before there is a shard.
-        return self.shards.is_dir() or (isinstance(self.root, S3Path) and self.index.is_file())
+        # In a bucket there is no folder of shards before there is a shard.
+        return self.shards.is_dir() or self.index.is_file()
 
     def shard_files(self) -> list[Location]:
         """The latest revision of each, oldest shard first."""
@@ -111,29 +106,9 @@ class Output:
     def shard_names(self) -> list[str]:
         return [file.name for file in self.shard_files()]
 
-    @contextmanager
-    def writing(self, path: Location) -> Iterator[IO[bytes]]:
+    def writing(self, path: Location) -> AbstractContextManager[IO[bytes]]:
         """A file that takes the place of `path` when the block ends well, and else vanishes."""
-        if isinstance(path, S3Path):
-            # It has no name, so not even a killed process leaves it behind.
-            with naming_failure(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
-                yield file
-                file.flush()
-                if writer := writer_of(path):
-                    writer.lease.renew()
-                    writer.forget(path)
-                path.write_bytes(file)
-            return
-        partial = self.meta / f"{secrets.token_hex(8)}.partial"
-        assert isinstance(partial, Path)
-        try:
-            with naming_failure(path):
-                with partial.open("wb") as file:
-                    yield file
-                publish(partial, path)
-        finally:
-            with suppress(OSError):  # On a read-only disk this fails too, and says less.
-                partial.unlink()
+        return replacing(path, self.meta)
 
     def write(self, path: Location, text: str) -> None:
         with self.writing(path) as file:
@@ -141,33 +116,17 @@ class Output:
 
     def remove_shard(self, name: str, keep_in: Location | None = None) -> None:
         """Delete it, or move it to another folder of the output. The lock must be held."""
-        shard = self.shards / name
-        if writer := writer_of(shard):
-            writer.lease.renew()
-        if isinstance(shard, Path) and isinstance(keep_in, Path):
-            keep_in.mkdir(exist_ok=True)
-            shard.replace(keep_in / name)
-            return
-        if keep_in is not None:
-            (keep_in / name).write_bytes(shard.read_bytes())
-        shard.unlink()
+        remove(self.shards / name, keep_in)
 
     def remove_log(self, log: Location) -> None:
         """The lock must be held."""
-        if isinstance(log, S3Path) and (writer := writer_of(log)):
-            writer.forget(log)
-        if log.is_file():
-            log.unlink()
+        remove(log)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Create the folders and be their only writer. The lock ends with the process."""
         self.shards.mkdir(parents=True, exist_ok=True)
-        if isinstance(self.root, S3Path):
-            lock = S3Writer(self.root, self.root / _LOCK).writing()
-        else:
-            lock = sole_writer(self.root, self.root / _LOCK)
-        with lock:
+        with locking(self.root, _LOCK):
             for abandoned in files_in(self.meta, ".partial"):
                 abandoned.unlink()
             yield
@@ -175,10 +134,8 @@ class Output:
 
 def read_records(path: Location) -> list[dict[str, Any]]:
     """The records of a JSON Lines log, less any part of one that a killed writer left."""
-    if writer := writer_of(path):
-        writer.flush()
     try:
-        lines = re.split(rb"\r\n?|\n", path.read_bytes())
+        lines = re.split(rb"\r\n?|\n", read_log(path))
     except FileNotFoundError:
         return []
     records = []
@@ -198,17 +155,4 @@ def write_records(output: Output, path: Location, records: Iterable[dict[str, An
 
 def append_record(path: Location, record: dict[str, Any]) -> None:
     """Add a whole line, or nothing. The output's lock must be held."""
-    line = json.dumps(record).encode() + b"\n"
-    if isinstance(path, S3Path):
-        writer = writer_of(path)
-        assert writer is not None, "the lock is not held"
-        writer.append(path, line)
-        return
-    size = path.stat().st_size if path.exists() else 0
-    try:
-        with naming_failure(path), path.open("ab") as log:
-            log.write(line)
-    except OSError:
-        with suppress(OSError):
-            os.truncate(path, size)
-        raise
+    append(path, json.dumps(record).encode() + b"\n")

@@ -3,14 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from clipset.output import Output, ShardName
 from clipset.schema import SCHEMA
-from clipset.shards import naming_damage, open_shard, writing_shard
+from clipset.shards import open_shard, writing_shard
 from clipset.storage import Location
 
 Labels = dict[str, Any]
@@ -32,11 +32,6 @@ def write_successor(output: Output, shard: Location, rows: Iterable[pa.Table]) -
     _write(output, output.shards / ShardName.parse(shard.name).successor, rows)
 
 
-def read_row(shard: pq.ParquetFile, path: Location, number: int) -> pa.Table:
-    with naming_damage(path):
-        return shard.read_row_group(number, use_threads=False)
-
-
 def relabelled(row: pa.Table, labels: Labels) -> pa.Table:
     for name, value in labels.items():
         if name == "provenance":
@@ -48,17 +43,20 @@ def relabelled(row: pa.Table, labels: Labels) -> pa.Table:
 
 def _rewrite_shard(output: Output, path: Location, changes: dict[int, Change]) -> None:
     with open_shard(path) as shard:
+        added = [field for field in shard.schema_arrow if field.name not in SCHEMA.names]
 
         def changed(number: int) -> pa.Table:
-            change = changes.get(number) or {}
-            return (
-                change() if callable(change) else relabelled(read_row(shard, path, number), change)
-            )
+            if not callable(change := changes.get(number) or {}):
+                return relabelled(shard.row(number), change)
+            row = change()
+            for field in added:  # The user's own values stay with the clip.
+                row = row.append_column(field, shard.row(number)[field.name])
+            return row
 
         # Open readers know a row by its id, and still need it. So may whoever regrets the change.
         if retired := sorted(n for n, c in changes.items() if not isinstance(c, dict) or "id" in c):
-            _write(output, output.replaced / path.name, (read_row(shard, path, n) for n in retired))
-        kept = [n for n in range(shard.num_row_groups) if changes.get(n, {}) is not None]
+            _write(output, output.replaced / path.name, map(shard.row, retired))
+        kept = [n for n in range(shard.metadata.num_rows) if changes.get(n, {}) is not None]
         try:
             if kept:
                 write_successor(output, path, map(changed, kept))
@@ -68,6 +66,8 @@ def _rewrite_shard(output: Output, path: Location, changes: dict[int, Change]) -
 
 
 def _write(output: Output, path: Location, rows: Iterable[pa.Table]) -> None:
-    with writing_shard(output, path) as writer:
-        for row in rows:
+    rest = iter(rows)
+    first = next(rest)
+    with writing_shard(output, path, first.schema) as writer:
+        for row in chain([first], rest):
             writer.write_table(row)

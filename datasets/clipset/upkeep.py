@@ -11,7 +11,7 @@ from clipset.collection import ClipSet
 from clipset.index import index_shard, update_index
 from clipset.mending import find_mends, later_captions
 from clipset.output import Output, read_records
-from clipset.rewriting import Change, read_row, rewrite
+from clipset.rewriting import Change, rewrite
 from clipset.shards import ShardWriter, open_shard
 from clipset.storage import Location, files_in
 from clipset.terminal import printable
@@ -70,7 +70,7 @@ def _put_in_place(output: Output, index: pa.Table, pending: list[Location]) -> N
     opened, writer = lru_cache(_OPEN_SHARDS)(open_shard), ShardWriter(output)
 
     def read(path: Location, number: int) -> pa.Table:
-        return read_row(opened(path), path, number)
+        return opened(path).row(number)
 
     changes: dict[int, Change] = {}
     for path in pending:

@@ -71,10 +71,3 @@ def test_damage_anywhere_is_named_or_harmless(row, tour, tmp_path, codec):
             except ShardError as error:
                 refusals += path.name in str(error)
     assert refusals > len(headers)
-
-
-def test_a_shard_that_another_program_rewrote_is_refused(row, tmp_path):
-    write_rows(tmp_path, [row])
-    pq.write_table(row, only_shard(tmp_path).with_name("other.parquet"))
-    with pytest.raises(ShardError, match=r"other\.parquet: another program"):
-        clipset.open(tmp_path)

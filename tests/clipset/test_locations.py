@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from clipset import InputError
-from clipset.storage import S3Path, is_within, locate
+from clipset.storage import ObjectPath, is_within, locate
 from jobs.cli import main
 
 
@@ -19,7 +19,7 @@ def test_a_url_survives_path_and_pickle(given):
     assert (str(place), place.name, place.parent) == (
         "s3://clips/a b/é",
         "é",
-        S3Path("clips", "a b"),
+        ObjectPath("s3", "clips", "a b"),
     )
 
 

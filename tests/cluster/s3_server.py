@@ -20,5 +20,5 @@ def s3_server(tmp_path_factory):
 
 @pytest.fixture
 def bucket(s3_server):
-    """An empty folder on the server, as an `S3Path`."""
+    """An empty folder on the server, as an `ObjectPath`."""
     return s3_server.bucket / secrets.token_hex(4)

@@ -1,12 +1,10 @@
-"""An output on a real S3 server: reading, writing, the lease, and what goes wrong."""
+"""An output on a real S3 server: reading, writing, and what goes wrong."""
 
+import asyncio
 import os
-import signal
 import socket
-import subprocess
-import sys
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
@@ -23,25 +21,10 @@ from clipset.output import Output, append_record, read_records, write_records
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.shards import ShardError, ShardWriter
-from clipset.storage import S3Path, lease, s3_client, s3_path
-from clipset.storage.s3_client import call
+from clipset.storage import object_path, store
 from clipset.upkeep import tidy
 from tests.clipset.rows import renamed
 from tests.cluster.s3_relay import Relay
-
-RENEW_S = 0.5
-HOLDER = f"""
-import sys
-from clipset.output import Output, append_record
-from clipset.storage import lease, locate
-lease.RENEW_S = {RENEW_S}
-output = Output(locate(sys.argv[1]))
-with output.locked(), output.writing(output.shards / "late.parquet") as shard:
-    shard.write(b"late")
-    append_record(output.captions, {{"late": True}})
-    print("holding", flush=True)
-    input()
-"""
 
 
 @pytest.fixture(scope="module")
@@ -56,32 +39,8 @@ def relay(s3_server, monkeypatch):
         yield relay
 
 
-@contextmanager
-def holder(folder):
-    """Another process, with the lock and an unfinished shard."""
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", HOLDER, str(folder)], text=True, **pipes) as other:
-        try:
-            assert other.stdout.readline() == "holding\n"
-            yield other
-        finally:
-            other.kill()
-
-
 def keys(folder):
     return sorted(str(file.relative_to(folder)) for file in folder.files_below())
-
-
-def test_names_stay_text_and_a_listing_gives_sizes(bucket, relay):
-    names = ["a b/é [1]*+%20?#.txt", "a b/deep/er/x", "a b.txt"]
-    for name in names:
-        (bucket / name).write_bytes(name.encode())
-    relay.requests = 0
-    sizes = {file: file.stat().st_size for file in bucket.files_below()}
-    assert relay.requests == 1
-    assert sizes == {bucket / name: len(name.encode()) for name in names}
-    assert [(bucket / name).read_bytes().decode() for name in names] == names
-    assert not (bucket / "a").exists()
 
 
 def test_long_listings_and_long_footers_are_read_to_their_ends(bucket, row, monkeypatch):
@@ -92,24 +51,8 @@ def test_long_listings_and_long_footers_are_read_to_their_ends(bucket, row, monk
             writer.add(renamed(row, clip_id))
             if number >= len(ids) - 5:
                 writer.roll()
-    monkeypatch.setattr(s3_path, "PAGE_KEYS", 2)
+    monkeypatch.setattr(object_path, "PAGE_KEYS", 2)
     assert clipset.open(bucket).ids == ids
-
-
-def test_an_output_equals_a_local_one(bucket, row, tmp_path):
-    for folder in bucket, tmp_path:
-        write_rows(folder, [renamed(row, name) for name in "abc"])
-        write_rows(folder, [renamed(row, "b", caption="Again.")])  # The old shard is rewritten.
-    local = clipset.open(tmp_path)
-    for _ in ("with the index", "without it"):
-        remote = clipset.open(str(bucket))
-        assert remote.table.drop_columns("shard") == local.table.drop_columns("shard")
-        (bucket / "meta/index.arrow").unlink()
-    for ours, theirs in zip(remote, local, strict=True):
-        assert np.array_equal(ours.frames(), theirs.frames())
-        assert np.array_equal(ours.depth([2, 0]), theirs.depth([2, 0]))
-        assert np.array_equal(ours.camera_from_world, theirs.camera_from_world)
-    assert [name.partition("/")[0] for name in keys(bucket)] == ["shards", "shards"]
 
 
 @pytest.mark.parametrize("codec", ["fdc", "trvl"])
@@ -144,42 +87,6 @@ def test_logs_are_whole_files_that_grow_across_runs(bucket):
     assert keys(bucket) == ["meta/captions.jsonl"]
 
 
-def test_a_live_run_keeps_others_out_and_a_stalled_one_gives_way(bucket, row, monkeypatch):
-    monkeypatch.setattr(lease, "RENEW_S", RENEW_S)
-    with holder(bucket) as other:
-        with pytest.raises(InputError, match="another run is writing"):
-            write_rows(bucket, [row])
-        other.send_signal(signal.SIGSTOP)  # To the server, the same as a killed one.
-        write_rows(bucket, [row])
-        before = keys(bucket)
-        other.send_signal(signal.SIGCONT)
-        assert "another run has taken it over" in other.communicate("\n")[1]
-    assert keys(bucket) == before
-    assert len(before) == 2 and clipset.open(bucket).ids == ["room"]
-
-
-def test_of_runs_that_start_together_one_writes(bucket, monkeypatch):
-    # Retries as users have them: SeaweedFS can keep a rival's write waiting past the time limit.
-    monkeypatch.delenv("AWS_MAX_ATTEMPTS")
-    monkeypatch.setattr(lease, "RENEW_S", RENEW_S)
-    outcomes, together = [], threading.Barrier(6, timeout=60)
-
-    def run():
-        together.wait()
-        try:
-            with Output(bucket).locked():
-                outcomes.append("wrote")
-                together.wait()
-        except InputError:
-            outcomes.append("refused")
-            together.wait()
-
-    threads = [threading.Thread(target=run) for _ in range(together.parties)]
-    for step in threading.Thread.start, threading.Thread.join:
-        list(map(step, threads))
-    assert sorted(outcomes) == ["refused"] * 5 + ["wrote"]
-
-
 def test_a_broken_upload_leaves_nothing(bucket, relay, row):
     output = Output(bucket)
     with output.locked():
@@ -191,7 +98,7 @@ def test_a_broken_upload_leaves_nothing(bucket, relay, row):
         relay.upload_allowance = float("inf")
         writer.roll()
     assert keys(bucket) == []
-    assert call(bucket, lambda client: client.list_multipart_uploads(bucket.bucket)) == []
+    assert store.store_of(bucket).driver.list_multipart_uploads(bucket.bucket) == []
 
 
 def test_a_short_outage_is_ridden_out(bucket, relay, row, monkeypatch, tmp_path):
@@ -209,15 +116,18 @@ def test_a_short_outage_is_ridden_out(bucket, relay, row, monkeypatch, tmp_path)
 
 
 def test_a_request_that_alone_keeps_failing_is_given_up(bucket, monkeypatch):
-    monkeypatch.setattr(s3_client, "OUTAGE_S", 0.5)
+    monkeypatch.setattr(store, "OUTAGE_S", 0.5)
     monkeypatch.delenv("AWS_MAX_ATTEMPTS")
 
-    def fail_among_successes(_):
-        bucket.is_dir()
+    connection = store.store_of(bucket)
+
+    async def fail_among_successes(*_):
+        await asyncio.to_thread(bucket.is_dir)
         raise ConnectionResetError
 
+    monkeypatch.setattr(connection, "read", fail_among_successes)
     with pytest.raises(StorageError, match="no answer"):
-        call(bucket, fail_among_successes)
+        (bucket / "file").read_bytes()
 
 
 def test_an_outage_is_not_taken_for_damage(bucket, row, monkeypatch):
@@ -268,10 +178,15 @@ def test_bad_settings_get_a_line_without_keys(bucket, row, monkeypatch, variable
     assert not any(key in message for key in (ACCESS_KEY, SECRET_KEY, "dummy"))
 
 
-def test_a_missing_bucket_is_not_created(s3_server, row):
-    for act in lambda place: write_rows(place, [row]), clipset.open:
-        with pytest.raises(StorageError, match="has no such bucket"):
-            act(S3Path("mistyped", "output"))
+def test_keys_may_come_from_a_profile(bucket, row, monkeypatch, tmp_path):
+    profile = f"[mine]\naws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n"
+    (tmp_path / "keys").write_text(profile)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "keys"))
+    monkeypatch.setenv("AWS_PROFILE", "mine")
+    for name in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY":
+        monkeypatch.delenv(name)
+    write_rows(bucket, [row])
+    assert clipset.open(bucket).ids == ["room"]
 
 
 def test_reading_needs_no_right_to_write(bucket, row, monkeypatch):

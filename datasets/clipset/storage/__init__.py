@@ -1,18 +1,19 @@
-"""Places on a disk or on S3-compatible storage.
+"""Places on a disk or in a cloud's bucket. Only this package knows which is which.
 
-A local place is a plain `Path`. An `S3Path` has the methods of `Path` that make sense for objects.
+A local place is a plain `Path`. An `ObjectPath` has the methods of `Path` that suit objects.
 """
 
 import os
 import re
 from pathlib import Path
+from typing import IO
 
 from clipset.errors import InputError
 from clipset.files import writing_whole
-from clipset.storage.s3_client import worker_environment
-from clipset.storage.s3_path import S3Path
+from clipset.storage.object_path import ObjectPath
+from clipset.storage.store import STORES, store_type
 
-Location = Path | S3Path
+Location = Path | ObjectPath
 
 # `Path("s3://a")` keeps only one of the slashes.
 _URL = re.compile(
@@ -27,20 +28,20 @@ def is_url(place: str | Location) -> bool:
 
 
 def locate(place: str | Location) -> Location:
-    """What a user's path or s3:// URL names. Nothing is read, and a path stays relative."""
-    if isinstance(place, S3Path):
+    """What a user's path or URL names. Nothing is read, and a path stays relative."""
+    if isinstance(place, ObjectPath):
         return place
     if (url := _URL.fullmatch(os.fspath(place))) is None:
         return Path(place)
     # These messages leave out the URL, which may hold a secret.
-    if url["scheme"].lower() != "s3":
-        raise InputError(f"{url['scheme']}:// is not supported: give a path or s3://BUCKET/FOLDER")
+    if (scheme := url["scheme"].lower()) not in STORES:
+        forms = ", ".join(f"{each}://BUCKET/FOLDER" for each in STORES)
+        raise InputError(f"{scheme}:// is not supported: give a path or one of {forms}")
     if not _BUCKET.fullmatch(url["bucket"]):
         raise InputError(
-            "write an S3 address as s3://BUCKET/FOLDER; the server and the keys go in "
-            "AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            f"write the address as {scheme}://BUCKET/FOLDER, and set {store_type(scheme).keys_hint}"
         )
-    return S3Path(url["bucket"]) / url["key"].strip("/")
+    return ObjectPath(scheme, url["bucket"]) / url["key"].strip("/")
 
 
 def real_name(place: Location) -> str:
@@ -53,7 +54,7 @@ def file_state(path: Location) -> tuple[int, int | str] | None:
     try:
         if isinstance(path, Path):
             return (local := path.stat()).st_size, local.st_mtime_ns
-        return (status := path.stat()).st_size, status.etag
+        return (status := path.stat()).st_size, status.version
     except OSError:  # Whoever reads the file will say why.
         return None
 
@@ -68,7 +69,13 @@ def write_whole(path: Location, content: bytes) -> None:
 
 def storage_environment(*places: Location) -> dict[str, str]:
     """The variables with which another machine reaches these places. They hold secrets."""
-    return worker_environment() if any(isinstance(place, S3Path) for place in places) else {}
+    kinds = (store_type(place.scheme) for place in places if isinstance(place, ObjectPath))
+    return {key: os.environ[key] for kind in kinds for key in kind.portable if key in os.environ}
+
+
+def path_or_file(path: Location) -> Path | IO[bytes]:
+    """For a library that reads either, and reads faster from a path."""
+    return path if isinstance(path, Path) else path.open("rb")
 
 
 def is_within(place: Location, folder: Location) -> bool:

@@ -3,10 +3,12 @@
 import mmap
 from collections.abc import Iterable
 
-from clipset.storage import Location, S3Path
+from clipset.storage import Location, ObjectPath
 
 # Fetching a gap this small costs less than another request.
 _GAP_BYTES = 128 << 10
+# Below this, fetching all takes less time than asking where some parts lie.
+_WHOLE_BYTES = 2 << 20
 
 
 class Excerpt:
@@ -14,7 +16,7 @@ class Excerpt:
 
     def __init__(self, path: Location, offset: int, size: int) -> None:
         self._path, self._offset = path, offset
-        if isinstance(path, S3Path):
+        if isinstance(path, ObjectPath):
             self.view = memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
             return
         skipped = offset % mmap.ALLOCATIONGRANULARITY
@@ -23,9 +25,13 @@ class Excerpt:
             mapped = mmap.mmap(file.fileno(), skipped + size, prot=mmap.PROT_READ, offset=start)
         self.view = memoryview(mapped)[skipped:]
 
+    def is_best_read_whole(self, share: float) -> bool:
+        """Whether that is quicker than finding and fetching this share of it."""
+        return isinstance(self._path, ObjectPath) and (share >= 1 or len(self.view) < _WHOLE_BYTES)
+
     def fetch(self, ranges: Iterable[tuple[int, int]]) -> None:
         """Make `view` true from each start to its end, in one round trip."""
-        if not isinstance(self._path, S3Path):
+        if not isinstance(self._path, ObjectPath):
             return
         joined = _joined((max(start, 0), min(end, len(self.view))) for start, end in ranges)
         pieces = self._path.read_ranges([(self._offset + a, self._offset + b) for a, b in joined])

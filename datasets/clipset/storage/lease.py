@@ -1,33 +1,26 @@
 """One writer at a time where there are no locks: an object that its holder keeps rewriting."""
 
+import math
 import secrets
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
-from typing import NamedTuple
 
 from clipset.errors import InputError, StorageError
-from clipset.storage.s3_path import S3Path
+from clipset.storage.object_path import ObjectPath
+from clipset.storage.store import ABSENT, Status
 
 RENEW_S = 5.0
 # A holder that has missed this many renewals counts as dead.
 MISSED_RENEWALS = 6
 
 
-class _Seen(NamedTuple):
-    holder: str | None
-    etag: str
-    age_s: float
-    """By the server's clock alone, so that the writers' clocks need not agree."""
-
-
 class Lease:
-    def __init__(self, folder: S3Path, file: S3Path) -> None:
+    def __init__(self, folder: ObjectPath, file: ObjectPath) -> None:
         self._folder, self._file = folder, file
-        self._name, self._turn = secrets.token_hex(16), threading.Lock()
+        self._name, self._turn = secrets.token_hex(16).encode(), threading.Lock()
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -38,15 +31,21 @@ class Lease:
                 yield
         finally:
             with suppress(StorageError, OSError):  # It runs out by itself.
-                if (seen := self._look()) and seen.holder == self._name:
+                if self._is_ours():
                     self._file.unlink()
 
-    def renew(self) -> None:
+    def renew(self, unless_within_s: float = -math.inf) -> None:
         """Raises if another run has had the folder since, as it may after a long pause."""
         with self._turn:
             seen = self._look()
-            if not (seen and seen.holder == self._name and self._replace(seen)):
+            if not (
+                seen and self._is_ours() and (seen.age_s < unless_within_s or self._replace(seen))
+            ):
                 raise StorageError(f"{self._folder}: another run has taken it over; this one stops")
+
+    def confirm(self) -> None:
+        """`renew` before a change, but only if it is overdue: Google allows one write a second."""
+        self.renew(unless_within_s=2 * RENEW_S)
 
     def _acquire(self) -> None:
         # A missing bucket looks like a missing lease, and some servers would then create it.
@@ -54,7 +53,7 @@ class Lease:
         lifetime_s, started = RENEW_S * MISSED_RENEWALS, time.monotonic()
         first = seen = self._look()
         has_told = False
-        while seen and first and seen.etag == first.etag and seen.age_s < lifetime_s:
+        while seen and first and seen.version == first.version and seen.age_s < lifetime_s:
             if not has_told and time.monotonic() - started > 2 * RENEW_S:
                 print(f"{self._folder}: waiting for the lock of a killed run", file=sys.stderr)
                 has_told = True
@@ -63,26 +62,25 @@ class Lease:
         if (seen and seen.age_s < lifetime_s) or not self._replace(seen):
             raise InputError(f"{self._folder}: another run is writing to it")
 
-    def _replace(self, seen: _Seen | None) -> bool:
+    def _replace(self, seen: Status | None) -> bool:
         """Write our name, unless someone has written since we looked."""
-        condition = {"IfMatch": seen.etag} if seen else {"IfNoneMatch": "*"}
+        content = self._name + secrets.token_hex(16).encode()  # On S3 the version is its hash.
         try:
-            # New contents give a new ETag.
-            content = secrets.token_hex(16).encode()
-            self._file.write_bytes(content, Metadata={"holder": self._name}, **condition)
+            self._file.write_bytes(content, if_version=seen.version if seen else ABSENT)
         except (FileExistsError, FileNotFoundError):
             # The rival may be our own request, sent again after its reply was lost.
-            return (now := self._look()) is not None and now.holder == self._name
+            return self._is_ours()
         return True
 
-    def _look(self) -> _Seen | None:
-        try:
-            reply = self._file.request("head_object")
-        except FileNotFoundError:
-            return None
-        headers = reply["ResponseMetadata"]["HTTPHeaders"]
-        age = parsedate_to_datetime(headers["date"]) - reply["LastModified"]
-        return _Seen(headers.get("x-amz-meta-holder"), reply["ETag"], age.total_seconds())
+    def _look(self) -> Status | None:
+        with suppress(FileNotFoundError):
+            return self._file.stat()
+        return None
+
+    def _is_ours(self) -> bool:
+        with suppress(FileNotFoundError):
+            return self._file.read_bytes().startswith(self._name)
+        return False
 
 
 @contextmanager

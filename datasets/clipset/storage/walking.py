@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from clipset.storage import Location, S3Path
+from clipset.storage import Location, ObjectPath
 
 Choice = Callable[[Iterable[str], list[str]], list[str]]
 """From the names of a folder's folders and files, the folders to enter, in order."""
@@ -53,7 +53,7 @@ def walk(
                 prefixes[place[:depth]].folders.add(below)
         prefix = prefixes[place]
         if is_frame(name):
-            frame = f"{name} {file.stat().etag}".encode()
+            frame = f"{name} {file.stat().version}".encode()
             prefix.frames = hashlib.sha256(prefix.frames + frame).digest()
         elif is_wanted(name):
             prefix.files.append(file)
@@ -101,7 +101,7 @@ class _Prefix:
     """A running hash of them."""
 
 
-def _files_near(folder: S3Path, only: frozenset[str]) -> Iterator[S3Path]:
+def _files_near(folder: ObjectPath, only: frozenset[str]) -> Iterator[ObjectPath]:
     for entry in folder.iterdir():
         if entry.listed:
             yield entry

@@ -1,0 +1,119 @@
+"""A shard that another program has rewritten, with a row dropped and a column added."""
+
+import duckdb
+import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+
+import clipset
+from clipset.cells import CELLS
+from clipset.damage import set_aside_damaged
+from clipset.index import update_index
+from clipset.output import Output
+from clipset.rewriting import rewrite
+from clipset.room import render_tour
+from clipset.room.dataset import tour_row, write_rows
+from clipset.shards import NewerShardError, ShardError
+from clipset.upkeep import tidy
+from tests.clipset.rows import renamed
+
+OURS = {"compression": "none", "use_dictionary": False, "row_group_size": 1}
+CHECKSUMS = {"data_page_version": "2.0", "write_page_checksum": True}
+
+
+def with_pyarrow(place=None, **options):
+    def write(source, target):
+        table = pq.read_table(source).filter(pc.field("id") != "b")
+        position = table.num_columns if place is None else place
+        mine = pc.utf8_upper(table["id"])
+        pq.write_table(table.add_column(position, "mine", mine), target, **options)
+
+    return write
+
+
+def with_pandas(source, target):
+    frame = pytest.importorskip("pandas").read_parquet(source)
+    frame[frame.id != "b"].assign(mine=frame.id.str.upper()).to_parquet(target)
+
+
+def with_duckdb(source, target):
+    rows = duckdb.read_parquet(str(source)).filter("id != 'b'").project("upper(id) AS mine, *")
+    rows.write_parquet(str(target))
+
+
+WRITERS = {
+    "pyarrow": with_pyarrow(),
+    "groups of two": with_pyarrow(0, row_group_size=2),
+    "our layout in other pages": with_pyarrow(**OURS),
+    "our layout and pages": with_pyarrow(**OURS, **CHECKSUMS),
+    "our pages in another order": with_pyarrow(17, **OURS, **CHECKSUMS),
+    "our pages compressed": with_pyarrow(**OURS | {"compression": "zstd"}, **CHECKSUMS),
+    "pandas": with_pandas,
+    "duckdb": with_duckdb,
+}
+
+
+@pytest.fixture(scope="module")
+def rows():
+    """Columns that are null or empty throughout lose their types in pandas."""
+    common = {"scores": [{"name": "unknown", "value": np.nan}], "flags": [], "caption": None}
+    common |= {"reference_camera_from_world": None, "reference_intrinsics": None}
+    tours = {name: render_tour(seed, 3, 32, 48) for seed, name in enumerate("abcd")}
+    return [renamed(tour_row(tour, name), name, **common) for name, tour in tours.items()]
+
+
+def contents(folder):
+    return {
+        clip.id: [repr(clip.scores), clip.flags, clip.digest, clip.depth([1]).tobytes()]
+        + [clip.blob(name) for name in ("video", "depth", "confidence")]
+        + [np.asarray(getattr(clip, name)).tolist() for name in CELLS[:-3]]
+        for clip in clipset.open(folder)
+    }
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("name", [None, "filtered.parquet"])
+def test_it_reads_whole_is_no_damage_and_keeps_its_column(rows, tmp_path, writer, name):
+    write_rows(tmp_path, rows)
+    dataset, expected = Output(tmp_path), contents(tmp_path)
+    (shard,) = dataset.shard_files()
+    WRITERS[writer](shard.rename(tmp_path / "original"), shard.with_name(name or shard.name))
+    del expected["b"]
+    assert contents(tmp_path) == expected
+    reader = clipset.open(tmp_path)
+    with dataset.locked():
+        assert set_aside_damaged(dataset) == []
+        changes = {0: None, 1: {"caption": "New."}, 2: lambda: renamed(rows[3], "d", split="test")}
+        rewrite(dataset, tidy(dataset), changes)
+        assert all(update_index(dataset)["extents"].to_pylist())  # It is read quickly again.
+        assert set_aside_damaged(dataset) == []
+    assert pq.read_table(dataset.shards, columns=["mine", "caption"]).to_pylist() == [
+        {"mine": "C", "caption": "New."},
+        {"mine": "D", "caption": None},
+    ]
+    assert [clip.blob("video") for clip in reader] == [each[4] for each in expected.values()]
+    del expected["a"]
+    assert contents(tmp_path) == expected
+
+
+def test_without_rows_it_is_empty_and_cut_short_it_is_damaged(rows, tmp_path):
+    write_rows(tmp_path, rows[:1])
+    dataset = Output(tmp_path)
+    pq.write_table(rows[1].slice(0, 0), dataset.shards / "empty.parquet")
+    pq.write_table(rows[1], cut := dataset.shards / "cut.parquet")
+    assert clipset.open(tmp_path).ids == ["a", "b"]
+    cut.write_bytes(cut.read_bytes()[:-20])
+    with pytest.raises(ShardError, match=r"cut\.parquet: damaged"):
+        clipset.open(tmp_path)
+    with dataset.locked():
+        assert [damage.shard for damage in set_aside_damaged(dataset)] == [cut.name]
+
+
+def test_a_later_version_is_known_by_its_column(rows, tmp_path):
+    write_rows(tmp_path, rows[:1])
+    later = renamed(rows[1], "b", format_version=2).replace_schema_metadata()
+    pq.write_table(later, tmp_path / "shards/later.parquet")
+    for act in clipset.open, lambda folder: set_aside_damaged(Output(folder)):
+        with pytest.raises(NewerShardError, match="has format version 2"):
+            act(tmp_path)
