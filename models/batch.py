@@ -17,7 +17,10 @@ Latents = Float[Tensor, "batch view channel height width"]
 
 @dataclass(frozen=True)
 class Cameras:
-    """Cameras in `clipset`'s conventions. They stay in numpy, where no precision setting bites."""
+    """Cameras with OpenCV axes, and intrinsics divided by width and height.
+
+    They stay in numpy, so that mixed precision never rounds them.
+    """
 
     camera_from_world: Float[np.ndarray, "batch view 4 4"]
     intrinsics: Float[np.ndarray, "batch view 3 3"]
@@ -55,7 +58,7 @@ class Views:
     frames: Frames | None = None
     latents: Latents | None = None
     depth: Float[Tensor, "batch view height width"] | None = None
-    """It agrees with `cameras`, and 0 is unknown. Of a video, only the first frame's is read."""
+    """Along the optical axis, in the cameras' unit; 0 is unknown. Of a video, only the first's."""
     is_in_video: Bool[np.ndarray, "batch view"] | None = None
     """Of context views: which are frames of the very video, and so must stay out of a 3D cache."""
 
@@ -88,6 +91,8 @@ class Views:
 
 @dataclass(frozen=True)
 class Batch:
+    """Videos to train on or to generate: `Batch.from_samples(next(iter(loader)))`."""
+
     video: Views
     """Its first frame is the reference. Sampling needs that one image, and every camera."""
     frame_stride: Int[Tensor, " batch"]
@@ -100,7 +105,7 @@ class Batch:
 
     @classmethod
     def from_samples(cls, samples: Mapping[str, Any]) -> Self:
-        """From collated `clipset.samples`. Their views may have been given "latents" too."""
+        """Convert a DataLoader's batch of `clipset.samples`. Its views may have "latents" too."""
         context = Views.from_samples(samples["context"])
         if "indices" in samples["context"]:
             numbers, in_video = (samples[side]["indices"] for side in ("context", "target"))

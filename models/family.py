@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from torch import Tensor
 
+from clipset.errors import InputError
 from models.interface import FamilySettings, GenerativeModel
 from models.training.options import TrainOptions
 from models.training.recipe import Recipe
@@ -37,7 +38,9 @@ class Family(ABC, Generic[S]):
 
     def start(self, settings: S, asked: str | None) -> str:
         """Return `SCRATCH` or the published model to start from, given what the user asked."""
-        return asked or SCRATCH
+        if asked and asked != SCRATCH:
+            raise InputError(f"--start {asked}: shares no weights with {settings.architecture}")
+        return SCRATCH
 
     def pretrained(self, settings: S, name: str | None, weights: str | None) -> dict[str, Tensor]:
         """Load the published model `name`, or else what even a run from scratch starts with."""

@@ -29,9 +29,10 @@ def load_published(
     device: torch.device | str = "cpu",
     dtype: torch.dtype = torch.float32,
 ) -> VideoDiffusion:
-    """One of `PUBLISHED`, from its own hub id or from another id, folder or file.
+    """Load a published model, ready to sample: `load_published("cami2v", device="cuda")`.
 
-    A checkpoint that holds only what was trained is laid over DynamiCrafter's, `base_weights`.
+    `weights` is another hub id, a folder or a file. A checkpoint that holds only what was trained
+    is laid over DynamiCrafter's, which `base_weights` locates in the same way.
     """
     if name not in PUBLISHED:
         raise InputError(f"{name}: has no published checkpoint; {', '.join(PUBLISHED)} have")
@@ -49,7 +50,7 @@ def load_published(
 
 
 def start_from(model: VideoDiffusion, base: VideoDiffusion) -> VideoDiffusion:
-    """Hand all of `base`'s tensors over to a new `model`. What the model adds stays as it is."""
+    """Give a new `model` all of `base`'s tensors, uncopied, and freeze what it does not train."""
     return start_with(model, base.state_dict(), Path("the base model"))
 
 

@@ -29,7 +29,7 @@ class Rendering(NamedTuple):
     """True where the views show what the pixel sees."""
 
 
-class Drawing(NamedTuple):
+class Rasterised(NamedTuple):
     colours: Float[Tensor, "frame 3 height width"]
     """On black, so already multiplied by the opacity."""
     opacity: Float[Tensor, "frame 1 height width"]
@@ -76,7 +76,7 @@ class Cache(ABC, Generic[Scene]):
         height: int,
         width: int,
     ) -> Rendering:
-        """Frame k is what camera k sees. Intrinsics are divided by width and height."""
+        """Draw what each camera sees. Axes are OpenCV's, and intrinsics are divided by the size."""
         cameras = checked_cameras(camera_from_world, intrinsics, height, width)
         frames = torch.zeros(len(cameras), height, width, 3, device=self._device)
         masks = torch.zeros(len(cameras), height, width, dtype=torch.bool, device=self._device)
@@ -96,7 +96,7 @@ class Cache(ABC, Generic[Scene]):
         """None if there is nothing to draw."""
 
     @abstractmethod
-    def _draw(self, scene: Scene, cameras: Sequence[Camera]) -> Drawing:
+    def _draw(self, scene: Scene, cameras: Sequence[Camera]) -> Rasterised:
         """The cameras share a size."""
 
 

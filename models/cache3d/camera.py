@@ -9,7 +9,7 @@ from jaxtyping import Float, Int64
 from torch import Tensor
 
 from clipset.camera_checks import check_cameras
-from clipset.cameras import centres, in_pixels
+from clipset.cameras import centres, in_pixels, projection_matrix
 from clipset.errors import InputError
 
 
@@ -28,7 +28,7 @@ class Camera:
     @cached_property
     def pixel_from_world(self) -> Float[np.ndarray, "3 4"]:
         """Gives a point's x and y in pixels, each times its depth, and its depth."""
-        return self.pixel_intrinsics @ self.camera_from_world[:3]
+        return projection_matrix(self.camera_from_world, self.pixel_intrinsics)
 
     @cached_property
     def centre(self) -> Float[np.ndarray, "3"]:

@@ -79,19 +79,19 @@ def nearest_points(
     keys |= torch.arange(len(keys), device=keys.device)
     buffer = keys.new_zeros(camera.height * camera.width + 1)
     buffer = buffer.scatter_reduce_(0, pixels, keys, "amax")[:-1].view(camera.height, camera.width)
-    nearness = (buffer >> 32).int().view(torch.float32)
+    inverse_depth = (buffer >> 32).int().view(torch.float32)
     # What lies behind a surface shows through the cracks between its points.
-    is_hidden = close(nearness) > nearness * (1 + SAME_SURFACE)
-    return buffer & 0xFFFFFFFF, nearness.masked_fill_(is_hidden, 0)
+    is_hidden = close(inverse_depth) > inverse_depth * (1 + SAME_SURFACE)
+    return buffer & 0xFFFFFFFF, inverse_depth.masked_fill_(is_hidden, 0)
 
 
 def _resize(depth: DepthMap, height: int, width: int) -> DepthMap:
     """Smooth within a surface, but never between two surfaces or into a hole."""
     if depth.shape == (height, width):
         return depth
-    nearness = reciprocal(depth)[None, None]
-    nearest = interpolate(nearness, (height, width), mode="nearest-exact")
-    smooth = interpolate(nearness, (height, width), mode="bilinear")
+    inverse_depth = reciprocal(depth)[None, None]
+    nearest = interpolate(inverse_depth, (height, width), mode="nearest-exact")
+    smooth = interpolate(inverse_depth, (height, width), mode="bilinear")
     is_smooth = (smooth - nearest).abs() < SAME_SURFACE / 2 * nearest
     return reciprocal(torch.where(is_smooth, smooth, nearest)[0, 0])
 
@@ -99,8 +99,8 @@ def _resize(depth: DepthMap, height: int, width: int) -> DepthMap:
 def _fill_holes(depth: DepthMap) -> DepthMap:
     if depth.all():
         return depth
-    nearness = reciprocal(depth)[None, None]
-    return reciprocal(fill(nearness, (nearness > 0).float())[0, 0])
+    inverse_depth = reciprocal(depth)[None, None]
+    return reciprocal(fill(inverse_depth, (inverse_depth > 0).float())[0, 0])
 
 
 def _is_out_of_reach(is_known: Bool[Tensor, "height width"]) -> Bool[Tensor, "height width"]:

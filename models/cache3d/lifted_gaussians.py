@@ -15,7 +15,7 @@ from torch import Tensor
 
 from clipset.cameras import scale_world
 from clipset.coverage import TYPICAL_MEDIAN_DEPTH, is_at_place_of
-from models.cache3d.cache import MASK_THRESHOLD, Cache, Drawing
+from models.cache3d.cache import MASK_THRESHOLD, Cache, Rasterised
 from models.cache3d.camera import Camera, as_tensor
 from models.cache3d.depth import CompleteDepth, complete_depth, known_depth
 from models.cache3d.exposure import log_gains
@@ -75,11 +75,11 @@ class LiftedGaussians(Cache[list[Layer]]):
                 layers.append(Layer(view.camera, part, median, gain, has_depth, kind))
         return layers
 
-    def _draw(self, scene: list[Layer], cameras: Sequence[Camera]) -> Drawing:
+    def _draw(self, scene: list[Layer], cameras: Sequence[Camera]) -> Rasterised:
         drawn = (layer.draw(cameras) for layer in scene)
         if len(scene) == 1:
             colours, _, opacity = next(drawn)
-            return Drawing(colours, opacity)
+            return Rasterised(colours, opacity)
         colours, depth, opacity = (torch.stack(each) for each in zip(*drawn, strict=True))
         is_sure = np.stack([layer.is_sure(cameras) for layer in scene])
         sure_opacity = opacity * _by_frame(is_sure, opacity)
@@ -92,7 +92,7 @@ class LiftedGaussians(Cache[list[Layer]]):
         weights = _visibility(depth, opacity, sure_opacity) * _by_frame(shares, depth)
         mean = (colours * weights).sum(0) / (opacity * weights).sum(0).clamp_(min=_TINY**2)
         together, sure_together = (1 - (1 - each).prod(0) for each in (opacity, sure_opacity))
-        return Drawing(mean * together, together, sure_together)
+        return Rasterised(mean * together, together, sure_together)
 
 
 def _by_frame(values: np.ndarray, images: Tensor) -> Tensor:
@@ -123,7 +123,7 @@ def _visibility(
 ) -> Float[Tensor, "layer *pixel"]:
     """Falls from 1 at a layer's fringe, and where another layer is surely well in front."""
     solidity = (opacity / MASK_THRESHOLD).clamp_(max=1).pow_(3)
-    nearness = opacity / depth.clamp(min=_TINY)
-    front = (nearness * (sure_opacity > MASK_THRESHOLD)).amax(0)
-    behind = (front - nearness).clamp_(min=0) / (nearness * _HIDDEN).clamp_(min=_TINY)
+    inverse_depth = opacity / depth.clamp(min=_TINY)
+    front = (inverse_depth * (sure_opacity > MASK_THRESHOLD)).amax(0)
+    behind = (front - inverse_depth).clamp_(min=0) / (inverse_depth * _HIDDEN).clamp_(min=_TINY)
     return solidity / behind.square_().square_().add_(1)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from clipset.cameras import scale_world
 from clipset.errors import InputError
-from models.cache3d.cache import MASK_THRESHOLD, Cache, Drawing
+from models.cache3d.cache import MASK_THRESHOLD, Cache, Rasterised
 from models.cache3d.camera import Camera, as_tensor
 from models.cache3d.gaussians import Gaussians
 from models.cache3d.splatting import splat
@@ -52,11 +52,11 @@ class PredictedGaussians(Cache[Gaussians]):
         )
         return replace(scene, means=scene.means / scale, covariances=scene.covariances / scale**2)
 
-    def _draw(self, scene: Gaussians, cameras: Sequence[Camera]) -> Drawing:
+    def _draw(self, scene: Gaussians, cameras: Sequence[Camera]) -> Rasterised:
         drawn = splat(scene, cameras)
         # The network learnt its colours on black, so within the mask nothing may be added to them.
         opacity = drawn.opacity.masked_fill(drawn.opacity > MASK_THRESHOLD, 1)
-        return Drawing(drawn.colours, opacity)
+        return Rasterised(drawn.colours, opacity)
 
 
 def _fitting_scale(views: Sequence[View]) -> float:

@@ -16,7 +16,13 @@ def create_cache(
     network: "Predictor | None" = None,
     **options: Any,
 ) -> "Cache":
-    """Only "mvsplat" uses `network`. The options are those of `Cache`."""
+    """Return an empty cache. Only "mvsplat" uses `network`, and the options are `Cache`'s.
+
+    Example:
+        cache = create_cache("points")
+        cache.update(Views(frames, camera_from_world, intrinsics, depth))
+        frames, masks = cache.render(path, path_intrinsics, height=256, width=256)
+    """
     from models.cache3d.lifted_gaussians import LiftedGaussians
     from models.cache3d.point_cloud import PointCloud
     from models.cache3d.predicted_gaussians import PredictedGaussians

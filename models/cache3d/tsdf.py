@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int64
 from torch import Tensor
 from torch.nn.functional import pad
 
-from models.cache3d.cache import Cache, Drawing
+from models.cache3d.cache import Cache, Rasterised
 from models.cache3d.camera import Camera, as_tensor
 from models.cache3d.depth import DepthMap, known_depth
 from models.cache3d.gaussians import Gaussians
@@ -75,9 +75,9 @@ class VoxelGrid(Cache[Gaussians]):
         surface = _zero_crossings(keys[is_seen], distances[is_seen], values)
         return _as_splats(surface, grid.voxel) if surface.numel() else None
 
-    def _draw(self, scene: Gaussians, cameras: Sequence[Camera]) -> Drawing:
+    def _draw(self, scene: Gaussians, cameras: Sequence[Camera]) -> Rasterised:
         drawn = splat(scene, cameras, BLUR)
-        return Drawing(drawn.colours, drawn.opacity)
+        return Rasterised(drawn.colours, drawn.opacity)
 
 
 def _allocate(measured: Measured) -> tuple[_Grid, Int64[Tensor, "voxel"]]:

@@ -5,7 +5,7 @@ from itertools import compress
 from clipset.collection import ClipSet
 from clipset.curation.splits import Mask
 from clipset.samples import Sampling, Split, Window, held_out_share, make_split, read_split_or_ids
-from clipset.samples.selection import is_divided, is_long_enough, sides
+from clipset.samples.selection import is_divided, is_for_testing, is_long_enough
 from clipset.terminal import counted, printable
 from models.generation.options import FromClips
 from models.interface import FamilySettings
@@ -42,7 +42,7 @@ def _unseen_split(
     clips: ClipSet, sampling: Sampling, count: int, is_exposed: Mask
 ) -> tuple[Split, list[str]]:
     """Test clips that the run did not see; failing those, any that it did not; else test clips."""
-    is_test, is_long = sides(clips)[1], is_long_enough(clips, sampling)
+    is_test, is_long = is_for_testing(clips), is_long_enough(clips, sampling)
     if not (is_test & is_long).any() or count < 1:
         return make_split(clips, sampling, count=count), []  # It names the cause.
     pool = next(

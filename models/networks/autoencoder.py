@@ -35,7 +35,7 @@ class Autoencoder(nn.Module):
 
     @torch.no_grad()
     def encode(self, frames: Frames, generator: Generators | None = None) -> Latents:
-        """A draw from the posterior; without a generator, its mean."""
+        """Encode uint8 frames of (batch, view, height, width, 3). No generator means the mean."""
         images = signed_images(frames.flatten(0, 1)).to(dtype_of(self))
         chunks = images.split(max(1, PIXELS_AT_ONCE // images[0, 0].numel()))
         posteriors = [self.network.encode(chunk).latent_dist for chunk in chunks]

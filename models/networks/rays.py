@@ -5,7 +5,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from clipset.cameras import invert, pixel_centres
+from clipset.cameras import centres, invert, pixel_centres, ray_matrix
 from models.batch import Cameras
 
 
@@ -17,11 +17,10 @@ def plucker_rays(
     cameras: Cameras, size: int, device: torch.device
 ) -> Float[Tensor, "batch view size size 6"]:
     """Each pixel's ray in the first camera's frame: its moment, then its unit direction."""
-    reference_from_camera = invert(camera_from_reference(cameras))
-    ray_from_point = reference_from_camera[..., :3, :3] @ np.linalg.inv(cameras.intrinsics)
+    poses = camera_from_reference(cameras)
+    arrays = ray_matrix(poses, cameras.intrinsics), centres(poses), pixel_centres(size, size)
     matrices, origins, points = (
-        torch.as_tensor(array, dtype=torch.float32, device=device)
-        for array in (ray_from_point, reference_from_camera[..., :3, 3], pixel_centres(size, size))
+        torch.as_tensor(array, dtype=torch.float32, device=device) for array in arrays
     )
     with torch.autocast(device.type, enabled=False):
         points = torch.nn.functional.pad(points, (0, 1), value=1.0)

@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from clipset.cameras import invert
+from clipset.cameras import centres
 from models.batch import Cameras
 from models.networks.layers import Features, SinusoidEmbedding, dtype_of, per_frame
 from models.networks.rays import camera_from_reference, plucker_rays
@@ -22,8 +22,8 @@ def pair_rays(pairs: Cameras, median_depth: Float[Tensor, " batch"], size: int) 
     world nor its arbitrary scale shows."""
     device = median_depth.device
     directions = plucker_rays(pairs, size, device)[..., 3:]
-    centres = torch.as_tensor(invert(camera_from_reference(pairs))[..., :3, 3]).float().to(device)
-    origins = centres / median_depth.view(-1, 1, 1)
+    positions = torch.as_tensor(centres(camera_from_reference(pairs))).float().to(device)
+    origins = positions / median_depth.view(-1, 1, 1)
     return torch.cat([origins[:, :, None, None].expand_as(directions), directions], dim=-1)
 
 

@@ -9,7 +9,13 @@ from clipset.errors import InputError
 from clipset.held_out import has_id
 from clipset.lookup import clips_named
 from clipset.samples import Sampling, Split, TrainingSamples, read_split_or_ids
-from clipset.samples.selection import is_divided, is_long_enough, is_named, sides, whole_output
+from clipset.samples.selection import (
+    is_divided,
+    is_for_training,
+    is_long_enough,
+    is_named,
+    whole_output,
+)
 from clipset.samples.share import USUAL_TEST_SHARE, held_out_share
 from clipset.terminal import counted, printable
 from models.checkpoint import find_checkpoint
@@ -36,7 +42,7 @@ def new_clips(
 ) -> RunClips:
     clips = open_some_clips(dataset, options.subset)
     excluded, notes = _excluded(clips, options)
-    is_open = sides(clips)[0] & ~is_named(clips, excluded)
+    is_open = is_for_training(clips) & ~is_named(clips, excluded)
     share = USUAL_TEST_SHARE if options.test_share is None else options.test_share
     if is_divided(clips):
         if options.test_share:
@@ -74,7 +80,7 @@ def resumed_clips(
             "or give it as --start of a new run"
         )
     is_own = has_id(clips, footage.own_ids())
-    if late := int((is_own & (~sides(clips)[0] | is_named(clips, excluded))).sum()):
+    if late := int((is_own & (~is_for_training(clips) | is_named(clips, excluded))).sum()):
         notes.append(f"Kept in the run, though now in test or excluded: {counted(late, 'clip')}")
     # Those that are too short come along to be counted as such.
     is_open = is_own | ~is_long_enough(clips, saved.recipe.sampling(saved.model))
@@ -107,7 +113,7 @@ def _by_fingerprint(config: RunConfig, clips: ClipSet) -> TrainedFootage | None:
     is_usable = is_long_enough(clips, config.recipe.sampling(config.model))
     is_usable &= ~has_id(clips, list(config.excluded))
     # The second is a run on an undivided dataset, of which some files have moved to test/ since.
-    for is_used in (is_usable & sides(clips)[0], is_usable):
+    for is_used in (is_usable & is_for_training(clips), is_usable):
         if clips_fingerprint(compress(clips, is_used)) == config.clips:
             return TrainedFootage.of(clips, is_used)
     return None

@@ -18,12 +18,9 @@ from models.training.options import TrainOptions
 
 def chosen_start(options: TrainOptions, settings: FamilySettings) -> str:
     """`SCRATCH`, a published model's name, or the absolute path of an earlier run."""
-    family, start = family_of(settings), options.start
-    if start and start not in (SCRATCH, *PUBLISHED):
-        return str(Path(start).absolute())
-    if start in PUBLISHED and start not in family.names:
-        raise InputError(f"--start {start}: shares no weights with a {settings.architecture} model")
-    return family.start(settings, start)
+    if options.start and options.start not in (SCRATCH, *PUBLISHED):
+        return str(Path(options.start).absolute())
+    return family_of(settings).start(settings, options.start)
 
 
 def new_trainable(options: TrainOptions, settings: FamilySettings, seed: int) -> TrainableModel:

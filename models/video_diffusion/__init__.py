@@ -27,7 +27,7 @@ Hidden = Bool[Tensor, " batch"]
 
 
 class VideoDiffusion(GenerativeModel):
-    """Built with random weights throughout: `models.loading` gives one that is ready for use."""
+    """Its weights are random: `models.loading` gives one that is ready for use."""
 
     settings: ModelSettings
 
@@ -73,7 +73,7 @@ class VideoDiffusion(GenerativeModel):
     def sample_latents(
         self, batch: Batch, generator: Generators, sampling: SamplingSettings | None = None
     ) -> Latents:
-        """As `sample`, but not decoded."""
+        """Sample as `sample` does, but return latents of (batch, frame, 4, size / 8, size / 8)."""
         sampling = sampling or self.settings.sampling
         check_batch(batch, self.settings, reference_only=True)
         reference = replace(batch.video.first(), cameras=batch.video.cameras)
@@ -100,7 +100,7 @@ class VideoDiffusion(GenerativeModel):
             return sample_ddim(predict, prediction, shape, sampling, generator, device)
 
     def condition(self, batch: Batch, prompts: Sequence[Prompt]) -> Condition:
-        """The work that is done once for a video. The batch has its latents by now."""
+        """Do the work that is needed once for a video. The batch has its latents by now."""
         path, reference = batch.video.cameras, _latents(batch.video)[:, :1]
         latents = reference.expand(-1, self.settings.frame_count, -1, -1, -1)
         if self.visual_stream is not None:
@@ -113,7 +113,7 @@ class VideoDiffusion(GenerativeModel):
         return Condition(tuple(prompts), latents, batch.frame_stride, camera)
 
     def denoise(self, noisy: Latents, levels: Timesteps, condition: Condition) -> Latents:
-        """The work that is done at every step: each branch's prediction, along the batch."""
+        """Predict the noise or velocity at one step, for each branch of guidance in turn."""
         return self.unet(noisy, levels, condition)
 
     def uses_context(self) -> bool:

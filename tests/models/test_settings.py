@@ -1,8 +1,14 @@
+from dataclasses import dataclass
+
 import pytest
 
 from clipset.errors import InputError
+from models import families
 from models.presets import model_settings
 from models.settings import ModelSettings
+from models.training.options import TrainOptions
+from models.training.start import chosen_start
+from models.video_diffusion.family import VideoDiffusionFamily
 from models.video_diffusion.presets import IMPLICIT_SWITCHES, MODELS, PRESETS
 
 
@@ -38,3 +44,15 @@ def test_unknown_names_list_the_known_ones():
         model_settings("cam")
     with pytest.raises(InputError, match="tiny"):
         model_settings("cami2v", "huge")
+
+
+def test_a_family_on_the_video_unet_may_start_from_a_published_model(monkeypatch):
+    @dataclass(frozen=True)
+    class OwnSettings(ModelSettings):
+        architecture: str = "own"
+
+    class OwnFamily(VideoDiffusionFamily):
+        settings_type, names = OwnSettings, ["own"]
+
+    monkeypatch.setattr(families, "FAMILIES", [OwnFamily()])
+    assert chosen_start(TrainOptions("own", start="cami2v"), OwnSettings()) == "cami2v"

@@ -15,7 +15,13 @@ from clipset.errors import InputError
 from clipset.held_out import has_id
 from clipset.samples.context import choose_window
 from clipset.samples.sample import Sample, load_sample
-from clipset.samples.selection import Clips, as_clip_set, is_long_enough, is_named, sides
+from clipset.samples.selection import (
+    Clips,
+    as_clip_set,
+    is_for_training,
+    is_long_enough,
+    is_named,
+)
 from clipset.samples.split import Split
 from clipset.samples.windows import EVALUATION, TRAINING, Sampling, draw_view_count
 
@@ -28,9 +34,13 @@ class Draw(NamedTuple):
 
 
 class TrainingSamples(Dataset[Sample]):
-    """A random window of each clip in one output or several.
+    """A torch dataset with a random window of each clip, from one dataset or several.
 
     A plain position takes its randomness from torch's generator. `Stream` gives seeded keys.
+
+    Example:
+        samples = TrainingSamples("dataset", Sampling(frames=16, size=(256, 256)))
+        loader = DataLoader(samples, batch_size=8, sampler=Stream(samples, seed=0))
     """
 
     def __init__(
@@ -52,7 +62,7 @@ class TrainingSamples(Dataset[Sample]):
         excluded, usable = list(exclude), []
         chosen = None if only is None else list(only)
         for clips in self.outputs:
-            is_open = sides(clips)[0] if chosen is None else has_id(clips, chosen)
+            is_open = is_for_training(clips) if chosen is None else has_id(clips, chosen)
             is_usable, reasons = np.ones(len(clips), bool), Counter[str]()
             for reason, applies in {
                 "held out": ~is_open | is_named(clips, excluded),
@@ -101,7 +111,7 @@ class TrainingSamples(Dataset[Sample]):
 
 
 class EvaluationSamples(Dataset[Sample]):
-    """The fixed windows of a split, in its order."""
+    """A torch dataset with the fixed windows of a split, in its order."""
 
     def __init__(self, clips: Clips, split: Split, sampling: Sampling = EVALUATION) -> None:
         self.clips, self.split, self.sampling = as_clip_set(clips), split, sampling

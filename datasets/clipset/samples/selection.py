@@ -29,12 +29,13 @@ def is_divided(clips: ClipSet) -> bool:
     return clips.subset is not None or 0 < is_held_out(clips).sum() < len(clips)
 
 
-def sides(clips: ClipSet) -> tuple[Bool[np.ndarray, "clip"], Bool[np.ndarray, "clip"]]:
-    """The clips for training, and those for evaluation. An undivided output serves for either."""
-    if not is_divided(clips):
-        return np.ones(len(clips), bool), np.ones(len(clips), bool)
-    held_out = is_held_out(clips)
-    return ~held_out, held_out
+def is_for_training(clips: ClipSet) -> Bool[np.ndarray, "clip"]:
+    """All of an undivided dataset serves for either purpose."""
+    return ~is_held_out(clips) | (not is_divided(clips))
+
+
+def is_for_testing(clips: ClipSet) -> Bool[np.ndarray, "clip"]:
+    return is_held_out(clips) | (not is_divided(clips))
 
 
 def is_named(clips: ClipSet, names: Iterable[str]) -> Bool[np.ndarray, "clip"]:

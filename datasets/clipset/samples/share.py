@@ -14,7 +14,7 @@ USUAL_TEST_SHARE = 0.1
 def held_out_share(
     clips: ClipSet, share: float = USUAL_TEST_SHARE, is_trainable: Mask | None = None
 ) -> Mask:
-    """Whole source videos with their near-duplicates, drawn as `c2v curate` draws them.
+    """Return a mask of whole source videos with their copies, drawn as `c2v curate` draws them.
 
     Of two or more videos at least one is held out, if possible one that is long enough to
     evaluate on. One with a clip that `is_trainable` always stays for training.

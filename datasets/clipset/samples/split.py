@@ -14,7 +14,7 @@ from clipset.errors import InputError
 from clipset.lookup import clips_named
 from clipset.names import as_id, listed_id
 from clipset.samples.context import choose_window
-from clipset.samples.selection import Clips, as_clip_set, sides
+from clipset.samples.selection import Clips, as_clip_set, is_for_testing
 from clipset.samples.windows import EVALUATION, Sampling, Window
 from clipset.storage import Location, locate, write_whole
 from clipset.text import numbered_lines, read_json, read_text
@@ -72,7 +72,7 @@ def make_split(
     allow_missing: bool = False,
     among: Iterable[str] | None = None,
 ) -> Split:
-    """One window in each of up to `count` held-out clips, or else in each of `ids`.
+    """Choose one window in each of up to `count` held-out clips, or else in each of `ids`.
 
     A video's name among `ids` means all its clips. `among` stands in for the held-out clips' ids.
     Clips that fit the whole stride come first. A window depends on the seed, its clip's id and
@@ -83,7 +83,7 @@ def make_split(
     if ids is None:
         if count < 1:
             raise InputError(f"a split needs at least one clip, not {count}")
-        held_out = list(compress(clips.ids, sides(clips)[1]) if among is None else among)
+        held_out = list(compress(clips.ids, is_for_testing(clips)) if among is None else among)
         if clips.subset and not held_out:
             raise InputError(
                 f"{clips.output.root}: subset {clips.subset} holds no test clips; "
@@ -111,7 +111,7 @@ def make_split(
 
 
 def read_ids(path: str | Location, as_typed: bool = False) -> list[str]:
-    """The clip ids in a text file that has one a line, as the thesis's split is published."""
+    """Read a text file with a clip's id on each line. `as_typed` keeps suffixes such as .mp4."""
     lines = numbered_lines(read_text(path))
     if not lines:
         raise InputError(f"{path}: lists no clip ids")

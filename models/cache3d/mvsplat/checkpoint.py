@@ -22,7 +22,7 @@ _ENCODER = "encoder."
 def load(
     weights: str | Path | None, device: torch.device | str = "cpu", *, align_masks: bool = True
 ) -> MVSplat:
-    """From the file, or a folder that holds it. It must have exactly the encoder's tensors."""
+    """Load MVSplat from `re10k.ckpt` or its folder. It must have exactly the encoder's tensors."""
     if not weights:
         raise InputError(f"MVSplat needs its weights. {ADVICE}")
     path = Path(weights).expanduser()

@@ -58,7 +58,7 @@ class MVSplat(nn.Module):
         *,
         official_harmonics: bool = False,
     ) -> Gaussians:
-        """A Gaussian for each pixel, view by view and row by row, on the device of the weights.
+        """Predict a Gaussian for each pixel, view by view and row by row, in the cameras' world.
 
         `official_harmonics` gives the official encoder's coefficients, for its own rasteriser only.
         """
