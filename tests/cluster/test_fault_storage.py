@@ -6,13 +6,14 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import ray
 
 import clipset
 from annotate import stages
 from annotate.cluster import ray_session
-from benchmarks.stand_ins import Network
+from benchmarks.stand_ins import Network, visible_rows
 from clipset import InputError
 from tests.cluster.disks import small_disk
 from tests.cluster.faults import CLIPS, PACED, in_mid_run, run
@@ -37,6 +38,17 @@ def spill_disk(tmp_path_factory):
 
 def kinds(output):
     return {each["kind"] for each in clipset.open(output).rejections}
+
+
+def test_a_run_resumes_on_a_shard_that_pyarrow_has_rewritten(undisturbed, tmp_path):
+    dataset = shutil.copytree(undisturbed.output, tmp_path / "dataset")
+    shard = min((dataset / "shards").iterdir())
+    rest = pq.read_table(shard).slice(1)
+    pq.write_table(rest.append_column("mine", rest["id"]), shard)
+    assert run(undisturbed.input, dataset, redo_damaged=True).clips == 1
+    rows = visible_rows(dataset)
+    assert [row.pop("mine") for row in rows.values() if "mine" in row] == rest["id"].to_pylist()
+    assert rows == undisturbed.rows
 
 
 def test_a_full_or_read_only_output_ends_the_run_and_blames_no_clip(undisturbed, tmp_path):
@@ -68,8 +80,9 @@ def test_a_full_spill_folder_rejects_no_clip_for_good(
     undisturbed, spill_disk, tmp_path, monkeypatch
 ):
     class Wasteful(Network):
-        def predict(self, prepared):
-            return replace(super().predict(prepared), depth=np.zeros(2 * OBJECT_STORE_BYTES, "u1"))
+        def __call__(self, prepared, intrinsics):
+            maps = np.ones((len(prepared), 1, OBJECT_STORE_BYTES // 6), np.float32)
+            return replace(super().__call__(prepared), depth=maps, confidence=maps)
 
     monkeypatch.setattr("annotate.execution.failures.PAUSES_S", (0,))
     spill_disk.fill()
@@ -84,11 +97,11 @@ def test_a_full_spill_folder_rejects_no_clip_for_good(
 def test_an_outage_of_the_input_is_waited_out_or_ends_the_run(undisturbed, tmp_path, monkeypatch):
     """Each clip's first read fails. Later the input goes for good, as an unmounted disk does."""
 
-    def prepare(plan, chunk, real=stages.prepare):
+    def prepare(plan, *arguments, real=stages.prepare):
         if not (tried := tmp_path / plan.id).exists():
             tried.touch()
             raise OSError(errno.ESTALE, os.strerror(errno.ESTALE))
-        return real(plan, chunk)
+        return real(plan, *arguments)
 
     monkeypatch.setattr(stages, "prepare", prepare)
     monkeypatch.setattr("annotate.rejections.MAX_FAULTS_IN_A_ROW", 5)
@@ -127,10 +140,10 @@ def test_a_damaged_shard_is_named_and_its_clips_are_redone_on_request(undisturbe
 def test_reruns_take_more_input_and_retry_rejected_clips(undisturbed, tmp_path, monkeypatch):
     bad, *late = sorted(undisturbed.rows)[:4]
 
-    def prepare(plan, chunk, real=stages.prepare):
+    def prepare(plan, *arguments, real=stages.prepare):
         if plan.id == bad:
             raise InputError(f"{plan.media.path}: was once thought bad")
-        return real(plan, chunk)
+        return real(plan, *arguments)
 
     held_back = [file for key in late for file in undisturbed.input.glob(f"{key}.*")]
     output = tmp_path / "out"
