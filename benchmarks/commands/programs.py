@@ -66,7 +66,7 @@ def _download(given: Inputs) -> Cost:
                 write_pose_file(path, random_walk(TYPICAL_FRAMES, source=link))
         Thread(target=server.serve_forever, daemon=True).start()
         try:
-            return cost_of_module("jobs", "download", poses, given.new("videos"))
+            return cost_of_module("jobs", "download", poses, given.new("videos"), "--sleep", 0)
         finally:
             server.shutdown()
 

@@ -192,6 +192,15 @@ def test_removed_videos_do_not_hide_a_block(site):
     assert list(kinds().values()) == ["removed"] * 4
 
 
+def test_videos_that_fail_as_recorded_do_not_pass_for_a_block(site):
+    for number in range(0, 12, 2):
+        offer(site, **{f"{number:011d}": refuse(403), f"{number + 1:011d}": serve(VIDEO)})
+    download()
+    offer(site, **{A: serve(VIDEO)})
+    assert download().arrived == {A}
+    assert list(kinds().values()) == ["forbidden"] * 6
+
+
 def test_videos_that_are_forbidden_alone_do_not_bar_the_rest_for_good(site):
     offer_many(site, refuse(403), 6)
     offer(site, **{A: serve(VIDEO)})
@@ -368,6 +377,7 @@ def test_bad_options_are_refused_before_any_request(site, option, message):
         ("unable to download video data: HTTP Error 403: Forbidden", "forbidden"),
         ("Failed to extract any player response", "forbidden"),
         ("Video unavailable. Its owner has blocked it on copyright grounds", "blocked"),
+        ("It has content from Acme IP Ltd, who has blocked it on copyright grounds", "blocked"),
         ("HTTP Error 503: Service Unavailable", "network"),
         ("Something new, see https://example.org/blocked", "other"),
     ],

@@ -12,7 +12,7 @@ from clipset.names import without_secrets
 
 # yt-dlp passes on a site's verdict as text only. The first pattern that fits decides.
 _KINDS = {
-    "site block": r"\bip\b[^.]* (blocked|banned)|blocked your ip",
+    "site block": r"\b(your|this) ip\b.* (blocked|banned)|blocked your ip",
     "bot check": r"not a bot|captcha|rate-limited by|content isn.t available",
     "throttled": r"error 429|too many requests|try again later",
     "private": r"private video|video is private|members.only|join this channel|error 401",
@@ -25,12 +25,12 @@ _KINDS = {
     "removed": r"video (is )?unavailable|no longer available|removed|terminated|error (404|410)",
     "no format": r"format is not available|no video formats",
 }
-MAY_PASS = frozenset({"bot check", "throttled", "network"})
-LASTING = frozenset({"removed", "private"})
+TRANSIENT = frozenset({"bot check", "throttled", "network"})
+PERMANENT = frozenset({"removed", "private"})
 # The site says that the cause lies with the video. Any other failure may be of the whole run.
-OF_THE_VIDEO = LASTING | {"blocked"}
+VIDEO_FAULTS = PERMANENT | {"blocked"}
 # The site says that it lies with us.
-OF_THE_SESSION = frozenset({"site block", "bot check"})
+SITE_BLOCKS = frozenset({"site block", "bot check"})
 # The site does not say whether it refuses the video or us.
 REFUSALS = frozenset({"forbidden", "throttled"})
 
@@ -76,7 +76,7 @@ def read_failures(path: Path) -> dict[str, Failure]:
 def _as_judged_now(stored: Failure) -> Failure | None:
     """0.2.0 recorded blocks against videos, and links with their secrets."""
     now = classify(stored.reason, stored.link or "")
-    if now.kind in OF_THE_SESSION or (now.kind in REFUSALS and now.kind != stored.kind):
+    if now.kind in SITE_BLOCKS or (now.kind in REFUSALS and now.kind != stored.kind):
         return None
     return Failure(stored.kind, now.reason, stored.link and without_secrets(stored.link))
 

@@ -23,7 +23,7 @@ class DownloadSettings:
     sleep: float = 10
     """Seconds between videos, and at random up to twice as many. 0 turns all pacing off."""
     retries: int = 3
-    """How many more tries a video gets after a fault that may pass."""
+    """How many more tries a video gets after a transient fault."""
     pause: float = 600
     """Seconds to wait after a bot check, before each such try."""
     retry_failed: bool = False
