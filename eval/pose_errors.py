@@ -45,7 +45,7 @@ def pair_errors(estimate: Cameras, reference: Cameras) -> Iterator[tuple[Angles,
     # A pair's rotation error is the angle between its two frames' disagreements about the world.
     disagreements = np.swapaxes(reference[:, :3, :3], 1, 2) @ estimate[:, :3, :3]
     disagreements = disagreements.reshape(-1, 9).astype(np.float64)
-    paths, count = (_Path(estimate), _Path(reference)), len(reference)
+    paths, count = (_Baselines(estimate), _Baselines(reference)), len(reference)
     step = max(1, PAIRS_AT_ONCE // count)
     for first in range(1, count, step):
         later = slice(first, min(first + step, count))
@@ -112,7 +112,7 @@ def pose_scores(
     }
 
 
-class _Path:
+class _Baselines:
     def __init__(self, camera_from_world: Cameras) -> None:
         self._rotations = camera_from_world[:, :3, :3].astype(np.float64)
         # Frames come last, so that numpy's inner loops run over them and not over x, y and z.

@@ -76,19 +76,19 @@ def pair_poses(
         pairs = _nearest(ours, theirs, max_gap)
     else:
         pairs = _nearest(theirs, ours, max_gap)[::-1]
-    our_runs, their_runs = _Runs(ours, pairs[0]), _Runs(theirs, pairs[1])
-    is_alike = our_runs.length == their_runs.length
-    our_runs.refuse_unclear(estimate, ~is_alike, max_gap)
-    their_runs.refuse_unclear(reference, ~is_alike, max_gap)
+    our_ties, their_ties = _Ties(ours, pairs[0]), _Ties(theirs, pairs[1])
+    is_alike = our_ties.length == their_ties.length
+    our_ties.refuse_unclear(estimate, ~is_alike, max_gap)
+    their_ties.refuse_unclear(reference, ~is_alike, max_gap)
     # Only the shorter file's indices tell the poses of a run apart.
-    rank = pairs[0] - our_runs.start if counts[0] <= counts[1] else pairs[1] - their_runs.start
+    rank = pairs[0] - our_ties.start if counts[0] <= counts[1] else pairs[1] - their_ties.start
     return (
-        np.where(is_alike, our_runs.start + rank, pairs[0]),
-        np.where(is_alike, their_runs.start + rank, pairs[1]),
+        np.where(is_alike, our_ties.start + rank, pairs[0]),
+        np.where(is_alike, their_ties.start + rank, pairs[1]),
     )
 
 
-class _Runs:
+class _Ties:
     """For each paired pose, the run of poses in its file that share its time."""
 
     def __init__(self, clock: Clock, paired: Indices) -> None:

@@ -17,14 +17,20 @@ METRES = {"mm": 1e-3, "cm": 1e-2, "km": 1e3, "ft": 0.3048} | dict.fromkeys(
 UNITS = SECONDS | METRES
 
 # These match a name's words, joined by spaces. Of several patterns, the first that fits decides.
-_TIME = (r".*header stamp", r"t|ts|(time ?)?stamps?|times?|", r".*\b(time|(time)?stamp)\b.*")
+_CLOCKS = "unix|utc|epoch|gps|tow"
+_TIME = (
+    r".*header stamp",
+    r"t|ts|(time ?)?stamps?|times?|",
+    rf".*\b(time|(time)?stamp)\b.*|(({_CLOCKS}) ?)+",
+)
 _FRAME = (r"frame( ?(id|idx|index|no|number))?", r"i|n|id|idx|index|seq|step|no|unnamed 0")
 _POSITION = r"|[tpc]|p \w+ \w+|(.* )?(pos|position|trans|translation|loc|location|cent(er|re))"
 _MAP_AXES = {"easting": "x", "east": "x", "northing": "y", "north": "y"} | dict.fromkeys(
     ("up", "height", "altitude", "elevation"), "z"
 )
 _BRACKETED = re.compile(r"[\[(]([^\])]*)[\])]")
-_STATES_AN_ORDER = re.compile(r"wxyz|\b(q?w|scalar|real)( part)?[ -]first|roll\W+pitch", re.I)
+_STATES_AN_ORDER = re.compile(r"wxyz|\b(q?w|scalar|real)( part)?[ -]first", re.I)
+_QUATERNION_PART = re.compile(r"\w*(quat|ori|rot)\w*|q_?\w|[wxyz](_?q)?", re.I)
 
 
 class UnclearHeaderError(ValueError):
@@ -77,10 +83,10 @@ def is_units_row(cells: list[str]) -> bool:
 
 def speaks_of_columns(line: str, column_count: int) -> bool:
     """Whether a title or comment may give the columns an order, and so cannot be passed over."""
-    words = re.findall(r"[^\W\d]\w*", line)
+    parts = list(filter(_QUATERNION_PART.fullmatch, re.findall(r"\w+", line)))
     names = re.findall(r"[^\W\d]\w*", _BRACKETED.sub("", line))
     is_as_wide = len(names) == column_count and _lists_components(names, 3)
-    return is_as_wide or _lists_components(words, 4) or bool(_STATES_AN_ORDER.search(line))
+    return is_as_wide or _lists_components(parts, 4) or bool(_STATES_AN_ORDER.search(line))
 
 
 def _lists_components(words: list[str], count: int) -> bool:
@@ -93,7 +99,7 @@ def _lists_components(words: list[str], count: int) -> bool:
 
 
 def _unit(text: str) -> str:
-    return text.strip("[]()- ").lower()
+    return re.sub(rf"\b({_CLOCKS})\b", "", text.lower()).strip("[]()- ")
 
 
 def _parse(column: int, text: str, unit: str) -> _Name:
@@ -111,10 +117,14 @@ def _pose(names: list[_Name]) -> tuple[list[_Name], list[_Name]]:
     vectors = _vectors(names)
     positions = [axes for stem, axes in vectors if len(axes) == 3 and re.fullmatch(_POSITION, stem)]
     quaternions = [axes for _, axes in vectors if len(axes) == 4]
+    if len(positions) == len(quaternions) == 1:
+        return positions[0] + quaternions[0], positions[0]
+    if _is_laid_out_as_tum(names):
+        return names[1:8], names[1:4]
     if len(positions) > 1 or len(quaternions) > 1:
         raise UnclearHeaderError("it names more than one pose")
-    if positions and quaternions:
-        return positions[0] + quaternions[0], positions[0]
+    if len(names) == 12 and all(name.text.lower().startswith("t") for name in names[3::4]):
+        positions = [names[3::4]]  # As in KITTI, however they are numbered.
     matrix = _matrix(names)
     position = positions[0] if positions else [matrix.get((row, 3)) for row in range(3)]
     cells = [matrix.get((r, c)) if c < 3 else position[r] for r in range(3) for c in range(4)]
@@ -123,19 +133,33 @@ def _pose(names: list[_Name]) -> tuple[list[_Name], list[_Name]]:
     return pose, pose[3::4]
 
 
+def _stem_and_axis(name: _Name) -> tuple[str, str]:
+    """The axis is `-` where the name has none."""
+    words = [_MAP_AXES.get(word, word) for word in name.words]
+    axis = "-"
+    if alone := [place for place, word in enumerate(words) if word in ("x", "y", "z", "w")]:
+        axis = words.pop(alone[-1])
+    elif words and words[-1][-1] in "xyzw":
+        axis, words[-1] = words[-1][-1], words[-1][:-1]
+    return " ".join(words), axis
+
+
+def _is_laid_out_as_tum(names: list[_Name]) -> bool:
+    """Whether the axes alone show one pose after the first column, whatever else the names say."""
+    axes = "".join(_stem_and_axis(name)[1] for name in names)
+    if not axes.startswith("xyzxyzw", 1) or "xyzxyzw" in axes[8:]:
+        return False
+    # Among further columns, the first x y z might be a velocity.
+    return len(names) == 8 or bool(re.fullmatch(_POSITION, _stem_and_axis(names[1])[0]))
+
+
 def _vectors(names: list[_Name]) -> list[tuple[str, list[_Name]]]:
     """Names that differ only in their axis: what they share, and they in the order x y z (w)."""
     by_stem: defaultdict[str, list[tuple[str, _Name]]] = defaultdict(list)
     for name in names:
-        words = [_MAP_AXES.get(word, word) for word in name.words]
-        alone = [place for place, word in enumerate(words) if word in ("x", "y", "z", "w")]
-        if alone:
-            axis = words.pop(alone[-1])
-        elif words and words[-1][-1] in "xyzw":
-            axis, words[-1] = words[-1][-1], words[-1][:-1]
-        else:
-            continue
-        by_stem[" ".join(words)].append((axis, name))
+        stem, axis = _stem_and_axis(name)
+        if axis != "-":
+            by_stem[stem].append((axis, name))
     return [
         (stem, [dict(axes)[axis] for axis in "xyzw"[: len(axes)]])
         for stem, axes in by_stem.items()

@@ -25,8 +25,14 @@ TUM = Columns(pose=tuple(range(1, 8)), time=((0, None),))
 KITTI = Columns(pose=tuple(range(12)))
 _BY_WIDTH = {len(columns.used): columns for columns in (TUM, KITTI)}
 # A spreadsheet's error value must not hide its row, nor EuRoC's `#timestamp` in a later cell.
-_COMMENT = re.compile(r"(?<![,;])#(?!N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!).*")
+_COMMENT = re.compile(r"(?!(?<=[,;])#time)#(?!N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!).*")
 _WORD_WITH_UNIT = re.compile(r"[^\s,;\"\[(]+(?:\s*[\[(][^\])]*[\])])?|[\[(][^\])]*[\])]")
+# What only groups the names, as in `% time | position (x y z) | quaternion (x y z w)`.
+_GROUPING = re.compile(
+    r"^\s*(?:%|//)|\||\b(?:position|translation|quaternion|orientation|rotation):?(?=[\s\[(])"
+    r"|[\[(]((?:[^\s,\])]+[\s,]+){2,}[^\])]*)[\])]",
+    re.I,
+)
 # A title may hold a date or a count, and a damaged row still has this many numbers.
 _NUMBERS_IN_A_ROW = 5
 
@@ -79,7 +85,7 @@ def _notes_and_rows(path: Path) -> tuple[list[_Line], list[_Line]]:
     """Notes are the comments, and whatever stands above the first row of numbers."""
     notes: list[_Line] = []
     rows: list[_Line] = []
-    above: set[str] = set()
+    above: set[tuple[str, bool]] = set()
     has_index = False
     # Not stripped, since a tab at either end of a line marks an empty cell.
     for number, whole in enumerate(read_text(path, error=PoseFileError).split("\n"), 1):
@@ -87,13 +93,13 @@ def _notes_and_rows(path: Path) -> tuple[list[_Line], list[_Line]]:
         if is_comment := text != whole and not text.strip(' \t"'):
             text = whole.replace('"', "").lstrip("# \t").partition("#")[0]
         line = _Line(place, text, _cells(text, place), is_comment)
-        if not line.filled or text in above:  # Files that were joined repeat their header.
+        if not line.filled or (text, is_comment) in above:  # Joined files repeat their header.
             continue
         if not rows and line.filled == [str(count) for count in range(max(7, len(line.filled)))]:
             has_index = text[0] != "0" and not is_comment  # pandas numbers unnamed columns.
         elif is_comment or not (rows or _is_row(line.filled)):
             notes.append(line)
-            above.add(text)
+            above.add((text, is_comment))
         else:
             rows.append(_Line(place, text, line.cells[1:]) if has_index else line)
     return notes, rows
@@ -103,6 +109,7 @@ def _cells(text: str, place: str) -> list[str]:
     has_decimal_commas = "." not in text and (";" in text or re.search(r"\d\t", text))
     if has_decimal_commas:
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    text = text.rstrip("; ") if "," in text else text  # MATLAB ends a row with a semicolon.
     separator = next((mark for mark in ";,\t" if mark in text), None)
     if separator is None:
         return text.replace('"', " ").split()
@@ -138,6 +145,7 @@ def _find_header(notes: list[_Line], rows: list[_Line]) -> tuple[Columns, int] |
     found = None
     for note, below in zip(notes, [*notes[1:], None], strict=False):
         units = below.cells if below and is_units_row(below.cells) else []
+        units = [cell for cell in units if not cell.endswith(":")]
         if header := _as_header(note, units, rows):
             if found and header[0].used != found[0].used:
                 raise PoseFileError(f"{note.place}: names other columns than an earlier header")
@@ -156,7 +164,8 @@ def _as_header(note: _Line, units: list[str], rows: list[_Line]) -> tuple[Column
 
 def _readings(note: _Line, rows: list[_Line]) -> Iterator[list[str]]:
     """The lists of names that a line may mean, the plainest first."""
-    words = _WORD_WITH_UNIT.findall(note.text)
+    plain = _GROUPING.sub(r" \1 ", note.text)
+    words = _WORD_WITH_UNIT.findall(plain)
     if re.search(r"[;,\t]", note.text):
         yield note.cells
     yield words
@@ -167,14 +176,17 @@ def _readings(note: _Line, rows: list[_Line]) -> Iterator[list[str]]:
     with suppress(UnclearHeaderError):  # The names may stand in a sentence.
         used = read_header(words, []).used
         yield words[min(used) : max(used) + 1]
-    yield _WORD_WITH_UNIT.findall(note.text.rpartition(":")[2])
+    yield _WORD_WITH_UNIT.findall(plain.rpartition(":")[2])
+    if len(words) == len(TUM.pose):
+        yield ["time", *words]
 
 
 def _refuse_unread_header(notes: list[_Line], row: _Line) -> None:
     width = len(row.filled)
     for note in notes:
         is_table_row = re.search(r"[;,\t]", note.text) and len(note.filled) == width
-        if (is_table_row and not _is_row(note.filled)) or speaks_of_columns(note.text, width):
+        is_remark = _is_row(note.filled) or (note.is_comment and re.search(r"\s\d", note.text))
+        if (is_table_row and not is_remark) or speaks_of_columns(note.text, width):
             names = next(_readings(note, [row]))
             units = [below.cells for below in notes if is_units_row(below.cells)]
             try:

@@ -61,6 +61,13 @@ def test_every_format_gives_the_same_cameras(tmp_path_factory, seed):
         assert poses.camera_from_world == pytest.approx(cameras, abs=1e-7)
 
 
+def test_a_kitti_header_may_number_the_position(tmp_path):
+    write_in_every_format(tmp_path, random_path(0))
+    header = "# r11 r12 r13 t1 r21 r22 r23 t2 r31 r32 r33 t3\n"
+    (tmp_path / "named").write_text(header + (tmp_path / "KITTI").read_text())
+    assert_perfect(evaluate_trajectory(tmp_path / "named", tmp_path / "TUM"), 12)
+
+
 def test_formats_mix_and_clocks_may_differ(tmp_path):
     other = tmp_path / "later"
     other.mkdir()
@@ -105,6 +112,17 @@ def with_columns(*columns):
         TUM.replace(" ", ",").replace("\n", ",,\n,,,,,,,,,\n"),
         "secs nsecs x y z qx qy qz qw\n" + with_columns(0, 3, *range(1, 8)),
         "".join(reversed(TUM.splitlines(keepends=True))),
+        "# TUM format: timestamp, translation (x y z), quaternion (x y z w)\n" + TUM,
+        "% time | [tx ty tz] | [qw qx qy qz]\n" + with_columns(0, 1, 2, 3, 7, 4, 5, 6),
+        "# timestamp(unix) cam_x cam_y cam_z cam_qx cam_qy cam_qz cam_qw\n" + TUM,
+        "# epoch x y z qx qy qz qw\n# units: s m m m - - - -\n" + TUM,
+        "# tx ty tz qx qy qz qw\n" + TUM,
+        "time x y z qx qy qz qw width height\n" + with_columns(*range(8), 0, 0),
+        "# distortion k1 k2 k3 k4\n" + TUM + "# cam0 cam1 cam2 cam3 done\n",
+        "# seq 00, run 1, ORB-SLAM3, stereo, loop on, IMU off, v1.0, 2024\n" + TUM,
+        "#" + TUM.splitlines(keepends=True)[0] + TUM,
+        TUM.replace(" ", ",").replace("\n", ",# keyframe\n"),
+        TUM.replace(" ", ",").replace("\n", ";\n"),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
@@ -129,6 +147,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         ("# time xpos ypos zpos wrot xrot yrot zrot\n" + TUM, "line 1: this header"),
         ("# time, position, quaternion (w first)\n" + TUM, "line 1: this header"),
         ("# IMAGE_ID, QW, QX, QY, QZ, TX, TY, TZ\n" + TUM, "'IMAGE_ID', but no time"),
+        ("# t x y z w x y z\n" + TUM, "line 1: this header"),
+        ("t vx vy vz qx qy qz qw lat lon\n" + with_columns(*range(8), 1, 2), "line 1: this header"),
         ("t[min] x y z qx qy qz qw\n" + TUM, "the time's unit is 'min'"),
         ("t time x y z qx qy qz qw\n" + with_columns(0, *range(8)), "both 't' and 'time'"),
         (f"# {HEADER}{TUM}# t x y z qw qx qy qz\n{TUM}", "line 5: names other columns"),
