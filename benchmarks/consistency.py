@@ -24,7 +24,7 @@ from clipset.errors import InputError
 from clipset.posefile import Trajectory, write_pose_file
 from clipset.room import Room, render_tour
 from eval.consistency import evaluate_consistency
-from eval.field.views import Views
+from eval.field.views import PosedFrames
 from eval.videos import find_files, find_videos
 
 # The warp's knots along a side, and their standard deviation in x and in y as a share of it.
@@ -43,20 +43,20 @@ COLUMNS = {
 }
 
 
-def real_clip(folder: Path, name: str, side: int) -> Views:
+def real_clip(folder: Path, name: str, side: int) -> PosedFrames:
     videos, pose_files = find_videos(folder), find_files(folder, ".txt")
     if name not in videos or name not in pose_files:
         raise InputError(f"{folder}: holds no video and pose file named {name}")
     frames, path = cut_clip(videos[name], pose_files[name], side)
-    return Views(frames, path.camera_from_world, path.intrinsics)
+    return PosedFrames(frames, path.camera_from_world, path.intrinsics)
 
 
-def rendered_room(seed: int, side: int) -> Views:
+def rendered_room(seed: int, side: int) -> PosedFrames:
     tour = render_tour(seed, FRAMES, side, side, fps=30 / MAX_STRIDE)
-    return Views(tour.frames, tour.camera_from_world, tour.intrinsics)
+    return PosedFrames(tour.frames, tour.camera_from_world, tour.intrinsics)
 
 
-def warped(views: Views) -> Views:
+def warped(views: PosedFrames) -> PosedFrames:
     """Each frame displaced by a smooth random field of its own."""
     random, size = np.random.default_rng(0), views.size[::-1]
     frames = []
@@ -69,7 +69,7 @@ def warped(views: Views) -> Views:
     return replace(views, frames=np.stack(frames))
 
 
-def other_scene(views: Views) -> Views:
+def other_scene(views: PosedFrames) -> PosedFrames:
     """A rendered room, exactly consistent with the same cameras."""
     path = relative_to_first(views.camera_from_world)
     path = scale_world(path, REACH / np.linalg.norm(centres(path), axis=1).max())
@@ -82,7 +82,7 @@ def other_scene(views: Views) -> Views:
     return replace(views, frames=np.stack([room.render(*each, *views.size)[0] for each in cameras]))
 
 
-def variants(true: Views, controls: bool) -> dict[str, tuple[Views, Views]]:
+def variants(true: PosedFrames, controls: bool) -> dict[str, tuple[PosedFrames, PosedFrames]]:
     """Each with its conditioning view."""
     first, other = true[[0]], other_scene(true)
     chosen = {"true": (true, first), "warped": (warped(true), first), "other scene": (other, first)}
@@ -94,7 +94,7 @@ def variants(true: Views, controls: bool) -> dict[str, tuple[Views, Views]]:
     return chosen
 
 
-def write_views(folder: Path, name: str, views: Views) -> None:
+def write_views(folder: Path, name: str, views: PosedFrames) -> None:
     """As lossless frames in `name`, beside their pose file."""
     (folder / name).mkdir(parents=True)
     for index, frame in enumerate(views.frames):

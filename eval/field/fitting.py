@@ -17,11 +17,11 @@ from torch.nn import functional
 
 from eval.field import volume
 from eval.field.matching import Bounds, depth_likelihoods, find_bounds
-from eval.field.network import Network
+from eval.field.network import HashGridField
 from eval.field.rays import cast_rays, colours_of, in_path_units, length, points_on
 from eval.field.training import Schedule, Targets, train
-from eval.field.views import Frames, Views
-from eval.field.volume import Bundle, Weights
+from eval.field.views import Frames, PosedFrames
+from eval.field.volume import RayBundle, Weights
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,11 @@ LEAST_UNIT = 1e-6
 
 
 def fit_and_render(
-    conditioning: Views, fitted: Views, left_out: Views, seed: int, device: torch.device
+    conditioning: PosedFrames,
+    fitted: PosedFrames,
+    left_out: PosedFrames,
+    seed: int,
+    device: torch.device,
 ) -> tuple[Frames, Frames]:
     """The field's renders of the conditioning views, and of those left out.
 
@@ -83,8 +87,13 @@ def fit_and_render(
 
 
 def _new_network(
-    stage: Stage, views: Views, bundle: Bundle, bounds: Bounds, known: int, random: torch.Generator
-) -> Network:
+    stage: Stage,
+    views: PosedFrames,
+    bundle: RayBundle,
+    bounds: Bounds,
+    known: int,
+    random: torch.Generator,
+) -> HashGridField:
     focal_pixels = float(np.median(views.intrinsics[:, 0, 0])) * views.size[1]
     # The contraction shrinks a pixel's footprint on the scene by this much.
     scene = points_on(bundle.rays, bundle.rays.new_full((1, 1, 1, 1), bounds.typical))
@@ -92,20 +101,22 @@ def _new_network(
     resolutions = [focal_pixels * shrinkage / cell for cell in stage.cell_pixels]
     slots = 1 << round(math.log2(stage.slots_per_pixel * known * views.side**2))
     unit = bundle.mean_length() / stage.thickness + LEAST_UNIT
-    return Network(resolutions, slots, unit, random).to(bundle.rays.device)
+    return HashGridField(resolutions, slots, unit, random).to(bundle.rays.device)
 
 
-def _rays_near_surfaces(views: Views, edges: Float[Tensor, "edge"], weights: Weights) -> Bundle:
+def _rays_near_surfaces(
+    views: PosedFrames, edges: Float[Tensor, "edge"], weights: Weights
+) -> RayBundle:
     # At an outline, rays must sample what lies on both sides of it.
     weights = functional.avg_pool2d(weights, 3, stride=1, padding=1, count_include_pad=False)
     narrowed = volume.resample(edges, weights, FINE.samples)
     enlarged = functional.interpolate(narrowed, views.size, mode="bilinear")
-    return Bundle(cast_rays(views, edges.device), enlarged)
+    return RayBundle(cast_rays(views, edges.device), enlarged)
 
 
 def _render_views(
-    network: Network, bundle: Bundle, indices: Iterable[int]
-) -> tuple[Float[Tensor, "3 view height width"], Float[Tensor, "stretch view height width"]]:
+    network: HashGridField, bundle: RayBundle, indices: Iterable[int]
+) -> tuple[Float[Tensor, "3 view height width"], Float[Tensor, "interval view height width"]]:
     height, width = bundle.rays.shape[2:]
     pixels = torch.arange(height * width, device=bundle.rays.device)
     middle = bundle.rays.new_full((1,), 0.5)

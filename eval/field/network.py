@@ -16,7 +16,7 @@ HIDDEN = 32
 HASH_STRIDES = (0.8191725134, 0.6710436067, 0.5497004779)
 
 
-class Network(nn.Module):
+class HashGridField(nn.Module):
     """`resolutions` are each grid's cells to a length of 1, and `slots`, a power of two, its size.
 
     Density is per `unit` of length, and starts at 1.

@@ -7,8 +7,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from eval.field.network import Network
-from eval.field.volume import Bundle, Weights, render, take
+from eval.field.network import HashGridField
+from eval.field.volume import RayBundle, Weights, render, take
 
 GRID_RATE, MLP_RATE = 0.03, 0.01
 # What agreeing with the matched depths counts for, beside the squared error in colour.
@@ -38,7 +38,11 @@ class Targets:
 
 @torch.enable_grad()
 def train(
-    network: Network, bundle: Bundle, targets: Targets, schedule: Schedule, random: torch.Generator
+    network: HashGridField,
+    bundle: RayBundle,
+    targets: Targets,
+    schedule: Schedule,
+    random: torch.Generator,
 ) -> None:
     pixels = targets.colours[0].numel()
     conditioning_pixels = targets.colours[0, : targets.conditioning_count].numel()

@@ -7,13 +7,13 @@ from jaxtyping import Float, Int64
 from torch import Tensor
 from torch.nn import functional
 
-from eval.field.network import Network
+from eval.field.network import HashGridField
 from eval.field.rays import Rays, contract, length, points_on, project
-from eval.field.views import Views
+from eval.field.views import PosedFrames
 
 Edges = Float[Tensor, "edge *ray"]
-"""The nearnesses that bound a ray's stretches, from near to far. Each gets one sample."""
-Weights = Float[Tensor, "stretch *ray"]
+"""The inverse depths that bound a ray's intervals, from near to far. Each gets one sample."""
+Weights = Float[Tensor, "interval *ray"]
 
 # Both are opaque, and keep clear of numbers that overflow or are slow to compute with.
 MAX_LOG_DENSITY, MAX_THICKNESS = 12.0, 30.0
@@ -22,17 +22,17 @@ TAIL = 0.01
 
 
 @dataclass(frozen=True)
-class Bundle:
-    """Rays, each cut into stretches."""
+class RayBundle:
+    """Rays, each cut into intervals."""
 
     rays: Rays
     edges: Edges
     is_open: Weights | None = None
-    """0 for the stretches that must stay empty."""
+    """0 for the intervals that must stay empty."""
 
-    def take(self, chosen: Int64[Tensor, "ray"]) -> "Bundle":
+    def take(self, chosen: Int64[Tensor, "ray"]) -> "RayBundle":
         is_open = None if self.is_open is None else take(self.is_open, chosen)
-        return Bundle(take(self.rays, chosen), take(self.edges, chosen), is_open)
+        return RayBundle(take(self.rays, chosen), take(self.edges, chosen), is_open)
 
     def mean_length(self) -> float:
         ends = contract(points_on(self.rays, self.edges[[0, -1]]))
@@ -46,14 +46,14 @@ def take(
 
 
 def render(
-    network: Network, bundle: Bundle, offsets: Float[Tensor, "#ray"]
+    network: HashGridField, bundle: RayBundle, offsets: Float[Tensor, "#ray"]
 ) -> tuple[Float[Tensor, "3 ray"], Weights]:
     """Each ray's colour, and each sample's share in it. The last sample takes what light is left.
 
-    `offsets`, from 0 to 1, place the samples in their stretches.
+    `offsets`, from 0 to 1, place the samples in their intervals.
     """
-    nearness = torch.lerp(bundle.edges[:-1], bundle.edges[1:], offsets)
-    places = contract(points_on(bundle.rays, nearness))
+    inverse_depth = torch.lerp(bundle.edges[:-1], bundle.edges[1:], offsets)
+    places = contract(points_on(bundle.rays, inverse_depth))
     colours, log_density = network(places)
     gaps = length(places.diff(dim=1)) / network.unit
     if bundle.is_open is not None:
@@ -67,8 +67,8 @@ def render(
 
 
 def whole_rays(
-    rays: Float[Tensor, "6 view height width"], views: Views, edges: Float[Tensor, "edge"]
-) -> Bundle:
+    rays: Float[Tensor, "6 view height width"], views: PosedFrames, edges: Float[Tensor, "edge"]
+) -> RayBundle:
     """The same edges on all rays, closed wherever a view would see nearer than the first edge.
 
     Otherwise a screen before one camera, too near for the next to sample, could show it anything.
@@ -77,17 +77,17 @@ def whole_rays(
     for own in range(len(views)):
         points = points_on(rays[:, own], middles(edges)[:, None, None])
         for other in range(len(views)):
-            _, nearness, is_seen = project(points, views, other)
-            is_open[:, own] *= ~(is_seen & (nearness > edges[0]))
-    return Bundle(rays, edges[:, None, None, None].expand(-1, *rays.shape[1:]), is_open)
+            _, inverse_depth, is_seen = project(points, views, other)
+            is_open[:, own] *= ~(is_seen & (inverse_depth > edges[0]))
+    return RayBundle(rays, edges[:, None, None, None].expand(-1, *rays.shape[1:]), is_open)
 
 
-def middles(edges: Edges) -> Float[Tensor, "stretch *ray"]:
+def middles(edges: Edges) -> Float[Tensor, "interval *ray"]:
     return (edges[:-1] + edges[1:]) / 2
 
 
 def resample(edges: Float[Tensor, "edge"], weights: Weights, count: int) -> Edges:
-    """For each ray, the edges of `count` stretches of equal weight. Its weights add up to 1."""
+    """For each ray, the edges of `count` intervals of equal weight. Its weights add up to 1."""
     after = weights.movedim(0, -1).contiguous().cumsum(dim=-1)
     before = functional.pad(after[..., :-1], (1, 0))
     shares = torch.linspace(TAIL, 1 - TAIL, count + 1).to(after).repeat(*after.shape[:-1], 1)
