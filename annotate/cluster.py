@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from annotate.execution.ray_processes import starting_deaf_to_sigterm
+from annotate.execution.ray_processes import starting_with_sigterm_blocked
 from annotate.execution.reaper import reaping
 from clipset.errors import InputError
 
@@ -122,6 +122,7 @@ def _private_ray(resources: dict[str, Any]) -> Iterator[None]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system: bind to loopback.
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+        "TPU_VISIBLE_CHIPS": "",  # Ray would ask Google's metadata server about any that it finds.
     }
     with (
         tempfile.TemporaryDirectory(prefix="c2v-ray-") as home,
@@ -134,7 +135,7 @@ def _private_ray(resources: dict[str, Any]) -> Iterator[None]:
         # Without this file in its home, Ray asks cloud-metadata addresses where it is running.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
         try:
-            with patch.dict(os.environ, HOME=home), starting_deaf_to_sigterm(ending):
+            with patch.dict(os.environ, HOME=home), starting_with_sigterm_blocked(ending):
                 _start(runtime_env={"env_vars": {"HOME": real_home}}, **resources)
             yield
         finally:

@@ -21,7 +21,7 @@ from clipset.names import is_link
 KEY_VARIABLE = "C2V_CAPTION_API_KEY"
 _CONNECT_SECONDS = 10.0
 _LONGEST_WAIT_SECONDS = 30  # However long a Retry-After header asks for.
-_PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 _JPEG_QUALITY = 95
 
 
@@ -57,7 +57,7 @@ class ServerCaptioner:
             retries=urllib3.Retry(
                 retries,
                 allowed_methods=None,  # Asking twice for a caption does no harm.
-                status_forcelist=_PASSING_FAULTS,
+                status_forcelist=_TRANSIENT_STATUSES,
                 backoff_factor=backoff_seconds,
                 retry_after_max=_LONGEST_WAIT_SECONDS,
                 raise_on_status=False,

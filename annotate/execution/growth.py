@@ -1,7 +1,7 @@
 """Whether a cluster may still gain GPUs, as far as Ray and Slurm tell.
 
 Ray does not publish the node types that an autoscaler may launch. Its current autoscaler only
-answers a request that none of them can meet.
+answers a request that none of them can meet, and has no public interface for that answer.
 """
 
 import json

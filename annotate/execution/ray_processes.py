@@ -18,7 +18,7 @@ from annotate.execution.reaper import children
 
 
 @contextmanager
-def starting_deaf_to_sigterm(ending: ExitStack) -> Iterator[None]:
+def starting_with_sigterm_blocked(ending: ExitStack) -> Iterator[None]:
     """What Ray starts in this block, and what that starts, never gets SIGTERM.
 
     `ending` kills it all, since Ray forgets the processes of a start that fails or is interrupted.
@@ -27,14 +27,14 @@ def starting_deaf_to_sigterm(ending: ExitStack) -> Iterator[None]:
         yield
         return
 
-    def start(command: list[str], **options: Any) -> _DeafProcess:
-        return _DeafProcess(ending, command, **options)
+    def start(command: list[str], **options: Any) -> _SigtermBlockedProcess:
+        return _SigtermBlockedProcess(ending, command, **options)
 
     with patch("ray._private.services.ConsolePopen", start):
         yield
 
 
-class _DeafProcess(subprocess.Popen[bytes]):
+class _SigtermBlockedProcess(subprocess.Popen[bytes]):
     pid = 0
 
     def __init__(
