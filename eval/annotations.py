@@ -33,7 +33,13 @@ def evaluate_annotations(
     clip_weights: str = caption_check.LAION_VIT_L,
     candidates: int = caption_check.CANDIDATES,
 ) -> Report:
-    """The figures of the command, whose options these are."""
+    """Score a dataset's cameras, depth and captions.
+
+    The arguments are the options of `main`, and the result is what its `--json` saves.
+
+    Example:
+        evaluate_annotations("dataset", clip_weights="none")["rra_5_all"]  # In percent.
+    """
     from annotate.captions import read_caption_file
     from clipset.collection import open_some_clips
     from eval.dataset.cameras import camera_errors, motion_statistics, statistics_by_split

@@ -1,7 +1,6 @@
 """`python -m eval.camera_metrics`: RotErr, TransErr and CamMC of videos against their cameras."""
 
 import os
-from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -9,7 +8,7 @@ from clipset.command import run_command
 from clipset.errors import InputError
 from clipset.storage import Location, locate
 from eval.camera.path_errors import LABELS
-from eval.camera.references import check_frame_options, pair_with_references
+from eval.camera.references import pair_with_references
 from eval.camera.scores import score_video, summarise_videos, unscored_video
 from eval.camera.tables import print_report
 from eval.failures import summarise_headlines
@@ -19,7 +18,6 @@ Estimator = Literal["glomap", "sfm"]
 
 TRIALS = 5
 MAX_SEED = 2**30
-OLDEST_PYCOLMAP = (4, 2)
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "c2v", "camera_metrics")
 
 
@@ -36,8 +34,13 @@ def evaluate_cameras(
     cache: str | Path | None = CACHE,
     plot: str | Path | None = None,
 ) -> Report:
-    """The figures of the command, whose options these are."""
-    check_frame_options(stride, frames)
+    """Reconstruct each video, and measure how far its cameras are from the reference's.
+
+    The arguments are the options of `main`, and the result is what its `--json` saves.
+
+    Example:
+        evaluate_cameras("out/generated", "out/cameras")["rot_err_all"]  # Radians, summed.
+    """
     _check_settings(estimator, trials, seed)
     frame_lists = None if frames is None else Path(frames)
     pairing = pair_with_references(Path(videos), locate(reference), subset, stride, frame_lists)
@@ -54,10 +57,9 @@ def evaluate_cameras(
         "versions": versions("pycolmap", "av", "numpy", "scipy"),
     }
     store = None if cache is None else Cache(Path(cache).expanduser(), method, module.SOURCES)
-    estimates, from_cache = estimate_all(pairing.cases, estimator, seeds, store)
-    rows = {name: score_video(case, estimates[name]) for name, case in pairing.cases.items()}
-    for name, video in pairing.unreadable.items():
-        rows[name] = unscored_video(video.reason, video.camera_from_world)
+    estimates, from_cache = estimate_all(pairing.videos, estimator, seeds, store)
+    rows = {name: score_video(posed, estimates[name]) for name, posed in pairing.videos.items()}
+    rows |= {name: unscored_video(*each) for name, each in pairing.unreadable.items()}
     for name, record in pairing.records.items():
         rows[name] |= record.marks()
     missing = None
@@ -66,7 +68,7 @@ def evaluate_cameras(
     if plot is not None:
         from eval.camera.plots import plot_paths
 
-        plot_paths(pairing.cases, estimates, rows, Path(plot))
+        plot_paths(pairing.videos, estimates, rows, Path(plot))
     return {
         **summarise_headlines(rows, missing, LABELS),
         **summarise_videos(list(rows.values())),
@@ -93,9 +95,6 @@ def _check_settings(estimator: str, trials: int, seed: int) -> None:
         raise InputError("--trials must be at least 1")
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"--seed must be from 0 to {MAX_SEED}")
-    found = version("pycolmap")
-    if estimator == "glomap" and tuple(map(int, found.split(".")[:2])) < OLDEST_PYCOLMAP:
-        raise InputError(f"pycolmap {found} lacks the GLOMAP that this needs; install 4.2 or later")
 
 
 def main(
@@ -116,8 +115,8 @@ def main(
 
     Args:
         videos: A folder of videos, each a file or a folder of frames; or one video.
-        reference: RealEstate10K pose files named like the videos, or an output of c2v annotate.
-        subset: Of such an output, only this subset of c2v curate.
+        reference: RealEstate10K pose files named like the videos, or a dataset.
+        subset: Of a dataset, only this subset of c2v curate.
         stride: The videos show the reference's frames 0, STRIDE, 2 STRIDE and so on.
         frames: Or: a folder of pose files whose timestamps name them, as c2v generate writes.
         estimator: glomap is the published protocol; sfm is a second opinion, in one trial.

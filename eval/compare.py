@@ -34,13 +34,12 @@ def compare_runs(first: Report, second: Report) -> Report:
     keys = [key for key in LABELS if all(key in row for row in samples)]
     if not keys:
         raise InputError("the two runs have no measure in common")
-    charged = [key for key in keys if key in FAILURE_SCORES or key in path_errors.LABELS]
-    pairs = pair_rows(first, second, charged)
-    figures = {headline(key): headline_difference(pairs, key) for key in charged}
+    penalised = [key for key in keys if key in FAILURE_SCORES or key in path_errors.LABELS]
+    pairs = pair_rows(first, second, penalised)
+    if not pairs:
+        raise InputError("the two runs have no video in common")
+    figures = {headline(key): headline_difference(pairs, key) for key in penalised}
     figures |= {key: published_difference(pairs, key) for key in keys}
-    if not any(figures.values()):
-        cause = ": each failed in both" if pairs else ""
-        raise InputError(f"the two runs have no scored video in common{cause}")
     scored = [
         {name for name, row in run["per_video"].items() if row[keys[0]] is not None}
         for run in runs.values()

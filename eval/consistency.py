@@ -6,22 +6,10 @@ from pathlib import Path
 from clipset.command import run_command
 from clipset.errors import InputError
 from clipset.storage import Location, locate
-from clipset.terminal import counted
-from eval.camera.references import check_frame_options
 from eval.failures import FAILURE_SCORES, summarise_headlines
-from eval.posed.finding import find_posed_videos
+from eval.posed.finding import find_conditioned_videos
 from eval.posed.reading import MIN_SIDE
-from eval.report import (
-    Report,
-    print_exposure,
-    print_failures,
-    print_line,
-    print_omissions,
-    print_summary,
-    progress_bar,
-    versions,
-    write_json,
-)
+from eval.report import Report, print_frame_scores, print_line, progress_bar, versions, write_json
 from eval.statistics import summarise
 
 LABELS = {
@@ -52,33 +40,37 @@ def evaluate_consistency(
     inception_weights: str | Path | None = None,
     renders: str | Path | None = None,
 ) -> Report:
-    """The figures of the command, whose options these are. More workers need a main guard."""
-    check_frame_options(stride, frames)
+    """FieldRenders a field to most frames of each video, and score its renders of the other frames.
+
+    The arguments are the options of `main`, and the result is what its `--json` saves. More than
+    one worker starts processes, so the calling script needs `if __name__ == "__main__":`.
+
+    Example:
+        report = evaluate_consistency("out", max_size=128)  # The folder of `c2v generate`.
+        report["psnr_all"]  # In dB, with failed and missing videos counted.
+    """
     _check_settings(max_size, seed, workers)
     cameras = None if reference is None else locate(reference)
-    found = find_posed_videos(
+    posed, conditioning_source, pairing = find_conditioned_videos(
         Path(videos), cameras, _path(conditioning), subset, stride, _path(frames)
     )
-    pairing = found.pairing
     # After the checks, since torch is slow to import.
     from clipset.devices import default_device
-    from eval.posed.fits import Fitter
-    from eval.posed.scorer import Scorer
+    from eval.posed.fits import FieldFitter
+    from eval.posed.scorer import RenderScorer
 
     device = default_device()
-    scorer = Scorer(inception_weights, device)
+    scorer = RenderScorer(inception_weights, device)
     workers = workers or (1 if device.type == "cuda" else min(_cores(), MAX_DEFAULT_WORKERS))
-    fitter = Fitter(max_size, seed, device, _path(renders))
-    fits = fitter.fit_all(found.videos, min(workers, len(found.videos)))
+    fitter = FieldFitter(max_size, seed, device, _path(renders))
+    fits = fitter.fit_all(posed, min(workers, len(posed)))
     with progress_bar() as progress:
-        fits_shown = progress.track(fits, len(found.videos), description="Fitting")
+        shown = progress.track(fits, len(posed), description="Fitting")
         rows = {
-            name: scorer.add(posed, fit) | pairing.records[name].marks()
-            for (name, posed), fit in zip(found.videos.items(), fits_shown, strict=True)
+            name: scorer.add(video, fit) | pairing.records[name].marks()
+            for (name, video), fit in zip(posed.items(), shown, strict=True)
         }
-    missing = None
-    if pairing.missing is not None:
-        missing = {name: {"failed": True} for name in pairing.missing}
+    missing = None if pairing.missing is None else {n: {"failed": True} for n in pairing.missing}
     return {
         **summarise_headlines(rows, missing, [key for key in LABELS if key in FAILURE_SCORES]),
         **summarise(list(rows.values()), list(LABELS)),
@@ -93,7 +85,7 @@ def evaluate_consistency(
         "settings": {
             "videos": str(videos),
             "reference": reference and str(reference),
-            "conditioning": found.conditioning,
+            "conditioning": conditioning_source,
             "subset": subset,
             "stride": stride,
             "frames": frames and str(frames),
@@ -141,12 +133,12 @@ def main(
     """Score 3D consistency: how well a field fitted to most of a video renders its other frames.
 
     Args:
-        videos: An output of c2v generate, or some of its videos. With --reference: any folder
+        videos: The folder of c2v generate, or some of its videos. With --reference: any folder
             of videos, or one video.
-        reference: RealEstate10K pose files named like the videos, or an output of c2v annotate.
+        reference: RealEstate10K pose files named like the videos, or a dataset.
         conditioning: The views that the model was given: for each video a pose file NAME.txt,
             in the reference's world, beside a folder of images, an image or a video of that name.
-        subset: Of an output of c2v annotate, only this subset of c2v curate.
+        subset: Of a dataset, only this subset of c2v curate.
         stride: The videos show the reference's frames 0, STRIDE, 2 STRIDE and so on.
         frames: Or: a folder of pose files whose timestamps name them, as c2v generate writes.
         max_size: Frames with a longer side are shrunk to it.
@@ -170,13 +162,8 @@ def main(
         inception_weights=inception_weights,
         renders=renders,
     )
-    fid = "" if report["fid"] is None else f", FID {report['fid']:.3f}"
-    print_line(f"{counted(report['videos'], 'video')}{fid}")
     print_line(f"Conditioning views: {report['settings']['conditioning']}")
-    print_summary(report, LABELS)
-    print_failures(report)
-    print_omissions(report)
-    print_exposure(report)
+    print_frame_scores(report, LABELS, "fid")
     write_json(json, report)
 
 

@@ -31,39 +31,43 @@ def is_failure(row: Row) -> bool:
     return bool(row.get("failed") or (row.get("frozen") and row.get("camera_moves", True)))
 
 
-def failure_score(row: Row, key: str) -> float | None:
-    return row.get("no_motion", FAILURE_SCORES).get(key)
-
-
 def worst(key: str, *scores: float | None) -> float | None:
     choose = min if key in HIGHER_IS_BETTER else max
     return choose((score for score in scores if score is not None), default=None)
 
 
-def charge_failures(rows: Sequence[Row], keys: Iterable[str]) -> None:
+def penalise_failures(rows: Sequence[Row], keys: Iterable[str]) -> None:
     """Gives each row `<key>_all`, starting from its own value under that key or else under `key`.
 
     A motionless camera is close to some paths, so a failure is also held to the others' mean.
     """
-    failures = list(map(is_failure, rows))
     for key in keys:
-        scores: list[Any] = [row.get(headline(key), row.get(key)) for row in rows]
-        sound = [score for score, failed in zip(scores, failures, strict=True) if not failed]
-        mean = float(np.mean(sound)) if sound else None
-        for row, score, failed in zip(rows, scores, failures, strict=True):
-            charged = worst(key, score, mean, failure_score(row, key)) if failed else score
-            row[headline(key)] = charged
+        for row in rows:
+            row.setdefault(headline(key), row.get(key))
+        sound_mean = _mean(row[headline(key)] for row in rows if not is_failure(row))
+        # A video that was never begun has no cameras, so the others' paths stand in.
+        usual = FAILURE_SCORES.get(key, _mean(row.get("no_motion", {}).get(key) for row in rows))
+        for row in filter(is_failure, rows):
+            penalty = row.get("no_motion", {}).get(key, usual)
+            row[headline(key)] = worst(key, row[headline(key)], sound_mean, penalty)
+
+
+def _mean(scores: Iterable[float | None]) -> float | None:
+    known = [score for score in scores if score is not None]
+    return float(np.mean(known)) if known else None
 
 
 def summarise_headlines(
     rows: dict[str, Row], missing: dict[str, Row] | None, keys: Collection[str]
 ) -> dict[str, Any]:
-    """Charges the failures, and gives the figures with the counts that must be read beside them."""
+    """Penalises the failures, and gives the figures with the counts that belong beside them."""
     present = list(rows.values())
     every = [*present, *(missing or {}).values()]
-    charge_failures(every, keys)
+    penalise_failures(every, keys)
+    # Alone, motionless cameras would give a run that failed throughout a RotErr as low as 0.
+    scored = [] if all(map(is_failure, every)) and FAILURE_SCORES.keys().isdisjoint(keys) else every
     return {
-        **summarise(every, [headline(key) for key in keys]),
+        **summarise(scored, [headline(key) for key in keys]),
         "failed": sum(row["failed"] for row in present),
         **count_exposure(present),
     }

@@ -8,14 +8,14 @@ from typing import Any
 
 from clipset.errors import InputError
 from clipset.text import read_json
-from eval.videos import is_one_video
+from eval.videos import is_one_video, name_below
 
 GENERATED, TARGETS, CAMERAS = "generated", "targets", "cameras"
 CONDITIONING, RECORDS = "conditioning", "records"
 
 
 @dataclass(frozen=True)
-class Record:
+class VideoRecord:
     exposed: bool | None = None
     """Whether the model trained on the video's footage. None where that is not known."""
     copied_frames: int = 0
@@ -31,42 +31,54 @@ class Record:
 
 
 def part_of(path: Path, part: str) -> Path:
-    """That folder of a whole output. Any other path stands for itself."""
-    is_output = (path / GENERATED).is_dir() and (path / CAMERAS).is_dir()
-    return path / part if is_output else path
+    """That subfolder, if `c2v generate` wrote to `path`. Any other path stands for itself."""
+    return path / part if (path / GENERATED).is_dir() and (path / CAMERAS).is_dir() else path
 
 
-def output_holding(path: Path, part: str) -> Path | None:
-    """The output in whose folder `part` this path lies."""
-    outputs = (folder.parent for folder, _ in _places(path.resolve(), part))
-    return next((output for output in outputs if (output / GENERATED).is_dir()), None)
+def root_holding(path: Path, part: str) -> Path | None:
+    """The folder of `c2v generate` in whose subfolder `part` this path lies."""
+    roots = (folder.parent for folder, _ in _places(path.resolve(), part))
+    return next((root for root in roots if (root / GENERATED).is_dir()), None)
 
 
 def frame_lists_of(videos: Path) -> Path | None:
-    """The folder of their pose files, if `videos` is all or a part of an output's videos."""
+    """The folder of their pose files, if `videos` is all or some of `c2v generate`'s."""
     places = _places(videos.parent if is_one_video(videos) else videos, GENERATED, TARGETS)
     lists = (folder.parent / CAMERAS / below for folder, below in places)
     return next(filter(Path.is_dir, lists), None)
 
 
-def read_record(video: Path) -> Record:
+def planned_videos(videos: Path) -> list[str]:
+    """The names of all that `c2v generate` set out to write below `videos`, finished or not."""
+    for folder, below in _places(videos, GENERATED):
+        if (folder.parent / CAMERAS).is_dir() and (split := folder.parent / "split.json").is_file():
+            match read_json(split):
+                case {"clips": dict(clips)}:
+                    root, paths = folder / below, (folder / f"{clip}.mp4" for clip in clips)
+                    return [name_below(root, path) for path in paths if root in path.parents]
+            raise InputError(f"{split}: not the split that c2v generate writes")
+    return []
+
+
+def read_record(video: Path) -> VideoRecord:
     """An empty one for a video from elsewhere."""
     for folder, below in _places(video, GENERATED, TARGETS):
         if (path := folder.parent / RECORDS / below.parent / f"{below.stem}.json").is_file():
             record = _parse_record(path)
-            return record if folder.name == GENERATED else Record(False, 0, record.target, True)
-    return Record()
+            real = VideoRecord(exposed=False, target=record.target, is_real=True)
+            return record if folder.name == GENERATED else real
+    return VideoRecord()
 
 
-def _parse_record(path: Path) -> Record:
+def _parse_record(path: Path) -> VideoRecord:
     match read_json(path):
         case {
             "exposed": bool() | None as exposed,
             "copied_frames": int(copied_frames),
             "target": {"footage": str(), "source_frames": list()} | None as target,
         }:
-            keys = "footage", "source_frames"
-            return Record(exposed, copied_frames, target and {key: target[key] for key in keys})
+            target = target and {key: target[key] for key in ("footage", "source_frames")}
+            return VideoRecord(exposed, copied_frames, target)
     raise InputError(f"{path}: not the record that c2v generate writes for a video")
 
 
@@ -87,7 +99,7 @@ def count_exposure(rows: Sequence[dict[str, Any]]) -> dict[str, int]:
 
 def _places(path: Path, *parts: str) -> Iterator[tuple[Path, Path]]:
     """Each folder above `path` that is named as one of `parts`, and the path from there on."""
-    # As named, and where its links lead: either may be the one inside an output.
+    # As named, and where its links lead: either may be the one that `c2v generate` wrote.
     for whole in dict.fromkeys((Path(os.path.normpath(path.absolute())), path.resolve())):
         for folder in (whole, *whole.parents):
             if folder.name in parts:

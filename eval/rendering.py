@@ -30,7 +30,13 @@ def evaluate_rendering(
     alexnet_weights: Path | None = None,
     picture: Path | None = None,
 ) -> Report:
-    """The figures of the command, whose options these are. The first method's are at the top."""
+    """Score the frames that each method draws. The first method's figures are the top-level keys.
+
+    The arguments are the options of `main`, and the result is what its `--json` saves.
+
+    Example:
+        evaluate_rendering("dataset", caches=["gaussians"])["psnr"]  # In dB.
+    """
     if picture is not None and picture.suffix.lower() not in PICTURE_SUFFIXES:
         raise InputError(f"{picture}: a picture's name must end in {', '.join(PICTURE_SUFFIXES)}")
     if caches is None:

@@ -40,12 +40,21 @@ def print_summary(
     """Each computed key of `labels`: its figures with failures counted, then its plain mean."""
     rows = []
     for key, label in labels.items():
-        shown = key if report.get(headline(key)) is None else headline(key)
-        if report.get(shown) is not None:
+        shown = headline(key) if headline(key) in report else key
+        if report[shown] is not None or report[key] is not None:
             figures = (report[shown + suffix] for suffix in ("", "_median", "_interval"))
             rows.append([label, *figures, report[key] if shown != key else None])
     mark = exposure_mark(report)
     print_table([mark, "Mean of all", "Median", "95% interval of the mean", beside], rows)
+
+
+def print_frame_scores(report: Report, labels: Mapping[str, str], distance: str) -> None:
+    """A report of PSNR and its like. `distance` is the key of its one figure over the whole set."""
+    figure = "" if report[distance] is None else f", {distance.upper()} {report[distance]:.3f}"
+    print_line(counted(report["videos"], "video") + figure)
+    print_summary(report, labels)
+    print_failures(report)
+    print_notes(report)
 
 
 def exposure_mark(report: Report) -> str:
@@ -54,40 +63,35 @@ def exposure_mark(report: Report) -> str:
     return f"TRAINED ON {exposed} of {counted(report['videos'], 'video')}" if exposed else ""
 
 
-def print_exposure(report: Report) -> None:
-    if names := [name for name, row in report["per_video"].items() if row["exposed"]]:
-        print_line(
-            f"Not held out: the model trained on the footage of {counted(len(names), 'video')} "
-            f"({some(names, MAX_EXAMPLES)})."
-        )
-    if count := report["exposure_unknown"]:
-        print_line(f"Not known to be held out, for want of a record: {counted(count, 'video')}.")
-
-
 def print_failures(report: Report, prefix: str = "") -> None:
     """The videos that count as 0 dB in the mean of all."""
     rows = report["per_video"]
     if names := [f"{name}: {row['degenerate']}" for name, row in rows.items() if row.get("failed")]:
         print_line(
             f"{prefix}{len(names)} of {len(rows)} videos are flat, frozen or blurred, and count as "
-            f"0 dB in the mean of all ({some(names, MAX_EXAMPLES)})"
+            f"0 dB in the mean of all ({some(names)})"
         )
     if names := list(report["missing"] or ()):
         print_line(
             f"{prefix}Missing, and counted as 0 dB in the mean of all: "
-            f"{counted(len(names), 'video')} ({some(names, MAX_EXAMPLES)})"
+            f"{counted(len(names), 'video')} ({some(names)})"
         )
 
 
-def print_omissions(report: Report) -> None:
-    """What was left out of the figures, and why."""
+def print_notes(report: Report) -> None:
+    """What was left out of the figures, and what was not held out from training."""
     for measure, reason in report.get("not_computed", {}).items():
         print_line(f"{measure}: not computed: {reason}")
     missing = report.get("missing") or {}
     if names := [name for name in report.get("unpaired", ()) if name not in missing]:
         print_line(f"{len(names)} left out for want of a pair: {some(names, MAX_LISTED)}")
     if unused := report.get("references_without_video"):
-        print_line(f"References without a video: {len(unused)} ({some(unused, MAX_EXAMPLES)})")
+        print_line(f"References without a video: {len(unused)} ({some(unused)})")
+    if names := [name for name, row in report.get("per_video", {}).items() if row["exposed"]]:
+        total = counted(len(names), "video")
+        print_line(f"Not held out: the model trained on the footage of {total} ({some(names)}).")
+    if count := report.get("exposure_unknown"):
+        print_line(f"Not known to be held out, for want of a record: {counted(count, 'video')}.")
 
 
 def progress_bar() -> Progress:
@@ -106,7 +110,7 @@ def versions(*packages: str) -> dict[str, str]:
     return {package: version(package) for package in packages}
 
 
-def some(names: Sequence[str], most: int) -> str:
+def some(names: Sequence[str], most: int = MAX_EXAMPLES) -> str:
     return ", ".join([*names[:most], *["..."] * (len(names) > most)])
 
 

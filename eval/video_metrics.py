@@ -9,36 +9,31 @@ import numpy as np
 
 from clipset.command import run_command
 from clipset.errors import InputError
-from clipset.terminal import counted
 from eval.failures import Row, headline, summarise_headlines
-from eval.generated import GENERATED, TARGETS, Record, part_of, read_record, target_difference
-from eval.report import (
-    Report,
-    print_exposure,
-    print_failures,
-    print_line,
-    print_omissions,
-    print_summary,
-    progress_bar,
-    versions,
-    write_json,
+from eval.generated import (
+    GENERATED,
+    TARGETS,
+    VideoRecord,
+    part_of,
+    planned_videos,
+    read_record,
+    target_difference,
 )
+from eval.report import Report, print_frame_scores, print_line, progress_bar, versions, write_json
 from eval.statistics import summarise
 from eval.videos import Video, find_videos, is_one_video, missing_names, pair_names
 
 if TYPE_CHECKING:
-    from eval.video.scorer import Scored
+    from eval.video.scorer import VideoScores
 
 LABELS = {"ssim": "SSIM", "lpips": "LPIPS", "psnr": "PSNR (dB)", "mse": "MSE (0-255)"}
-# A frame this close to its target was handed back, not generated.
-COPIED_PSNR = 40.0
 
 
 @dataclass(frozen=True)
-class Pair:
+class VideoPair:
     video: Video
     target: Video
-    record: Record
+    record: VideoRecord
     """The video's, but with the target that it is scored against."""
 
 
@@ -51,14 +46,20 @@ def evaluate_videos(
     i3d_weights: str | Path | None = None,
     alexnet_weights: str | Path | None = None,
 ) -> Report:
-    """The figures of the command, whose options these are."""
+    """Score each generated video against the target of the same name.
+
+    The arguments are the options of `main`, and the result is what its `--json` saves.
+
+    Example:
+        evaluate_videos("out/generated", "out/targets")["psnr_all"]  # In dB.
+    """
     if max_size is not None and max_size < 1:
         raise InputError("--max-size must be at least 1")
     folders = part_of(Path(generated), GENERATED), part_of(Path(targets), TARGETS)
     pairs, missing, unpaired = _pair_videos(*folders)
-    from eval.video.scorer import Scorer  # After the checks, since torch is slow to import.
+    from eval.video.scorer import VideoScorer  # After the checks, since torch is slow to import.
 
-    scorer = Scorer(i3d_weights, alexnet_weights, max_size)
+    scorer = VideoScorer(i3d_weights, alexnet_weights, max_size)
     per_video = {}
     totals: dict[str, defaultdict[int, float]] = defaultdict(lambda: defaultdict(float))
     with progress_bar() as progress:
@@ -95,7 +96,7 @@ def evaluate_videos(
     }
 
 
-def _row(pair: Pair, scored: "Scored", skip_first: bool) -> Row:
+def _row(pair: VideoPair, scored: "VideoScores", skip_first: bool) -> Row:
     count = len(scored.by_frame["mse"])
     if skip_first and count < 2:
         raise InputError(f"{pair.video.path}: has one frame, which --skip-first leaves out")
@@ -118,8 +119,8 @@ def _row(pair: Pair, scored: "Scored", skip_first: bool) -> Row:
 
 def _pair_videos(
     generated: Path, targets: Path
-) -> tuple[dict[str, Pair], dict[str, Row], list[str]]:
-    """The pairs, the rows of targets that lack their video, and all names without a partner."""
+) -> tuple[dict[str, VideoPair], dict[str, Row], list[str]]:
+    """The pairs, the rows of missing videos, and all names without a partner."""
     ours, theirs = find_videos(generated), find_videos(targets)
     if is_one_video(generated) and is_one_video(targets):
         partners = dict(zip(ours, theirs, strict=True))
@@ -128,12 +129,13 @@ def _pair_videos(
     if not partners:
         raise InputError(f"no video in {generated} has the name of one in {targets}")
     pairs = {name: _pair(ours[name], theirs[partner]) for name, partner in partners.items()}
-    absent = {} if is_one_video(generated) else missing_names(partners, theirs)
+    absent = [] if is_one_video(generated) else list(missing_names(partners, theirs))
+    absent += [name for name in planned_videos(generated) if name not in ours]
     unpaired = (ours.keys() - partners.keys()) | (theirs.keys() - set(partners.values()))
     return pairs, {name: {"failed": True} for name in absent}, sorted(unpaired)
 
 
-def _pair(video: Video, target: Video) -> Pair:
+def _pair(video: Video, target: Video) -> VideoPair:
     if (count := video.frame_count()) != (target_count := target.frame_count()):
         raise InputError(f"{video.path} has {count} frames and {target.path} has {target_count}")
     record, shown = read_record(video.path), read_record(target.path)
@@ -141,7 +143,7 @@ def _pair(video: Video, target: Video) -> Pair:
         raise InputError(
             f"{video.path} was made for another target than {target.path}: {difference}"
         )
-    return Pair(video, target, replace(record, target=shown.target if shown.is_real else None))
+    return VideoPair(video, target, replace(record, target=shown.target if shown.is_real else None))
 
 
 def main(
@@ -176,18 +178,9 @@ def main(
         i3d_weights=i3d_weights,
         alexnet_weights=alexnet_weights,
     )
-    fvd = "" if report["fvd"] is None else f", FVD {report['fvd']:.3f}"
-    print_line(f"{counted(report['videos'], 'video')}{fvd}")
-    print_summary(report, LABELS)
-    print_line("The mean of all leaves out the first frame, which a model is given.")
-    if not skip_first and (first := report["per_frame"]["psnr"][0]) > COPIED_PSNR:
-        print_line(
-            f"First frames score {first:.0f} dB, as copies do, which flatters the published "
-            "protocol's means; --skip-first leaves them out there too."
-        )
-    print_failures(report)
-    print_omissions(report)
-    print_exposure(report)
+    print_frame_scores(report, LABELS, "fvd")
+    if not skip_first:
+        print_line("Only the published protocol includes the first frame, which a model is given.")
     write_json(json, report)
     if plot is not None:
         from eval.video.plots import plot_by_frame

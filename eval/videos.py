@@ -124,13 +124,13 @@ def missing_names(partners: dict[str, str], others: Iterable[str]) -> dict[str, 
 def _by_name(root: Path, paths: Iterable[Path]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in paths:
-        name = _name_below(root, path)
+        name = name_below(root, path)
         if found.setdefault(name, path) != path:
             raise InputError(f"{found[name]} and {path} are both named {name}; move one away")
     return dict(sorted(found.items()))
 
 
-def _name_below(root: Path, path: Path) -> str:
+def name_below(root: Path, path: Path) -> str:
     """The path below `root` without its suffix. `a/a.mp4` and `a/frames` are both `a`."""
     parts = list(path.relative_to(root).parts or [path.resolve().name])
     if not path.is_dir():

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from clipset.files import writing_whole
-from eval.camera.references import Case
+from eval.camera.references import PosedVideo
 from eval.camera.trial import Estimate, Trial
 from eval.method import method_digest
 
@@ -28,15 +28,15 @@ COMMON_SOURCES = (
 
 class Cache:
     def __init__(self, folder: Path, settings: dict[str, object], sources: Iterable[str]) -> None:
-        """An estimate depends on its case, on `settings`, and on the modules named in `sources`."""
+        """An estimate depends on its video, `settings`, and the modules named in `sources`."""
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         self._digest = method_digest(settings, (*COMMON_SOURCES, *sources))
 
-    def key(self, case: Case) -> str:
+    def key(self, posed: PosedVideo) -> str:
         digest = self._digest.copy()
-        digest.update(case.intrinsics.tobytes())
-        for path in case.video.files():
+        digest.update(posed.intrinsics[0].tobytes())
+        for path in posed.video.files():
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from eval.camera.path_errors import LABELS, frame_errors, normalised_path
-from eval.camera.references import Case
+from eval.camera.references import PosedVideo
 from eval.camera.tables import marked_notes
 from eval.camera.trial import Estimate
 from eval.failures import Row
@@ -23,11 +23,14 @@ VIEWS = (
 
 
 def plot_paths(
-    cases: dict[str, Case], estimates: dict[str, Estimate], rows: dict[str, Row], folder: Path
+    videos: dict[str, PosedVideo],
+    estimates: dict[str, Estimate],
+    rows: dict[str, Row],
+    folder: Path,
 ) -> None:
     with progress_bar() as progress:
-        for name, case in progress.track(cases.items(), description="Plotting"):
-            figure = _figure(case.camera_from_world, estimates[name].paths())
+        for name, posed in progress.track(videos.items(), description="Plotting"):
+            figure = _figure(posed.camera_from_world, estimates[name].paths())
             figure.suptitle(_title(name, rows[name]), parse_math=False, fontsize="medium")
             path = folder / f"{name}.png"
             path.parent.mkdir(parents=True, exist_ok=True)

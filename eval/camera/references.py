@@ -14,7 +14,15 @@ from clipset.cameras import Intrinsics, pinhole
 from clipset.errors import InputError, VideoError
 from clipset.posefile import Trajectory, read_pose_file
 from clipset.storage import Location
-from eval.generated import CAMERAS, GENERATED, Record, frame_lists_of, part_of, read_record
+from eval.generated import (
+    CAMERAS,
+    GENERATED,
+    VideoRecord,
+    frame_lists_of,
+    part_of,
+    planned_videos,
+    read_record,
+)
 from eval.pose_errors import Cameras
 from eval.videos import Video, find_files, find_videos, is_one_video, missing_names, pair_names
 
@@ -25,7 +33,7 @@ Readers = dict[str, Callable[[], tuple[str, Trajectory]]]
 
 
 @dataclass(frozen=True)
-class Case:
+class PosedVideo:
     """A video, with a reference camera for each of its frames."""
 
     video: Video
@@ -35,35 +43,20 @@ class Case:
     """Their numbers there."""
     camera_from_world: Cameras
     intrinsics: Intrinsics
-    """The first frame's, before any crop."""
-    intrinsics_by_frame: Intrinsics | None = None
-
-
-@dataclass(frozen=True)
-class Unreadable:
-    reason: str
-    camera_from_world: Cameras
-    """Those that the video was to follow."""
+    """Of each frame, before any crop."""
 
 
 @dataclass(frozen=True)
 class Pairing:
-    cases: dict[str, Case]
-    unreadable: dict[str, Unreadable]
-    records: dict[str, Record]
+    videos: dict[str, PosedVideo]
+    unreadable: dict[str, tuple[str, Cameras]]
+    """The reason, and the cameras that the video was to follow."""
+    records: dict[str, VideoRecord]
     """Of both kinds of video."""
-    missing: dict[str, Cameras] | None
-    """The cameras of videos that should be there. None where nothing says which should be."""
+    missing: dict[str, Cameras | None] | None
+    """Absent videos, with their cameras if known. None where nothing says which should exist."""
     unpaired: list[str]
     references_without_video: list[str]
-
-
-def check_frame_options(stride: int | None, frames: object) -> None:
-    """The two ways to say which of its reference's frames a video shows."""
-    if stride is not None and frames is not None:
-        raise InputError("--stride and --frames both say which frames a video has; give one")
-    if stride is not None and stride < 1:
-        raise InputError("--stride must be at least 1")
 
 
 def pair_with_references(
@@ -73,6 +66,10 @@ def pair_with_references(
     stride: int | None,
     frame_lists: Path | None,
 ) -> Pairing:
+    if stride is not None and frame_lists is not None:
+        raise InputError("--stride and --frames both say which frames a video has; give one")
+    if stride is not None and stride < 1:
+        raise InputError("--stride must be at least 1")
     videos = part_of(videos, GENERATED)
     reference = part_of(reference, CAMERAS) if isinstance(reference, Path) else reference
     found, readers = find_videos(videos), _find_references(reference, subset)
@@ -84,7 +81,7 @@ def pair_with_references(
     if not partners:
         raise InputError(f"no video in {videos} has the name of a reference in {reference}")
     lists, unused_lists = _find_frame_lists(videos, frame_lists, list(found), list(partners))
-    cases, reasons, shows_whole_references = {}, {}, True
+    posed_videos, reasons, shows_whole_references = {}, {}, True
     for name, partner in partners.items():
         source, trajectory = readers[partner]()
         try:
@@ -93,9 +90,9 @@ def pair_with_references(
             reasons[name] = str(error)
             continue
         path, intrinsics = trajectory.camera_from_world[frames], trajectory.intrinsics[frames]
-        cases[name] = Case(found[name], source, frames, path, intrinsics[0], intrinsics)
+        posed_videos[name] = PosedVideo(found[name], source, frames, path, intrinsics)
         shows_whole_references &= len(frames) == len(trajectory)
-    lengths = Counter(len(case.frames) for case in cases.values())
+    lengths = Counter(len(posed.frames) for posed in posed_videos.values())
 
     def cameras_asked_for(partner: str, frame_list: Path | None) -> Cameras:
         source, trajectory = readers[partner]()
@@ -104,18 +101,21 @@ def pair_with_references(
         usual = lengths.most_common(1)[0][0] if stride and lengths else None
         return trajectory.camera_from_world[::stride][:usual]
 
-    missing: dict[str, Cameras] | None = None
+    missing: dict[str, Cameras | None] | None = None
     if is_single:
         missing = {}
     elif lists:
         absent = pair_names(unused_lists, readers.keys() - partners.values())
-        missing = {name: cameras_asked_for(absent[name], unused_lists[name]) for name in absent}
+        planned = planned_videos(videos)
+        planned = list(pair_names(planned, readers)) if subset else planned
+        missing = dict.fromkeys(name for name in planned if name not in found)
+        missing |= {name: cameras_asked_for(absent[name], unused_lists[name]) for name in absent}
     elif shows_whole_references and not _is_dataset(reference, subset):
         missing = _paths_of_these_lengths(missing_names(partners, readers), readers, set(lengths))
     return Pairing(
-        cases,
+        posed_videos,
         {
-            name: Unreadable(reason, cameras_asked_for(partners[name], lists.get(name)))
+            name: (reason, cameras_asked_for(partners[name], lists.get(name)))
             for name, reason in reasons.items()
         },
         {name: read_record(found[name].path) for name in partners},
@@ -163,13 +163,13 @@ def _read_clip(clips: "ClipSet", clip_id: str) -> tuple[str, Trajectory]:
 
 def _paths_of_these_lengths(
     partners: dict[str, str], readers: Readers, lengths: set[int]
-) -> dict[str, Cameras] | None:
+) -> dict[str, Cameras | None] | None:
     """None unless all are as long as the videos, which shows that they were made for them."""
-    paths = {}
+    paths: dict[str, Cameras | None] = {}
     for name, partner in partners.items():
         with suppress(InputError):  # Other text files may lie among them.
-            paths[name] = readers[partner]()[1].camera_from_world
-            if len(paths[name]) not in lengths:
+            paths[name] = path = readers[partner]()[1].camera_from_world
+            if len(path) not in lengths:
                 return None
     return paths
 

@@ -1,6 +1,5 @@
 """Estimating the cameras of many videos on Ray: a task to prepare each, and one for each trial."""
 
-from dataclasses import dataclass
 from importlib import import_module
 from itertools import chain
 from types import ModuleType
@@ -14,7 +13,7 @@ from annotate.execution.tasks import Tasks, cluster_cpus, for_each, gather, run_
 from clipset.errors import VideoError
 from eval.camera.cache import Cache
 from eval.camera.path_errors import motionless
-from eval.camera.references import Case, centre_crop
+from eval.camera.references import PosedVideo, centre_crop
 from eval.camera.trial import Estimate, Trial
 from eval.report import progress_bar
 from eval.video.degeneracy import is_frozen
@@ -26,36 +25,29 @@ HANG_S_PER_FRAME = 30.0
 MAX_THREADS = 8
 
 
-@dataclass(frozen=True)
-class Look:
-    height: int
-    width: int
-    is_frozen: bool
-
-
 def estimate_all(
-    cases: dict[str, Case], estimator: str, seeds: list[int], cache: Cache | None
+    videos: dict[str, PosedVideo], estimator: str, seeds: list[int], cache: Cache | None
 ) -> tuple[dict[str, Estimate], int]:
     """The estimates by name, and how many of them the cache held."""
-    keys = {name: cache.key(case) for name, case in cases.items()} if cache else {}
+    keys = {name: cache.key(posed) for name, posed in videos.items()} if cache else {}
     estimates = {name: found for name, key in keys.items() if cache and (found := cache.get(key))}
     # The longest go first, so that the last cores do not wait for one of them.
-    pending = sorted(cases.keys() - estimates.keys(), key=lambda n: (-len(cases[n].frames), n))
+    pending = sorted(videos.keys() - estimates.keys(), key=lambda n: (-len(videos[n].frames), n))
     if not pending:
         return estimates, len(estimates)
 
     with ray_session(), progress_bar() as progress:
-        bar = progress.add_task("Reconstructing", total=len(cases), completed=len(estimates))
+        bar = progress.add_task("Reconstructing", total=len(videos), completed=len(estimates))
         threads = min(MAX_THREADS, max(1, cluster_cpus() // len(pending)))
 
         async def handle(name: str) -> None:
-            estimates[name], is_lasting = await _estimate(cases[name], estimator, seeds, threads)
+            estimates[name], is_lasting = await _estimate(videos[name], estimator, seeds, threads)
             if cache and is_lasting:
                 cache.put(keys[name], estimates[name])
             progress.advance(bar)
 
         run_to_end(for_each(pending, handle, window=2 * cluster_cpus()))
-    return estimates, len(cases) - len(pending)
+    return estimates, len(videos) - len(pending)
 
 
 def load_estimator(name: str) -> ModuleType:
@@ -64,10 +56,10 @@ def load_estimator(name: str) -> ModuleType:
 
 
 async def _estimate(
-    case: Case, estimator: str, seeds: list[int], threads: int
+    posed: PosedVideo, estimator: str, seeds: list[int], threads: int
 ) -> tuple[Estimate, bool]:
     """The estimate, and whether it is worth keeping: a crash may be the machine's fault."""
-    frame_count, focal_px, faults = len(case.frames), None, []
+    frame_count, focal_px, faults = len(posed.frames), None, []
     tasks = Tasks(HANG_S_PER_FRAME * frame_count)
 
     async def trial(prepared: Any, seed: int) -> Trial:
@@ -78,23 +70,23 @@ async def _estimate(
             return Trial(problem=str(error))
 
     try:
-        look = await tasks.run(look_at, case.video)
-        intrinsics = centre_crop(case.intrinsics, look.height, look.width)
-        focal_px = float(intrinsics[0, 0] * look.width)
-        if look.is_frozen:
+        height, width, frozen = await tasks.run(size_and_is_frozen, posed.video)
+        intrinsics = centre_crop(posed.intrinsics[0], height, width)
+        focal_px = float(intrinsics[0, 0] * width)
+        if frozen:
             return Estimate([Trial(motionless(frame_count), frame_count)], focal_px, True), True
-        tasks.time_limit_s *= max(1.0, look.height * look.width / BASE_PIXELS)
-        prepared = await tasks.store(prepare, estimator, case.video, intrinsics, threads)
+        tasks.time_limit_s *= max(1.0, height * width / BASE_PIXELS)
+        prepared = await tasks.store(prepare, estimator, posed.video, intrinsics, threads)
     except (TaskError, VideoError) as error:
         return Estimate([Trial(problem=str(error))], focal_px), False
     trials = await gather(trial(prepared, seed) for seed in seeds)
     return Estimate(trials, focal_px), not faults
 
 
-def look_at(video: Video) -> Look:
+def size_and_is_frozen(video: Video) -> tuple[int, int, bool]:
     frames = video.frames()
     first = next(frames)
-    return Look(first.shape[0], first.shape[1], is_frozen(chain([first], frames)))
+    return first.shape[0], first.shape[1], is_frozen(chain([first], frames))
 
 
 def prepare(estimator: str, video: Video, intrinsics: np.ndarray, threads: int) -> Any:

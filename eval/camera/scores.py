@@ -13,16 +13,16 @@ from eval.camera.path_errors import (
     path_signature,
     paths_agree,
 )
-from eval.camera.references import Case
+from eval.camera.references import PosedVideo
 from eval.camera.trial import Estimate, Trial
 from eval.failures import Row
 from eval.pose_errors import Cameras, stands_still
 from eval.statistics import summarise
 
 
-def score_video(case: Case, estimate: Estimate) -> Row:
+def score_video(posed: PosedVideo, estimate: Estimate) -> Row:
     """The mean over the trials that registered every frame; None where none did."""
-    reference = case.camera_from_world
+    reference = posed.camera_from_world
     trials = [_score_trial(trial, reference) for trial in estimate.trials]
     solved = [trial for trial in trials if "rot_err" in trial]
     scores = {key: [trial[key] for trial in solved] for key in LABELS}
@@ -31,11 +31,8 @@ def score_video(case: Case, estimate: Estimate) -> Row:
     notes += ["frozen: scored as a motionless camera"] * estimate.is_frozen
     notes += ["the reference stays in one place"] * stands_still(reference)
     return {
-        **{key: float(np.mean(values)) if solved else None for key, values in scores.items()},
-        **{
-            f"{key}_std": float(np.std(values)) if solved else None
-            for key, values in scores.items()
-        },
+        **{key: float(np.mean(each)) if solved else None for key, each in scores.items()},
+        **{f"{key}_std": float(np.std(each)) if solved else None for key, each in scores.items()},
         "failed": not solved,
         "partly_registered": any(0 < trial["registered"] < len(reference) for trial in trials),
         "poor": bool(doubts),
@@ -48,20 +45,15 @@ def score_video(case: Case, estimate: Estimate) -> Row:
         "path_signature": path_signature(reference),
         "focal_px": estimate.focal_px,
         "frames": len(reference),
-        "reference": case.source,
-        "reference_frames": case.frames,
+        "reference": posed.source,
+        "reference_frames": posed.frames,
     }
 
 
-def unscored_video(reason: str, reference: Cameras) -> Row:
+def unscored_video(reason: str, reference: Cameras | None) -> Row:
     """The row of a video that is unreadable or missing."""
-    return {
-        **dict.fromkeys(LABELS),
-        "failed": True,
-        "notes": [reason],
-        "trials": [],
-        "no_motion": _no_motion(reference),
-    }
+    row = {**dict.fromkeys(LABELS), "failed": True, "notes": [reason], "trials": []}
+    return row if reference is None else row | {"no_motion": _no_motion(reference)}
 
 
 def summarise_videos(rows: list[Row]) -> Row:
@@ -71,7 +63,7 @@ def summarise_videos(rows: list[Row]) -> Row:
         **summarise(rows, list(LABELS)),
         "videos": len(rows),
         "frame_counts": sorted({row["frames"] for row in rows if not row["failed"]}),
-        **{flag: counts[flag] for flag in ("failed", "partly_registered", "poor", "frozen")},
+        **{flag: counts[flag] for flag in ("partly_registered", "poor", "frozen")},
         "without_poor": _means([row for row in rows if not row.get("poor")]),
         "failures_as_no_motion": _means(
             [row["no_motion"] if row["failed"] else row for row in paired]

@@ -6,9 +6,8 @@ from eval.report import (
     MAX_LISTED,
     Report,
     exposure_mark,
-    print_exposure,
     print_line,
-    print_omissions,
+    print_notes,
     print_summary,
     print_table,
 )
@@ -39,7 +38,9 @@ def print_report(report: Report) -> None:
     if len(counts := report["frame_counts"]) > 1:
         print_line(f"The videos have {counts[0]} to {counts[-1]} frames: longer ones score worse.")
     print_summary(report, LABELS)
-    if missing or any(map(is_failure, report["per_video"].values())):
+    if report["cam_mc_all"] is None:
+        print_line("Every video failed or froze, so there is no mean of all.")
+    elif missing or any(map(is_failure, report["per_video"].values())):
         print_line(
             "In the mean of all, a failed, frozen or missing video scores as a motionless camera, "
             "or as the other videos' mean if that is worse."
@@ -48,8 +49,7 @@ def print_report(report: Report) -> None:
         [mark or "Other means", *LABELS.values()],
         ([label, *report[key].values()] for key, label in _OTHER_MEANS.items()),
     )
-    print_omissions(report)
-    print_exposure(report)
+    print_notes(report)
     if report["poor"] and report["settings"]["estimator"] == "glomap":
         print_line("The scores of poor reconstructions may be wrong; compare with --estimator sfm.")
 

@@ -28,9 +28,7 @@ def command_of(run: Report) -> str:
 def check_alike(first: Report, second: Report) -> None:
     commands = command_of(first), command_of(second)
     if commands[0] != commands[1]:
-        raise InputError(
-            f"only one of the two runs is of {commands[0]}, the other of {commands[1]}"
-        )
+        raise InputError("only one of the two runs is of {}, the other of {}".format(*commands))
     for which, run in ("first", first), ("second", second):
         # Its camera metrics hold enough: each reference's `no_motion`.
         if "missing" not in run and commands[0] != "eval.camera_metrics":
@@ -41,7 +39,8 @@ def check_alike(first: Report, second: Report) -> None:
     settings = first["settings"], second["settings"]
     if len({bool(each.get("skip_first")) for each in settings}) > 1:
         raise InputError("only one of the two runs has --skip-first")
-    if len({each.get("estimator") for each in settings}) > 1:
+    # On the same videos, two estimators are a second opinion.
+    if all(settings[0].get(key) != settings[1].get(key) for key in ("estimator", "videos")):
         raise InputError("the two runs have different estimators; score both with one --estimator")
     for name, row in first["per_video"].items():
         if name in second["per_video"] and (cause := _difference(row, second["per_video"][name])):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eval.failures import Row, charge_failures, failure_score, headline, is_failure, worst
+from eval.failures import Row, headline, is_failure, penalise_failures, worst
 from eval.report import Report
 from eval.statistics import mean_interval
 from eval.videos import pair_names
@@ -16,27 +16,21 @@ def pair_rows(first: Report, second: Report, keys: Sequence[str]) -> Pairs:
     """The rows of every video that both runs were to have, with `<key>_all` for these keys."""
     runs = _rows(first, second), _rows(second, first)
     for rows in runs:
-        charge_failures(list(rows.values()), keys)
+        penalise_failures(list(rows.values()), keys)
     return {name: (row, runs[1][name]) for name, row in sorted(runs[0].items()) if name in runs[1]}
 
 
 def published_difference(pairs: Pairs, key: str) -> Report | None:
     """Over the videos that have a score in both runs."""
-    scores = [[row.get(key) for row in pair] for pair in pairs.values()]
-    return _difference([each for each in scores if None not in each])
+    return _difference([[row.get(key) for row in pair] for pair in pairs.values()])
 
 
 def headline_difference(pairs: Pairs, key: str) -> Report | None:
     """A failure never beats the other run's video. Failures alone would show a false tie."""
-    scorable = [
-        pair
-        for pair in pairs.values()
-        if all(failure_score(row, key) is not None for row in pair if is_failure(row))
-    ]
-    if all(is_failure(row) for pair in scorable for row in pair):
+    if all(is_failure(row) for pair in pairs.values() for row in pair):
         return None
     scores = []
-    for pair in scorable:
+    for pair in pairs.values():
         own = [row[headline(key)] for row in pair]
         scores.append([worst(key, *own) if is_failure(row) else row[headline(key)] for row in pair])
     return _difference(scores)
@@ -58,9 +52,9 @@ def _rows(run: Report, other: Report) -> dict[str, Row]:
 
 
 def _difference(scores: Sequence[Sequence[float | None]]) -> Report | None:
-    if not scores:
+    if not (known := [pair for pair in scores if None not in pair]):
         return None
-    before, after = np.array(scores).T
+    before, after = np.array(known).T
     return {
         "first": float(before.mean()),
         "second": float(after.mean()),

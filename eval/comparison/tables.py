@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from clipset.terminal import counted
 from eval.comparison.alike import SAME_CONDITIONING
 from eval.failures import headline
-from eval.report import MAX_EXAMPLES, Report, print_line, print_table, some
+from eval.report import Report, print_line, print_table, some
 
 _RUNS = "first", "second"
 _COUNTS = {
@@ -39,7 +39,7 @@ def print_report(report: Report, labels: Mapping[str, str], names: tuple[str, st
         if left_out:
             print_line(
                 f"Left out, since only the {run} run has their targets: "
-                f"{counted(len(left_out), 'video')} ({some(left_out, MAX_EXAMPLES)})"
+                f"{counted(len(left_out), 'video')} ({some(left_out)})"
             )
     if unlike := report["unlike_conditioning"]:
         print_line(

@@ -1,7 +1,7 @@
 """What `eval.annotations` prints."""
 
 from eval.pose_errors import POSE_LABELS
-from eval.report import MAX_LISTED, Report, print_line, print_omissions, print_summary, print_table
+from eval.report import MAX_LISTED, Report, print_line, print_notes, print_summary, print_table
 
 CAMERA_LABELS = POSE_LABELS | {
     "ate_rmse": "ATE (reference units)",
@@ -56,7 +56,7 @@ def print_report(report: Report) -> None:
                 f"Clips that the annotation failed on: {failed}. They score 0 in the percentages, "
                 "shares and CLIP scores, and are left out of the errors."
             )
-    print_omissions(report)
+    print_notes(report)
 
 
 def _spread(figure: dict[str, float] | None) -> str | None:

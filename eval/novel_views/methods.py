@@ -1,4 +1,4 @@
-"""The ways to answer a problem: a 3D cache, a copy of the nearest frame, or another's frames."""
+"""The ways to draw a window: a 3D cache, a copy of the nearest frame, or another's frames."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from jaxtyping import Bool
 from torch import Tensor
 
 from clipset.errors import InputError
-from eval.novel_views.problem import Frames, Problem
+from eval.novel_views.inputs import Frames, MethodInput
 from eval.novel_views.protocol import Task
 from eval.peak_memory import peak_bytes, reset_peak_bytes
 from eval.videos import find_videos, pair_names
@@ -21,20 +21,20 @@ _MEBIBYTE = 2**20
 
 
 @dataclass(frozen=True)
-class Answer:
+class Prediction:
     frames: Frames
     """Those that are scored."""
     masks: Bool[Tensor, "frame size size"] | None = None
     costs: dict[str, float | None] = field(default_factory=dict)
 
 
-Method = Callable[[Problem], Answer]
+Method = Callable[[MethodInput], Prediction]
 
 
-def copy_nearest(problem: Problem) -> Answer:
+def copy_nearest(inputs: MethodInput) -> Prediction:
     """The baseline: for each frame, the given frame that is nearest in time."""
-    gaps = np.subtract.outer(problem.task.window.target[1:], problem.task.given)
-    return Answer(problem.given.frames[np.abs(gaps).argmin(axis=1).tolist()])
+    gaps = np.subtract.outer(inputs.task.window.target[1:], inputs.task.given)
+    return Prediction(inputs.given.frames[np.abs(gaps).argmin(axis=1).tolist()])
 
 
 class FromCache:
@@ -43,24 +43,24 @@ class FromCache:
     def __init__(self, cache: Cache) -> None:
         self._cache, self._is_warm = cache, False
 
-    def __call__(self, problem: Problem) -> Answer:
-        device = problem.given.frames.device
+    def __call__(self, inputs: MethodInput) -> Prediction:
+        device = inputs.given.frames.device
         if not self._is_warm:  # The first call compiles or loads code.
-            self._run(problem)
+            self._run(inputs)
             self._is_warm = True
         self._cache.clear()
         bytes_before = reset_peak_bytes(device)
         start, cpu_start = time.perf_counter(), time.process_time()
-        frames, masks = self._run(problem)
+        frames, masks = self._run(inputs)
         seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
         memory = None if bytes_before is None else (peak_bytes(device) - bytes_before) / _MEBIBYTE
         costs = {"seconds": seconds, "cpu_seconds": cpu_seconds, "memory_mib": memory}
-        return Answer((frames[1:] * 255).round().byte(), masks[1:], costs)
+        return Prediction((frames[1:] * 255).round().byte(), masks[1:], costs)
 
-    def _run(self, problem: Problem) -> Rendering:
-        self._cache.update(problem.given)
+    def _run(self, inputs: MethodInput) -> Rendering:
+        self._cache.update(inputs.given)
         rendering = self._cache.render(
-            problem.camera_from_world, problem.intrinsics, problem.size, problem.size
+            inputs.camera_from_world, inputs.intrinsics, inputs.size, inputs.size
         )
         if rendering.frames.is_cuda:
             torch.cuda.synchronize()
@@ -87,12 +87,12 @@ class FromFolder:
                     f"or {scored} without the first"
                 )
 
-    def __call__(self, problem: Problem) -> Answer:
-        video = self._videos[problem.task.name]
-        frames = np.stack(list(video.frames()))[1 - len(problem.task.window.target) :]
+    def __call__(self, inputs: MethodInput) -> Prediction:
+        video = self._videos[inputs.task.name]
+        frames = np.stack(list(video.frames()))[1 - len(inputs.task.window.target) :]
         _, height, width, _ = frames.shape
-        if (height, width) != (problem.size, problem.size):
+        if (height, width) != (inputs.size, inputs.size):
             raise InputError(
-                f"{video.path}: is {width}x{height}, not {problem.size}x{problem.size}; see --size"
+                f"{video.path}: is {width}x{height}, not {inputs.size}x{inputs.size}; see --size"
             )
-        return Answer(torch.from_numpy(frames).to(problem.given.frames.device))
+        return Prediction(torch.from_numpy(frames).to(inputs.given.frames.device))

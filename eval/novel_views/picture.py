@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from eval.novel_views.methods import Answer
-from eval.novel_views.problem import Frames, Problem
+from eval.novel_views.inputs import Frames, MethodInput
+from eval.novel_views.methods import Prediction
 
 _COLUMNS = 4
 _INCHES = 2.0
@@ -16,12 +16,14 @@ _DOTS_PER_INCH = 128
 _TINT, _TINT_SHARE = np.array([255, 0, 255]), 0.45
 
 
-def draw_picture(problem: Problem, real: Frames, answers: Mapping[str, Answer], path: Path) -> None:
+def draw_picture(
+    inputs: MethodInput, real: Frames, predictions: Mapping[str, Prediction], path: Path
+) -> None:
     """The top row holds the given frames; below it are the real frames and each method's."""
     shown = np.unique(np.linspace(0, len(real) - 1, _COLUMNS + 2)[1:-1].round().astype(int))
-    numbers = [problem.task.window.target[1 + each] for each in shown]
-    rows = {"Given": problem.given.frames.cpu().numpy(), "Real": real.cpu().numpy()[shown]}
-    rows |= {label: _tinted(answer)[shown] for label, answer in answers.items()}
+    numbers = [inputs.task.window.target[1 + each] for each in shown]
+    rows = {"Given": inputs.given.frames.cpu().numpy(), "Real": real.cpu().numpy()[shown]}
+    rows |= {label: _tinted(prediction)[shown] for label, prediction in predictions.items()}
     columns = max(map(len, rows.values()))
     figure = Figure((_INCHES * columns + 0.3, _INCHES * len(rows) + 0.8), layout="constrained")
     grid = figure.subplots(len(rows), columns, squeeze=False)
@@ -31,17 +33,17 @@ def draw_picture(problem: Problem, real: Frames, answers: Mapping[str, Answer], 
             axes.imshow(frame)
         for axes in row:
             axes.set(xticks=[], yticks=[], frame_on=False)
-    for row, titles in zip(grid, (problem.task.given, numbers), strict=False):
+    for row, titles in zip(grid, (inputs.task.given, numbers), strict=False):
         for axes, number in zip(row, titles, strict=False):
             axes.set_title(f"Frame {number}", fontsize="medium")
-    figure.suptitle(f"{problem.task.clip.id} (magenta: outside the mask)", parse_math=False)
+    figure.suptitle(f"{inputs.task.clip.id} (magenta: outside the mask)", parse_math=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=_DOTS_PER_INCH)
 
 
-def _tinted(answer: Answer) -> np.ndarray:
-    frames = answer.frames.cpu().numpy()
-    if answer.masks is None:
+def _tinted(prediction: Prediction) -> np.ndarray:
+    frames = prediction.frames.cpu().numpy()
+    if prediction.masks is None:
         return frames
     tinted = (frames * (1 - _TINT_SHARE) + _TINT * _TINT_SHARE).astype(np.uint8)
-    return np.where(answer.masks.cpu().numpy()[..., None], frames, tinted)
+    return np.where(prediction.masks.cpu().numpy()[..., None], frames, tinted)

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from clipset.devices import default_device, describe_device
+from eval.novel_views.inputs import load_input
 from eval.novel_views.methods import FromCache, FromFolder, Method, copy_nearest
-from eval.novel_views.problem import load_problem
 from eval.novel_views.protocol import Task
 from eval.novel_views.scores import Scores
 from eval.novel_views.tables import BASELINE, label
@@ -44,14 +44,14 @@ def score_all(
     of_first_clip = [task for task in tasks if task.clip is tasks[0].clip]
     with progress_bar() as progress:
         for task in progress.track(tasks, description="Scoring"):
-            problem, real = load_problem(task, size, device)
-            answers = {name: method(problem) for name, method in methods.items()}
-            scores.add(task, real, answers)
+            inputs, real = load_input(task, size, device)
+            predictions = {name: method(inputs) for name, method in methods.items()}
+            scores.add(task, real, predictions)
             if picture is not None and task is of_first_clip[len(of_first_clip) // 2]:
                 from eval.novel_views.picture import draw_picture
 
-                drawn = {label(name): each for name, each in answers.items() if name != BASELINE}
-                draw_picture(problem, real, drawn, picture)
+                drawn = {label(key): each for key, each in predictions.items() if key != BASELINE}
+                draw_picture(inputs, real, drawn, picture)
     return scores.report()
 
 

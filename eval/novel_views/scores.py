@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from clipset.devices import without_tensorfloat32
-from eval.novel_views.methods import Answer
-from eval.novel_views.problem import Frames
+from eval.novel_views.inputs import Frames
+from eval.novel_views.methods import Prediction
 from eval.novel_views.protocol import Task
 from eval.novel_views.tables import COLUMNS
 from eval.report import Report
@@ -22,14 +22,14 @@ Row = dict[str, float | None]
 
 class Scores:
     def __init__(self, alexnet_weights: str | Path | None, device: torch.device) -> None:
-        path = checkpoints.ALEXNET.locate(alexnet_weights)
-        self._lpips = load_lpips(path, device) if path.is_file() else None
-        self._not_computed = {} if self._lpips else {"lpips": checkpoints.ALEXNET.how_to_get(path)}
+        self._weights = checkpoints.FoundWeights()
+        path = self._weights.find("lpips", checkpoints.ALEXNET, alexnet_weights)
+        self._lpips = load_lpips(path, device) if path else None
         self._by_window: dict[str, dict[str, Row]] = {}
         self._by_clip: dict[str, list[dict[str, Row]]] = defaultdict(list)
 
-    def add(self, task: Task, real: Frames, answers: Mapping[str, Answer]) -> None:
-        rows = {method: self._score(answer, real) for method, answer in answers.items()}
+    def add(self, task: Task, real: Frames, predictions: Mapping[str, Prediction]) -> None:
+        rows = {method: self._score(prediction, real) for method, prediction in predictions.items()}
         self._by_window[task.name] = rows
         self._by_clip[task.clip.id].append(rows)
 
@@ -40,19 +40,19 @@ class Scores:
             "methods": _summaries(list(by_clip.values())),
             "clips": len(by_clip),
             "windows": len(self._by_window),
-            "not_computed": self._not_computed,
+            "not_computed": self._weights.not_computed,
             "per_clip": by_clip,
             "per_window": self._by_window,
         }
 
-    def _score(self, answer: Answer, real: Frames) -> Row:
+    def _score(self, prediction: Prediction, real: Frames) -> Row:
         """Of whole frames, masked or not. One at a time, since SSIM takes much memory."""
-        pairs = torch.stack([answer.frames, real], dim=1).permute(0, 1, 4, 2, 3)[:, :, None]
+        pairs = torch.stack([prediction.frames, real], dim=1).permute(0, 1, 4, 2, 3)[:, :, None]
         with without_tensorfloat32():
             frames = [frame_scores(ours.float(), its.float(), self._lpips) for ours, its in pairs]
         means = {key: float(np.mean([each[key] for each in frames])) for key in frames[0]}
-        share = None if answer.masks is None else float(answer.masks.float().mean())
-        return {**means, "coverage": share, **answer.costs}
+        share = None if prediction.masks is None else float(prediction.masks.float().mean())
+        return {**means, "coverage": share, **prediction.costs}
 
 
 def _summaries(groups: Sequence[Mapping[str, Row]]) -> dict[str, Report]:

@@ -2,7 +2,7 @@
 
 from clipset.terminal import counted
 from eval.novel_views.protocol import FRAMES
-from eval.report import MAX_LISTED, Report, print_line, print_omissions, print_table
+from eval.report import MAX_LISTED, Report, print_line, print_notes, print_table
 
 BASELINE = "copy"
 _NAMES = {
@@ -48,7 +48,7 @@ def print_report(report: Report) -> None:
             ),
             digits=1,
         )
-    print_omissions(report)
+    print_notes(report)
     if count := report["short_windows"]:
         print_line(f"Under {FRAMES + 1} frames, so given both ends: {counted(count, 'clip')}")
     if count := len(report["too_short"]):

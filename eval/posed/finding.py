@@ -9,16 +9,8 @@ from clipset.errors import InputError
 from clipset.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from clipset.posefile import Trajectory, read_pose_file
 from clipset.storage import Location
-from eval.camera.references import Case, Pairing, pair_with_references
-from eval.generated import (
-    CAMERAS,
-    CONDITIONING,
-    GENERATED,
-    TARGETS,
-    frame_lists_of,
-    output_holding,
-    part_of,
-)
+from eval.camera.references import Pairing, PosedVideo, pair_with_references
+from eval.generated import CAMERAS, CONDITIONING, GENERATED, frame_lists_of, part_of, root_holding
 from eval.videos import Video, find_files, is_one_video, pair_names
 
 # One to leave out, between two to fit.
@@ -29,77 +21,62 @@ SAME_CAMERA_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
-class PosedVideo:
-    case: Case
-    conditioning: Video | None = None
-    """If None, the video's first frame stands in."""
-    conditioning_cameras: Trajectory | None = None
-    """If None, the conditioning view is the first of those frames, under the first camera."""
+class ConditionedVideo:
+    posed: PosedVideo
+    conditioning: tuple[Video, Trajectory] | None = None
+    """The given views with their cameras. If None, the video's first frame stands in."""
 
 
-@dataclass(frozen=True)
-class Found:
-    videos: dict[str, PosedVideo]
-    conditioning: str
-    """Where the conditioning views come from, in words."""
-    pairing: Pairing
-
-
-def find_posed_videos(
+def find_conditioned_videos(
     videos: Path,
     reference: Location | None,
     conditioning: Path | None,
     subset: str | None,
     stride: int | None,
     frame_lists: Path | None,
-) -> Found:
+) -> tuple[dict[str, ConditionedVideo], str, Pairing]:
+    """The videos, and in words where their conditioning views come from."""
     videos = part_of(videos, GENERATED)
     if (reference := reference or frame_lists_of(videos)) is None:
-        raise InputError(
-            f"{videos}: not an output of c2v generate; give its cameras as --reference"
-        )
+        raise InputError(f"{videos}: not a folder of c2v generate; give its cameras as --reference")
     pairing = pair_with_references(videos, reference, subset, stride, frame_lists)
-    for unreadable in pairing.unreadable.values():
-        raise InputError(unreadable.reason)
-    for case in pairing.cases.values():
-        if len(case.frames) < MIN_FRAMES:
-            raise InputError(f"{case.video.path}: has under the {MIN_FRAMES} frames that it takes")
+    for reason, _ in pairing.unreadable.values():
+        raise InputError(reason)
+    for posed in pairing.videos.values():
+        if len(posed.frames) < MIN_FRAMES:
+            raise InputError(f"{posed.video.path}: has under the {MIN_FRAMES} frames that it takes")
 
-    # Only an output's own cameras are sure to share the world of its conditioning views.
-    output = None
-    if isinstance(reference, Path):
-        output = output_holding(part_of(reference, CAMERAS), CAMERAS)
-    if conditioning is None and output and (output / CONDITIONING).is_dir():
-        conditioning = output / CONDITIONING
-    if conditioning is not None:
-        is_single = conditioning.is_file() and is_one_video(videos)
-        posed, source = _with_pose_files(pairing.cases, conditioning, is_single), str(conditioning)
-    elif output and (output / TARGETS).is_dir():  # As release 0.1 wrote it.
-        posed = _with_targets(pairing.cases, output / TARGETS)
-        source = f"the first frames in {output / TARGETS}"
-    else:
-        posed = {name: PosedVideo(case) for name, case in pairing.cases.items()}
-        source = "none given, so each video's first frame"
-    return Found(posed, source, pairing)
+    # Only the cameras that `c2v generate` wrote are sure to share its conditioning views' world.
+    if conditioning is None and isinstance(reference, Path):
+        root = root_holding(part_of(reference, CAMERAS), CAMERAS)
+        conditioning = root / CONDITIONING if root and (root / CONDITIONING).is_dir() else None
+    if conditioning is None:
+        bare = {name: ConditionedVideo(posed) for name, posed in pairing.videos.items()}
+        return bare, "none given, so each video's first frame", pairing
+    is_single = conditioning.is_file() and is_one_video(videos)
+    conditioned = _with_conditioning(pairing.videos, conditioning, is_single)
+    return conditioned, str(conditioning), pairing
 
 
-def _check_world(conditioning: Path, case: Case) -> None:
+def _check_world(conditioning: Path, posed: PosedVideo) -> None:
     """`c2v generate` moves a clip's world, so its views do not suit the clip's own cameras."""
-    if (output := output_holding(conditioning, CONDITIONING)) is None:
+    if (root := root_holding(conditioning, CONDITIONING)) is None:
         return
-    name = conditioning.resolve().relative_to(output / CONDITIONING)
-    if not (path := output / CAMERAS / name).is_file():
+    name = conditioning.resolve().relative_to(root / CONDITIONING)
+    if not (path := root / CAMERAS / name).is_file():
         return
-    pairs = zip(read_pose_file(path).camera_from_world, case.camera_from_world, strict=False)
+    pairs = zip(read_pose_file(path).camera_from_world, posed.camera_from_world, strict=False)
     if not all(np.allclose(*pair, atol=SAME_CAMERA_TOLERANCE) for pair in pairs):
-        raise InputError(f"{conditioning}: goes with the cameras in {path}, not with {case.source}")
+        raise InputError(f"{conditioning}: goes with the cameras in {path}, not {posed.source}")
 
 
-def _with_pose_files(cases: dict[str, Case], root: Path, is_single: bool) -> dict[str, PosedVideo]:
+def _with_conditioning(
+    videos: dict[str, PosedVideo], root: Path, is_single: bool
+) -> dict[str, ConditionedVideo]:
     if not root.exists():
         raise InputError(f"{root}: no such file or folder")
-    files = dict.fromkeys(cases, root) if is_single else _file_of_each(cases, root, ".txt")
-    posed = {}
+    files = dict.fromkeys(videos, root) if is_single else _pose_file_of_each(videos, root)
+    conditioned = {}
     for name, path in files.items():
         images, cameras = _images_beside(path), read_pose_file(path)
         if (count := images.frame_count()) != len(cameras):
@@ -108,22 +85,17 @@ def _with_pose_files(cases: dict[str, Case], root: Path, is_single: bool) -> dic
             raise InputError(
                 f"{path}: past the limit of {MAX_CONDITIONING_VIEWS} conditioning views"
             )
-        _check_world(path, cases[name])
-        posed[name] = PosedVideo(cases[name], images, cameras)
-    return posed
+        _check_world(path, videos[name])
+        conditioned[name] = ConditionedVideo(videos[name], (images, cameras))
+    return conditioned
 
 
-def _with_targets(cases: dict[str, Case], root: Path) -> dict[str, PosedVideo]:
-    files = _file_of_each(cases, root, ".mp4")
-    return {name: PosedVideo(cases[name], Video(path)) for name, path in files.items()}
-
-
-def _file_of_each(cases: dict[str, Case], root: Path, suffix: str) -> dict[str, Path]:
-    files = find_files(root, suffix)
-    partners = pair_names(cases, files)
-    if missing := [name for name in cases if name not in partners]:
-        raise InputError(f"{root}: holds no {missing[0]}{suffix}, for its conditioning views")
-    return {name: files[partners[name]] for name in cases}
+def _pose_file_of_each(videos: dict[str, PosedVideo], root: Path) -> dict[str, Path]:
+    files = find_files(root, ".txt")
+    partners = pair_names(videos, files)
+    if missing := [name for name in videos if name not in partners]:
+        raise InputError(f"{root}: holds no {missing[0]}.txt, for its conditioning views")
+    return {name: files[partners[name]] for name in videos}
 
 
 def _images_beside(pose_file: Path) -> Video:

@@ -15,28 +15,30 @@ from clipset.pools import map_ahead
 from eval.field.fitting import fit_and_render
 from eval.field.views import Frames
 from eval.method import method_digest
-from eval.posed.finding import PosedVideo
-from eval.posed.reading import Split, read_split
+from eval.posed.finding import ConditionedVideo
+from eval.posed.reading import ViewSplit, read_split
 from eval.posed.sheets import read_renders, write_sheet
 
 SOURCES = ("eval.field", "clipset.cameras", "clipset.images")
 
 
 @dataclass(frozen=True)
-class Fit:
-    split: Split
+class FieldRenders:
+    split: ViewSplit
     renders: Frames
     """Of the conditioning views, then of the frames left out."""
 
 
 @dataclass(frozen=True)
-class Fitter:
+class FieldFitter:
     max_size: int
     seed: int
     device: torch.device
     sheets: Path | None
 
-    def fit_all(self, videos: Mapping[str, PosedVideo], workers: int) -> Iterator[Fit]:
+    def fit_all(
+        self, videos: Mapping[str, ConditionedVideo], workers: int
+    ) -> Iterator[FieldRenders]:
         """In the order given."""
         if workers == 1:
             yield from map(self.fit, videos, videos.values())
@@ -51,22 +53,22 @@ class Fitter:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def fit(self, name: str, video: PosedVideo) -> Fit:
+    def fit(self, name: str, video: ConditionedVideo) -> FieldRenders:
         split = read_split(video, self.max_size)
         if self.sheets is None:
-            return Fit(split, self._render(split))
+            return FieldRenders(split, self._render(split))
         path, key = self.sheets / f"{name}.png", self._key(split)
         views = (split.conditioning + split.video[split.left_out]).frames
         if (renders := read_renders(path, len(views), key)) is None:
             renders = self._render(split)
             write_sheet(path, views, renders, key)
-        return Fit(split, renders)
+        return FieldRenders(split, renders)
 
-    def _render(self, split: Split) -> Frames:
+    def _render(self, split: ViewSplit) -> Frames:
         views = split.conditioning, split.video[split.fitted], split.video[split.left_out]
         return np.concatenate(fit_and_render(*views, self.seed, self.device))
 
-    def _key(self, split: Split) -> str:
+    def _key(self, split: ViewSplit) -> str:
         views = split.conditioning + split.video
         settings: dict[str, object] = {
             "seed": self.seed,

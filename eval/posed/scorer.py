@@ -8,15 +8,15 @@ import torch
 
 from eval.camera.path_errors import camera_moves, path_signature
 from eval.field.views import Frames
-from eval.posed.finding import PosedVideo
-from eval.posed.fits import Fit
+from eval.posed.finding import ConditionedVideo
+from eval.posed.fits import FieldRenders
 from eval.video import checkpoints
 from eval.video.degeneracy import degeneracy, detail, has_collapsed
 from eval.video.frame_scores import Pixels, frame_scores
 from eval.video.fvd import Gaussian, frechet_distance
 
 
-class Scorer:
+class RenderScorer:
     """Holds Inception, if its weights were found, and the features of the frames so far."""
 
     def __init__(self, inception_weights: str | Path | None, device: torch.device) -> None:
@@ -27,7 +27,7 @@ class Scorer:
             self._embed = FrameEmbedder(path, device)
             self._features = Gaussian(FEATURES), Gaussian(FEATURES)
 
-    def add(self, posed: PosedVideo, fit: Fit) -> dict[str, Any]:
+    def add(self, source: ConditionedVideo, fit: FieldRenders) -> dict[str, Any]:
         """The video's row of the report."""
         split, given = fit.split, len(fit.split.conditioning)
         video, conditioning = split.video.frames, split.conditioning.frames
@@ -40,8 +40,8 @@ class Scorer:
         before, after = (
             self._scores(video[np.add(split.left_out, step)], left_out)["psnr"] for step in (-1, 1)
         )
-        cameras = posed.case.camera_from_world
-        real = None if posed.conditioning is None else conditioning
+        cameras = source.posed.camera_from_world
+        real = None if source.conditioning is None else conditioning
         return {
             "psnr": float(np.mean(scores["psnr"])),
             "ssim": float(np.mean(scores["ssim"])),

@@ -24,7 +24,7 @@ BATCH_PIXELS = 1 << 20
 
 
 @dataclass(frozen=True)
-class Scored:
+class VideoScores:
     by_frame: dict[str, list[float]]
     """Each measure's value for each frame."""
     is_flat: bool
@@ -34,7 +34,7 @@ class Scored:
     """Of the target's pixels."""
 
 
-class Scorer:
+class VideoScorer:
     """Holds the networks whose weights were found, and the features of the videos so far."""
 
     def __init__(
@@ -52,7 +52,7 @@ class Scorer:
         self._lpips = load_lpips(alexnet_path, self.device) if alexnet_path else None
         self._features = Gaussian(), Gaussian()
 
-    def add(self, generated: Video, target: Video) -> Scored:
+    def add(self, generated: Video, target: Video) -> VideoScores:
         """The two videos must have as many frames."""
         scores: dict[str, list[float]] = {}
         prepared, contrasts, digest = [], [], hashlib.sha256()
@@ -74,7 +74,7 @@ class Scorer:
                 ):
                     features.add(self._embed(torch.cat(parts)))
         is_flat = is_flat_beside(*np.median(contrasts, axis=0).tolist())
-        return Scored(scores, is_flat, list(pairs.shape[2:4]), digest.hexdigest())
+        return VideoScores(scores, is_flat, list(pairs.shape[2:4]), digest.hexdigest())
 
     def fvd(self) -> float | None:
         """Over all videos added; where it is None, `not_computed` says why."""

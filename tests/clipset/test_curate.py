@@ -23,7 +23,10 @@ NO_PAIRS = np.zeros((0, 2), int)
 def row(clip_id, hashes=None, **columns):
     rng = np.random.default_rng(list(clip_id.encode()))
     signature = rng.bytes(256) if hashes is None else hashes.tobytes()
-    return tour_row(TOUR, clip_id, signature=signature, **columns)
+    # All rows hold one video, and are to pass for different ones.
+    origin = dict.fromkeys(("input_id", "location", "stamp"), clip_id)
+    origin |= {"clip_count": 1, "digest": rng.bytes(12).hex()}
+    return tour_row(TOUR, clip_id, signature=signature, origin=origin, **columns)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from clipset.clip import Clip
 from clipset.curation.duplicates import Footage
 from clipset.curation.frames import measure_frames
 from clipset.curation.selection import curate
-from clipset.curation.signatures import sign
+from clipset.curation.signatures import make_signature
 from clipset.output import Output
 from clipset.room import Tour, render_tour
 from clipset.room.dataset import tour_row, write_rows
@@ -37,7 +37,7 @@ def cropped(frames, left, right, top, bottom):
 
 
 def signature(frames):
-    return sign(measure_frames(frames, np.zeros((len(frames), 1, 1))))
+    return make_signature(measure_frames(frames, np.zeros((len(frames), 1, 1))))
 
 
 def links(*signatures):

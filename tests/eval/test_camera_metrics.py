@@ -14,7 +14,7 @@ from clipset.video import read_video, write_video
 from eval import camera_metrics
 from eval.camera import glomap
 from eval.camera.path_errors import motionless
-from eval.camera.references import Case
+from eval.camera.references import PosedVideo
 from eval.camera.scores import score_video
 from eval.camera.trial import Estimate, Trial
 from eval.camera_metrics import evaluate_cameras
@@ -153,7 +153,7 @@ def test_the_second_opinion_is_right_about_every_realestate_clip(
 
 
 def test_straying_from_the_reference_is_no_sign_of_a_poor_reconstruction():
-    case = Case(None, "", list(range(12)), motionless(12), np.eye(3))
+    case = PosedVideo(None, "", list(range(12)), motionless(12), np.eye(3))
     trials = [Trial(random_path(1), 12), Trial(random_path(1), 12), Trial(None, 7, "7 of 12")]
     row = score_video(case, Estimate(trials))
     assert row["notes"] == ["7 of 12", "the reference stays in one place"]
@@ -176,16 +176,5 @@ def test_runs_are_compared_on_the_videos_that_both_solved():
         ["d"],
     )
     assert compared["rot_err"]["interval"] == pytest.approx([1.1 - 1.2706, 1.1 + 1.2706], abs=1e-4)
-    with pytest.raises(InputError, match="no scored video in common"):
-        compare_runs(report(a=1), report(a=None))
-
-
-def test_runs_against_other_reference_cameras_are_not_compared():
-    def report(reference):
-        case = Case(None, "", list(range(12)), reference, np.eye(3))
-        row = score_video(case, Estimate([Trial(random_path(0), 12)]))
-        return {"per_video": {"clip": row}, "settings": {}}
-
-    assert compare_runs(report(random_path(1)), report(random_path(1).round(7)))["videos"] == 1
-    with pytest.raises(InputError, match="other reference cameras"):
-        compare_runs(report(random_path(1)), report(random_path(2)))
+    with pytest.raises(InputError, match="no video in common"):
+        compare_runs(report(a=1), report(b=1))

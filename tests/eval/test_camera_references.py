@@ -40,7 +40,7 @@ def generated(tmp_path):
 
 
 def pair(videos, reference, stride=None, frames=None):
-    return pair_with_references(videos, reference, None, stride, frames).cases["clip"]
+    return pair_with_references(videos, reference, None, stride, frames).videos["clip"]
 
 
 def test_a_longer_reference_needs_a_stride_that_fits(generated, tmp_path):
@@ -63,7 +63,7 @@ def test_the_frame_list_of_generate_names_the_frames(generated, tmp_path):
         pair(generated, lists),
     ):
         assert case.camera_from_world == pytest.approx(CAMERAS[[2, 3, 9]], abs=1e-7)
-        assert case.intrinsics[0, 0] == pytest.approx(1.2)
+        assert case.intrinsics[0, 0, 0] == pytest.approx(1.2)
     with pytest.raises(InputError, match="timestamp 9000 is not in"):
         pair(generated, write_poses(tmp_path / "shorter", range(9)))
     with pytest.raises(InputError, match="lists 2 frames, and its video has 3"):
@@ -126,7 +126,7 @@ def test_frame_lists_are_found_from_anywhere_among_the_generated_videos(tmp_path
     monkeypatch.chdir(tmp_path / "generated")
     write_video("test/clip.mp4", np.zeros((3, 16, 16, 3), np.uint8), [0, 10**5, 2 * 10**5])
     for videos in (".", "test", "test/..", "test/clip.mp4"):
-        (case,) = pair_with_references(Path(videos), poses, None, None, None).cases.values()
+        (case,) = pair_with_references(Path(videos), poses, None, None, None).videos.values()
         assert case.frames == [2, 3, 9]
 
 

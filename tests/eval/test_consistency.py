@@ -16,7 +16,7 @@ from clipset.images import resize_and_crop
 from clipset.room import render_tour
 from eval import compare, consistency
 from eval.consistency import evaluate_consistency
-from eval.field.views import Views
+from eval.field.views import PosedFrames
 from eval.posed import fits, reading
 from eval.video import fid
 from eval.video_metrics import evaluate_videos
@@ -157,7 +157,7 @@ def write_generated(folder, room):
     VideoFolder(folder).add("test/a.1", request, 255 - video.frames, np.array([True, True]))
 
 
-def test_the_output_of_generate_is_read_and_that_of_release_0_1(room, fitted, tmp_path):
+def test_the_output_of_generate_is_read(room, fitted, tmp_path):
     write_generated(tmp_path, room)
     assert list(evaluate_consistency(tmp_path)["per_video"]) == ["test/a.1"]
     evaluate_consistency(tmp_path / "targets/test/a.1.mp4", tmp_path / "cameras/test/a.1.txt")
@@ -165,10 +165,6 @@ def test_the_output_of_generate_is_read_and_that_of_release_0_1(room, fitted, tm
         assert np.array_equal(conditioning.frames, room.frames[[0, 12]])
         expected = room.camera_from_world[[0, 12]]
         np.testing.assert_allclose(conditioning.camera_from_world, expected, atol=1e-6)
-
-    shutil.rmtree(tmp_path / "conditioning")
-    assert "targets" in evaluate_consistency(tmp_path)["settings"]["conditioning"]
-    assert np.abs(fitted[-1][0].frames - room.frames[:1].astype(int)).mean() < 8
 
 
 def test_conditioning_views_of_another_world_are_refused(room, fitted, tmp_path):
@@ -191,7 +187,7 @@ def test_a_cropped_conditioning_view_gets_the_intrinsics_of_its_crop(room, fitte
 def test_crops_and_long_videos_keep_their_cameras(fitted, tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "MAX_FRAMES", 5)
     tour = render_tour(7, 9, 40, 80)
-    wide = Views(tour.frames, tour.camera_from_world, tour.intrinsics)
+    wide = PosedFrames(tour.frames, tour.camera_from_world, tour.intrinsics)
     frames, intrinsics = resize_and_crop(wide.frames, wide.intrinsics, 40, 40)
     write_views(tmp_path, "a", replace(wide, frames=frames))
     write_views(tmp_path, "photo", wide[[0]])

@@ -86,8 +86,18 @@ def test_a_run_that_failed_throughout_loses_and_two_such_do_not_tie(tmp_path, ca
     report = run(compare, tmp_path / "sound.json", tmp_path / "failed.json", folder=tmp_path)
     assert report["trans_err_all"]["difference"] == 2 and report["trans_err"] is None
     assert "TransErr 0.000 2.000 2.000 -" in " ".join(capsys.readouterr().out.split())
-    with pytest.raises(SystemExit, match="each failed in both"):
-        run(compare, tmp_path / "failed.json", tmp_path / "failed.json", folder=tmp_path)
+    report = run(compare, tmp_path / "failed.json", tmp_path / "failed.json", folder=tmp_path)
+    assert report["trans_err_all"] is None and report["failed"] == {"first": 1, "second": 1}
+    assert "Every video failed in both runs" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("fate", [FAILED, FROZEN])
+def test_a_run_that_failed_throughout_has_no_camera_headline(tmp_path, capsys, fate):
+    """On this walk it would be a perfect RotErr."""
+    report = score_cameras(tmp_path, {"a": fate, "b": None})
+    assert report["rot_err_all"] is None
+    camera_metrics.print_report(report)
+    assert "RotErr 0.000" not in " ".join(capsys.readouterr().out.split())
 
 
 def test_an_unreadable_video_is_charged_for_the_frames_that_the_others_have(tmp_path):
@@ -165,8 +175,18 @@ def test_camera_results_of_release_0_2_are_compared_with_their_failures(tmp_path
             1,
         )
     assert compared["exposure_unknown"] == {"first": 2, "second": 2}
+
+
+def test_two_estimators_are_compared_on_the_same_videos_only(tmp_path):
+    glomap = score_cameras(tmp_path / "ours", {"a": solved(WALK)})
+    shutil.rmtree(tmp_path / "ours")
+    sfm, other = (
+        score_cameras(tmp_path / name, {"a": solved(TURNING_WALK)}, estimator="sfm")
+        for name in ("ours", "theirs")
+    )
+    assert compare_runs(glomap, sfm)["rot_err"]["difference"] == pytest.approx(0.6)
     with pytest.raises(InputError, match="different estimators"):
-        compare_runs(new, old(a=0) | {"settings": {"estimator": "sfm"}})
+        compare_runs(glomap, other)
 
 
 def score_videos(folder, videos, targets):

@@ -12,6 +12,7 @@ from matplotlib.text import Text
 from benchmarks.consistency import rendered_room
 from clipset.errors import InputError
 from clipset.posefile import Trajectory, write_pose_file
+from clipset.samples import Split, Window
 from clipset.video import write_video
 from eval import camera_metrics, compare, consistency, video_metrics
 from eval.camera import runner
@@ -142,6 +143,23 @@ def test_a_deleted_video_is_missing_and_other_targets_are_refused(out, room, tmp
     assert list(second["missing"]) == ["unsure"]
     key, worse = ("cam_mc_all", 1) if module is camera_metrics else ("psnr_all", -1)
     assert worse * compare.compare_runs(first, second)[key]["difference"] > 0.5
+
+
+@pytest.mark.parametrize("module", COMMANDS)
+def test_clips_that_an_interrupted_run_never_began_are_missing(out, tmp_path, module):
+    def score(videos, folder):
+        return run(module, *COMMANDS[module](videos, folder), folder=tmp_path)
+
+    cut = shutil.copytree(out, tmp_path / "cut", ignore=shutil.ignore_patterns("new.*"))
+    Split(dict.fromkeys(EXPOSED, Window(range(4), ()))).save(cut / "split.json")
+    whole, part = score(out, out), score(cut, cut)
+    assert list(part["missing"]) == ["test/new"]
+    key, worse = ("cam_mc_all", 1) if module is camera_metrics else ("psnr_all", -1)
+    assert worse * (part[key] - whole[key]) > 0.5
+    difference = compare.compare_runs(whole, part)[key]["difference"]
+    assert difference == pytest.approx(part[key] - whole[key])
+    assert list(score(cut / "generated/test", cut)["missing"]) == ["new"]
+    assert not score(cut / "generated/unsure.mp4", cut)["missing"]
 
 
 def test_videos_are_not_scored_against_another_runs_targets(out, room, tmp_path):

@@ -1,16 +1,7 @@
-"""What a score is measured with, and in, is said and never assumed."""
+"""What a score is measured in is said and never assumed."""
 
-import pytest
-
-from clipset.errors import InputError
-from eval import camera_metrics, trajectory
+from eval import trajectory
 from tests.eval.commands import run
-
-
-def test_a_pycolmap_without_glomap_is_refused_before_any_video_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(camera_metrics, "version", lambda _: "3.13.0")
-    with pytest.raises(InputError, match=r"pycolmap 3\.13\.0 lacks the GLOMAP"):
-        camera_metrics.evaluate_cameras(tmp_path / "absent", tmp_path / "absent")
 
 
 def test_a_length_is_given_in_the_references_units_and_never_as_metres(tmp_path, capsys):

@@ -131,16 +131,14 @@ def test_names_pair_by_rule_or_not_at_all():
         pair_names(["generated/x", "targets/x"], ["x"])
 
 
-def test_the_first_frame_can_be_left_out_of_the_means(tmp_path, capsys):
+def test_the_first_frame_can_be_left_out_of_the_means(tmp_path):
     targets = np.zeros((3, 32, 32, 3), np.uint8)
     write_frames(tmp_path / "ours", targets + np.uint8([0, 2, 4])[:, None, None, None])
     write_frames(tmp_path / "true", targets)
     folders = tmp_path / "ours", tmp_path / "true"
     report = run(video_metrics, *folders, "--skip-first", folder=tmp_path)
     assert report["mse"] == 10 and report["per_frame"]["mse"] == [0, 4, 16]
-    assert "--skip-first" not in capsys.readouterr().out
     whole = run(video_metrics, *folders, folder=tmp_path)
-    assert "First frames score 100 dB" in capsys.readouterr().out
     with pytest.raises(InputError, match="only one of the two runs has --skip-first"):
         compare.compare_runs(report, whole)
 

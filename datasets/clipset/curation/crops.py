@@ -9,19 +9,19 @@ from clipset.curation.hashing import are_alike, mirrored
 from clipset.curation.landmarks import PLACE_STEPS
 
 Landmarks = Shaped[np.ndarray, "*clip frame landmark"]
-Places = Float[np.ndarray, "match 2"]
+Positions = Float[np.ndarray, "match 2"]
 
 # The most that is cut from the width, and from the height, in both edges together.
 _MAX_CUT = 0.25
 _CUT_STEPS = 20
 # Between a landmark's place and where a crop puts it, as a share of the side.
 _TOLERANCE = 0.01
-# More than whole frames may, since the places of landmarks have to agree too.
+# More than whole frames may, since the positions of landmarks have to agree too.
 _MAX_DIFFERING_BITS = 14
-# So many landmarks show a crop in a frame. Fewer than `_TO_FIX` fit some crop by chance.
-_TO_SHOW, _TO_FIX = 2, 4
+# A frame counts with two inliers. Under four in the best frame fit some crop by chance.
+_MIN_INLIERS, _MIN_BEST_INLIERS = 2, 4
 # Of all that match. Under a moving camera, near and far ones do not fit the same crop.
-_MIN_FITTING = 0.7
+_MIN_INLIER_RATIO = 0.7
 _CUTS = np.array(
     [each for each in product(range(_CUT_STEPS + 1), repeat=2) if sum(each) <= _CUT_STEPS]
 ) * (_MAX_CUT / _CUT_STEPS)
@@ -33,13 +33,13 @@ def are_crops(first: Landmarks, second: Landmarks, min_share: float) -> Bool[np.
     needed = min_share * first.shape[1]
     for other in (second, _mirrored(second)):
         matches = _matches(first, other)
-        is_possible = (matches.any(axis=3).sum(axis=2) >= _TO_SHOW).sum(axis=1) >= needed
+        is_possible = (matches.any(axis=3).sum(axis=2) >= _MIN_INLIERS).sum(axis=1) >= needed
         for clip in np.flatnonzero(is_possible):
             frames, own, others = np.nonzero(matches[clip])
-            places = _places(first[clip, frames, own]), _places(other[clip, frames, others])
+            matched = _positions(first[clip, frames, own]), _positions(other[clip, frames, others])
             verdicts[clip] |= any(
                 _frames_that_fit(whole, cropped, frames) >= needed
-                for whole, cropped in (places, places[::-1])
+                for whole, cropped in (matched, matched[::-1])
             )
     return verdicts
 
@@ -57,11 +57,11 @@ def _matches(first: Landmarks, second: Landmarks) -> Bool[np.ndarray, "clip fram
     return are_alike(first["hash"], second["hash"], _MAX_DIFFERING_BITS) & (moved_x | moved_y)
 
 
-def _places(landmarks: Shaped[np.ndarray, "match"]) -> Places:
+def _positions(landmarks: Shaped[np.ndarray, "match"]) -> Positions:
     return (np.column_stack([landmarks["x"], landmarks["y"]]) + 0.5) / PLACE_STEPS
 
 
-def _frames_that_fit(whole: Places, cropped: Places, frames: Int[np.ndarray, "match"]) -> int:
+def _frames_that_fit(whole: Positions, cropped: Positions, frames: Int[np.ndarray, "match"]) -> int:
     """Under the crop that the most landmarks vote for."""
     start, end = _CUTS.T[..., None]
     fits_x, fits_y = (
@@ -71,5 +71,5 @@ def _frames_that_fit(whole: Places, cropped: Places, frames: Int[np.ndarray, "ma
     best_x, best_y = np.unravel_index(votes.argmax(), votes.shape)
     fits = fits_x[best_x] & fits_y[best_y]
     counts = np.bincount(frames[fits], minlength=1)
-    is_fixed = counts.max() >= _TO_FIX and fits.mean() >= _MIN_FITTING
-    return int((counts >= _TO_SHOW).sum()) if is_fixed else 0
+    is_sure = counts.max() >= _MIN_BEST_INLIERS and fits.mean() >= _MIN_INLIER_RATIO
+    return int((counts >= _MIN_INLIERS).sum()) if is_sure else 0

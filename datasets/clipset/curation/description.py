@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 
 from clipset.curation.frames import FrameMeasures
 from clipset.curation.motion import motion_labels, motion_scores
-from clipset.curation.signatures import sign
+from clipset.curation.signatures import make_signature
 
 
 @dataclass(frozen=True)
@@ -37,4 +37,4 @@ def describe(
         **motion_scores(camera_from_world, timestamps_us, median_depth),
     }
     labels = motion_labels(camera_from_world, intrinsics, median_depth)
-    return Description(scores, labels, sign(measures))
+    return Description(scores, labels, make_signature(measures))

@@ -22,7 +22,7 @@ _DUPLICATES_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Step:
+class Filter:
     name: str
     removed: int
     """Of the clips that the steps before it left."""
@@ -33,7 +33,7 @@ class Step:
 @dataclass(frozen=True)
 class Selection:
     total: int
-    steps: list[Step]
+    steps: list[Filter]
     duplicates: dict[str, str]
     """Each near-duplicate that meets the condition, with the clip that it repeats."""
     train: list[str]
@@ -73,7 +73,15 @@ def curate(
     seed: int = 0,
     replace: bool = False,
 ) -> Selection:
-    """Select clips and, given a `name`, save them as a subset. The options are the command's."""
+    """Choose clips by a SQL condition, drop near-duplicates, and split the rest by source video.
+
+    Given a `name`, the ids are saved as the subsets `NAME/train` and `NAME/test`. No shard changes.
+    The other arguments are the options of `c2v curate`, and the result prints as its table.
+
+    Example:
+        clipset.curate("dataset", "good", where="blur < 0.5 AND NOT still")
+        train = clipset.open("dataset", subset="good/train")
+    """
     if not 0 <= test_share <= 1:
         raise InputError(f"--test-share must be between 0 and 1, not {test_share}")
     clips = open_some_clips(output)
@@ -82,14 +90,14 @@ def curate(
     table, is_kept, steps = flat_table(clips), np.ones(len(clips), bool), []
 
     def keep(step: str, passes: np.ndarray, alone: int | None = None) -> None:
-        steps.append(Step(step, int((is_kept & ~passes).sum()), alone))
+        steps.append(Filter(step, int((is_kept & ~passes).sum()), alone))
         is_kept[~passes] = False
 
     for term, passes in [] if where is None else evaluate_terms(table, where):
         keep(term, passes, int((~passes).sum()))
         if name is not None and not is_kept.any():
             raise InputError(f"no clip is left after {term}, so nothing was saved")
-    # Over the whole output, so that no subset trains on what another one tests on.
+    # Over the whole dataset, so that no subset trains on what another one tests on.
     digests = pc.struct_field(clips.table["origin"], "digest").to_pylist()
     footage = Footage(with_landmarks(clips), list(map(video_digest, digests)))
     is_train, is_test = split(clips.table, footage.links, test_share, seed)

@@ -17,7 +17,7 @@ SIGNATURE = np.dtype(
 )
 
 
-def sign(measures: FrameMeasures) -> bytes:
+def make_signature(measures: FrameMeasures) -> bytes:
     """From the measures of a whole clip."""
     hashes = measures["hash"][evenly_spaced(len(measures), SIGNATURE_HASHES)]
     numbers, slots = np.unique(evenly_spaced(len(measures), LANDMARK_FRAMES), return_inverse=True)

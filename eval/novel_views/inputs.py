@@ -15,7 +15,7 @@ Frames = UInt8[Tensor, "frame size size 3"]
 
 
 @dataclass(frozen=True)
-class Problem:
+class MethodInput:
     """All that a method may know. The cameras are those that the depth agrees with."""
 
     task: Task
@@ -26,8 +26,8 @@ class Problem:
     intrinsics: Float[Tensor, "frame 3 3"]
 
 
-def load_problem(task: Task, size: int, device: torch.device) -> tuple[Problem, Frames]:
-    """The problem, and apart from it the real frames that are scored."""
+def load_input(task: Task, size: int, device: torch.device) -> tuple[MethodInput, Frames]:
+    """The input, and apart from it the real frames that are scored."""
     sample = load_sample(task.clip, task.window, Sampling(size=(size, size), depth=True))
     target, context = sample["target"], sample["context"]
 
@@ -40,5 +40,5 @@ def load_problem(task: Task, size: int, device: torch.device) -> tuple[Problem, 
         given(target["intrinsics"], context["intrinsics"]),
         given(target["depth"], context["depth"]),
     )
-    problem = Problem(task, size, views, target["camera_from_world"], target["intrinsics"])
-    return problem, target["frames"][1:].permute(0, 2, 3, 1).to(device)
+    inputs = MethodInput(task, size, views, target["camera_from_world"], target["intrinsics"])
+    return inputs, target["frames"][1:].permute(0, 2, 3, 1).to(device)
