@@ -31,9 +31,7 @@ class CaptionService:
         # A CPU gains little from a batch, and its clips would be saved later.
         is_batched = is_link(name) or any(slot.gpu_share for slot in slots)
         self._batch_clips = MAX_BATCH_CLIPS if is_batched else 1
-        self._batcher = Batcher(
-            self._caption, len(slots), lambda: max(self._batch_clips, tasks.batch_size())
-        )
+        self._batcher = Batcher(self._caption, len(slots), self._batch_clips)
 
     @property
     def capacity(self) -> int:

@@ -16,10 +16,10 @@ from annotate import captions
 from annotate.cluster import is_joining_cluster
 from annotate.execution import growth
 from annotate.execution.tasks import cluster_cpus
-from annotate.geometry import sfm, vggt
+from annotate.geometry.backends import WITH_GPU, WITHOUT_GPU, find_backend
 from annotate.placement import GIB, Gpu, Need, Slot, describe_need, place, place_on_cpus
 from annotate.progress import say
-from annotate.settings import Placement, Settings, refuse_mixing
+from annotate.settings import Placement, Settings, refuse_mixing, refuse_unnamed_plugin
 from clipset.errors import InputError
 from clipset.names import is_link
 from clipset.output import Output
@@ -28,6 +28,8 @@ from clipset.output import Output
 SMALL_MODEL_BYTES = 5 * GIB
 # Loading a model on the CPU takes about as long as a few clips do.
 CLIPS_PER_CPU_COPY = 4
+# A network that states no size is given this much of a GPU that it shares.
+UNKNOWN_NETWORK_BYTES = 32 * GIB
 _POLL_S = 2.0
 
 
@@ -38,15 +40,17 @@ class Slots:
 
 
 def resume(settings: Settings, saved: dict[str, Any], output: Output) -> Settings:
-    """What `auto` meant for an output that holds clips. Refuses to mix two kinds in it."""
+    """What `auto` meant for a dataset that holds clips. Refuses to mix two kinds in it."""
+    if saved:
+        refuse_unnamed_plugin(saved, settings, output)
     if settings.geometry == "auto" and (saved or settings.geometry_weights):
-        geometry: Any = "vggt" if settings.geometry_weights else saved["geometry"]
+        geometry = WITH_GPU if settings.geometry_weights else saved["geometry"]
         settings = replace(settings, geometry=geometry)
     if settings.captioner == "auto" and (saved or settings.captions):
         settings = replace(settings, captioner="none" if settings.captions else saved["captioner"])
     if not saved:
         return settings
-    if settings.geometry == "vggt" and not settings.geometry_weights:
+    if settings.geometry == saved["geometry"] and not settings.geometry_weights:
         settings = replace(settings, geometry_weights=saved["geometry_weights"])
     settings = resolve(settings)
     refuse_mixing(saved, settings, output)
@@ -58,12 +62,12 @@ def resolve(settings: Settings) -> Settings:
     geometry, captioner = settings.geometry, settings.captioner
     if "auto" in (geometry, captioner):
         geometry, captioner = _best_that_fit(settings, geometry, captioner)
-    weights = settings.geometry_weights or vggt.DEFAULT_WEIGHTS
-    overlap = (vggt if geometry == "vggt" else sfm).MIN_OVERLAP
+    backend = find_backend(geometry)
+    weights, overlap = settings.geometry_weights or backend.default_weights, backend.min_overlap
     return replace(
         settings,
         geometry=geometry,
-        geometry_weights=absolute_if_local(weights) if geometry == "vggt" else None,
+        geometry_weights=absolute_if_local(weights) if weights else None,
         captioner=absolute_if_local(captioner),
         chunk_overlap=min(max(overlap, settings.chunk_overlap or 0), settings.chunk_frames // 2),
     )
@@ -89,17 +93,22 @@ def find_job_slots(settings: Settings, has_new_clips: bool, clip_count: int) -> 
 def caption_needs(captioner: str) -> list[Need]:
     if captioner == "none":
         return []
-    size = captions.gpu_bytes_needed(captioner)
-    requires_gpu = size > SMALL_MODEL_BYTES and not _is_local(captioner)
-    return [Need(captioner, size, requires_gpu, one_cpu_copy=is_link(captioner))]
+    return [_sized_need(captioner, captions.gpu_bytes_needed(captioner), is_link(captioner))]
 
 
 def _network_needs(settings: Settings) -> list[Need]:
-    if settings.geometry != "vggt":
+    backend = find_backend(settings.geometry)
+    if not backend.load:
         return []
-    name = settings.geometry_weights or vggt.DEFAULT_WEIGHTS
-    size = vggt.gpu_bytes_needed(settings.chunk_frames)
-    return [Need(name, size, not _is_local(name), one_cpu_copy=True)]
+    name = settings.geometry_weights or backend.default_weights or settings.geometry
+    if not backend.gpu_bytes:
+        return [Need(name, UNKNOWN_NETWORK_BYTES, fits_any_gpu=True, one_cpu_copy=True)]
+    return [_sized_need(name, backend.gpu_bytes(settings.chunk_frames), one_cpu_copy=True)]
+
+
+def _sized_need(name: str, size: int, one_cpu_copy: bool) -> Need:
+    requires_gpu = size > SMALL_MODEL_BYTES and not _is_local(name)
+    return Need(name, size, requires_gpu, one_cpu_copy=one_cpu_copy)
 
 
 def _on_cpus(need: Need, clip_count: int) -> list[Slot]:
@@ -114,17 +123,17 @@ def _on_cpus(need: Need, clip_count: int) -> list[Slot]:
     ]
 
 
-def _best_that_fit(settings: Settings, geometry: Any, captioner: str) -> tuple[Any, str]:
+def _best_that_fit(settings: Settings, geometry: str, captioner: str) -> tuple[str, str]:
     """The thesis's models where the GPUs hold them, else those that need none."""
     large = (
-        "vggt" if geometry == "auto" else geometry,
+        WITH_GPU if geometry == "auto" else geometry,
         captions.NVILA_15B if captioner == "auto" else captioner,
     )
     needs = _network_needs(replace(settings, geometry=large[0])) + caption_needs(large[1])
     if settings.device != "cpu" and _will_fit(settings, [n for n in needs if n.gpu_bytes]):
         return large
     return (
-        "sfm" if geometry == "auto" else geometry,
+        WITHOUT_GPU if geometry == "auto" else geometry,
         captions.SMOLVLM if captioner == "auto" else captioner,
     )
 

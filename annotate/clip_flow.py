@@ -1,135 +1,130 @@
-"""One clip's way through the cluster. Only references pass through here, never pixels."""
+"""The order of a clip's stages, and its retries: the same on a cluster and in one process.
 
-from collections.abc import Callable
+On a cluster only references pass through here, never pixels.
+"""
+
+import asyncio
 from dataclasses import dataclass
-from importlib.metadata import version
-from typing import Any
-
-import ray
+from typing import TYPE_CHECKING, Any
 
 from annotate import stages
-from annotate.captions import public_name
-from annotate.chunking import owned_frames, split_into_chunks
-from annotate.execution.batching import Budget
-from annotate.execution.pool import ModelPool
-from annotate.execution.tasks import Stored, Tasks, gather
-from annotate.geometry import sfm
-from annotate.geometry.interface import ChunkTooLargeError, Geometry, GeometryError
+from annotate.chunking import split_into_chunks
+from annotate.execution.inline import InlineTasks, run_inline
+from annotate.geometry.interface import Backend, ChunkTooLargeError, GeometryError
 from annotate.geometry.solve import ReferenceMismatchError
-from annotate.geometry.vggt import Prepared
-from annotate.holdings import Origin
-from annotate.planning import ClipPlan
-from annotate.settings import MIN_CHUNK_FRAMES, Settings, fixed_settings
+from annotate.settings import MIN_CHUNK_FRAMES, Settings
+from annotate.stages import Assembler, Footage
 
-# A network gives the same answer twice, so its second try is on shorter chunks.
-NETWORK_CHUNK_SHARES = (1.0, 0.6)
+if TYPE_CHECKING:
+    from annotate.execution.pool import ModelPool
+    from annotate.execution.tasks import Tasks
+
+# Enough that no network waits, and few enough to fit the object store.
+DECODED_CHUNKS_PER_NETWORK = 3
 
 
 @dataclass(frozen=True)
-class StoredRow:
-    row: ray.ObjectRef
-    """Still without a caption."""
-    sample: ray.ObjectRef
-    """The frames for the captioner, if there is one."""
-
-
-def network(backend: Any, prepared: Prepared) -> Geometry:
-    return backend.predict(prepared)
+class _Attempt:
+    plan: Footage
+    assembler: Assembler
+    settings: Settings
+    number: int
+    chunk_frames: int
+    chunks: list[range]
+    has_network: bool
 
 
 class ClipFlow:
-    def __init__(self, settings: Settings, tasks: Tasks, networks: ModelPool | None) -> None:
-        self._settings, self._tasks, self._networks = settings, tasks, networks
+    def __init__(
+        self,
+        settings: Settings,
+        backend: Backend,
+        tasks: "Tasks | InlineTasks",
+        networks: "ModelPool | None" = None,
+    ) -> None:
+        self._settings, self._backend = settings, backend
+        self._tasks, self._networks = tasks, networks
         self.chunk_frames = settings.chunk_frames
         """Halved for the rest of the run when a GPU runs out of memory."""
-        # Enough decoded frames that no network waits, and few enough to fit the object store.
-        self._decoded = Budget(3 * settings.chunk_frames * (len(networks.slots) if networks else 0))
-        made_by = fixed_settings(settings) | {"captioner": public_name(settings.captioner)}
-        self._provenance = {"c2v": version("c2v")} | _without_folders(made_by)
+        copies = len(networks.slots) if networks else 0
+        self._decoded = asyncio.Semaphore(DECODED_CHUNKS_PER_NETWORK * copies)
 
-    async def row(self, plan: ClipPlan, source: dict[str, str | None], origin: Origin) -> StoredRow:
-        """The clip's row, from the first of the back end's settings that passes the checks."""
-        attempts = len(NETWORK_CHUNK_SHARES) if self._networks else sfm.ATTEMPTS
-        attempt = 0
+    async def run(self, plan: Footage, assembler: Assembler) -> Any:
+        """What `assembler` makes of the first attempt that passes the checks."""
+        settings, shares, number = self._settings, self._backend.attempts, 0
         while True:
-            share = NETWORK_CHUNK_SHARES[attempt] if self._networks else 1
-            chunk_frames = max(MIN_CHUNK_FRAMES, round(self.chunk_frames * share))
+            length = max(MIN_CHUNK_FRAMES, round(self.chunk_frames * shares[number]))
+            assert settings.chunk_overlap is not None
+            chunks = split_into_chunks(len(plan), length, min(settings.chunk_overlap, length // 2))
+            has_network = self._backend.load is not None
             try:
-                return await self._attempt(plan, source, origin, chunk_frames, attempt)
+                return await self._try(
+                    _Attempt(plan, assembler, settings, number, length, chunks, has_network)
+                )
             except ChunkTooLargeError:
-                longest = len(self._chunks(plan, chunk_frames)[0])
-                if longest <= MIN_CHUNK_FRAMES:
+                if (longest := len(chunks[0])) <= MIN_CHUNK_FRAMES:
                     raise
                 self.chunk_frames = min(self.chunk_frames, max(MIN_CHUNK_FRAMES, longest // 2))
             except GeometryError as error:
-                attempt += 1
-                is_final = isinstance(error, ReferenceMismatchError) or attempt == attempts
-                if is_final or not self._settings.self_check:
+                number += 1
+                is_final = isinstance(error, ReferenceMismatchError) or number == len(shares)
+                if is_final or not settings.self_check:
                     raise
 
-    def _chunks(self, plan: ClipPlan, chunk_frames: int) -> list[range]:
-        assert self._settings.chunk_overlap is not None
-        overlap = min(self._settings.chunk_overlap, chunk_frames // 2)
-        return split_into_chunks(len(plan), chunk_frames, overlap)
+    async def _try(self, attempt: _Attempt) -> Any:
+        tasks = self._tasks
+        pairs = await tasks.gather(self._chunk(attempt, chunk) for chunk in attempt.chunks)
+        if len(pairs) == 1:
+            return await tasks.call(2, finish, attempt, *pairs[0])
+        return await _join_chunks(tasks, attempt, pairs)
 
-    async def _attempt(
-        self,
-        plan: ClipPlan,
-        source: dict[str, str | None],
-        origin: Origin,
-        chunk_frames: int,
-        attempt: int,
-    ) -> StoredRow:
-        store, settings = self._tasks.store, self._settings
-        chunks = self._chunks(plan, chunk_frames)
-        pairs = await gather(self._chunk(plan, chunk, attempt) for chunk in chunks)
-        geometries, tracks = zip(*pairs, strict=True)
-        provenance = self._provenance | {"chunk_frames": chunk_frames, "attempt": attempt}
-        labels = stages.Labels(source, origin, provenance)
-        if len(chunks) == 1:
-            return await self._row(stages.finish, plan, *pairs[0], settings, labels)
-        solution = await store(
-            stages.solve, plan, chunks, _stored(geometries), _stored(tracks), settings
-        )
-        predicted = geometries if self._networks else [None] * len(chunks)
-        pieces = await gather(
-            store(stages.depth, plan, chunks, index, owned, solution, predicted[index], settings)
-            for index, owned in enumerate(owned_frames(chunks))
-        )
-        return await self._row(stages.assemble, plan, solution, Stored(pieces), settings, labels)
-
-    async def _row(self, stage: Callable[..., Any], *arguments: Any) -> StoredRow:
-        return StoredRow(*await self._tasks.call(2, stage, *arguments))
-
-    async def _chunk(self, plan: ClipPlan, chunk: range, attempt: int) -> list[Any]:
-        """References to the chunk's geometry and tracks, or None for what is not needed."""
-        store, settings = self._tasks.store, self._settings
-        if self._networks is None:
-            tracks = await store(stages.track, plan, chunk, attempt)
+    async def _chunk(self, attempt: _Attempt, chunk: range) -> list[Any]:
+        """The chunk's geometry and tracks, or None for what is not needed."""
+        store, settings, plan = self._tasks.store, self._settings, attempt.plan
+        track = stages.track, plan, chunk, attempt.number
+        if not attempt.has_network:
+            tracks = await store(*track)
             if settings.poses == "reference":
                 return [None, tracks]
-            return [await store(stages.estimate, plan, chunk, tracks, attempt), tracks]
+            solver = self._backend.from_tracks
+            return [
+                await store(stages.estimate, solver, plan, chunk, tracks, attempt.number),
+                tracks,
+            ]
         if not (settings.refine or settings.self_check):
             return [await self._predict(plan, chunk), None]
-        return await gather([self._predict(plan, chunk), store(stages.track, plan, chunk, attempt)])
+        return await self._tasks.gather([self._predict(plan, chunk), store(*track)])
 
-    async def _predict(self, plan: ClipPlan, chunk: range) -> ray.ObjectRef:
+    async def _predict(self, plan: Footage, chunk: range) -> Any:
         assert self._networks is not None
-        async with self._decoded.taking(lambda: len(chunk)):
-            prepared = await self._tasks.store(stages.prepare, plan, chunk)
-            (geometry,) = await self._networks.call(1, network, prepared)
+        known, keeps_poses = plan.reference, self._settings.poses == "reference"
+        intrinsics = known.intrinsics[chunk] if known else None
+        poses = known.camera_from_world[chunk] if known and keeps_poses else None
+        async with self._decoded:
+            prepared = await self._tasks.store(stages.prepare, plan, chunk, self._backend.prepare)
+            inputs = prepared, len(chunk), intrinsics, poses
+            (geometry,) = await self._networks.call(1, stages.network, *inputs)
         return geometry
 
 
-def _stored(references: tuple[Any, ...]) -> Stored | None:
-    return None if references[0] is None else Stored(references)
+def finish(attempt: _Attempt, geometry: Any, tracks: Any) -> Any:
+    """With one chunk the remaining stages follow each other, so they are one task."""
+    return run_inline(_join_chunks(InlineTasks(), attempt, [[geometry, tracks]]))
 
 
-def _without_folders(settings: dict[str, Any]) -> dict[str, Any]:
-    """Shards get published: a local model's name goes into them, its user's folders do not."""
-    return {
-        name: value.rpartition("/")[2]
-        if isinstance(value, str) and value.startswith("/")
-        else value
-        for name, value in settings.items()
-    }
+async def _join_chunks(tasks: "Tasks | InlineTasks", attempt: _Attempt, pairs: list[list]) -> Any:
+    plan, assembler, settings = attempt.plan, attempt.assembler, attempt.settings
+    geometries, tracks = (
+        None if each[0] is None else list(each) for each in zip(*pairs, strict=True)
+    )
+    solution = await tasks.store(stages.solve, plan, attempt.chunks, geometries, tracks, settings)
+    pieces = await tasks.gather(
+        tasks.store(
+            stages.depth, plan, solution, index, found if attempt.has_network else None, assembler
+        )
+        for index, (found, _) in enumerate(pairs)
+    )
+    record = {"chunk_frames": attempt.chunk_frames, "attempt": attempt.number}
+    return await tasks.call(
+        2, stages.assemble, plan, solution, pieces, assembler, settings.self_check, record
+    )

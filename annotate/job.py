@@ -11,9 +11,11 @@ from annotate import captions, choice
 from annotate.cluster import ray_session, refuse_temporary_output
 from annotate.execution.tasks import cluster_cpus
 from annotate.fingerprints import stamp
+from annotate.geometry.backends import find_backend
 from annotate.given_captions import GivenCaptions, caption_changes
 from annotate.holdings import Holdings
-from annotate.ledger import Ledger, stands
+from annotate.ledger import Ledger, is_final
+from annotate.plugins import is_plugin
 from annotate.progress import say
 from annotate.reconciling import covered_rows, displaced_rows, freed_ids, new_labels
 from annotate.runner import Runner
@@ -38,6 +40,8 @@ SAMPLED_INPUTS = 4
 def run_job(input: str | Location, output: str | Location, settings: Settings) -> Summary:
     """Annotate the clips in a file or below a folder, or resume doing so."""
     settings = with_preset(settings)
+    if is_plugin(settings.geometry):  # A mistake in it is told before anything is written.
+        find_backend(settings.geometry, bool(settings.geometry_weights))
     root, folder = locate(input), Output(locate(output).absolute())
     if isinstance(root, Path):
         root = Path(os.path.abspath(root))  # noqa: PTH100 (resolving a link would change its id)
@@ -129,13 +133,9 @@ class _Job:
 
     def _annotate(self, pending: list[Source], uncaptioned: list[str]) -> None:
         sampled = [file for each in pending[:SAMPLED_INPUTS] for file in each.files()[:2]]
-        refuse_unshared(self._output, sampled)
         settings = choice.resolve(self._settings)
-        weights = settings.geometry_weights if pending else None
-        count = len(pending) + len(uncaptioned)
-        slots = choice.find_slots(
-            settings, weights, settings.chunk_frames, settings.captioner, count
-        )
+        refuse_unshared(self._output, sampled)  # Also on nodes that joined while `auto` waited.
+        slots = choice.find_job_slots(settings, bool(pending), len(pending) + len(uncaptioned))
         captioner = captions.public_name(settings.captioner)
         say(
             f"{len(pending)} of {counted(len(self._chosen), 'input')} to do, "
@@ -145,7 +145,7 @@ class _Job:
             f"{_where(slots.captions)}."
         )
         save_settings(self._output, fixed_settings(settings) | {"captioner": captioner})
-        input_ids = {source.id for source in self._sources}
+        input_ids = {source.id for source in self._sources if source.has_poses}
         runner = Runner(
             self._root, input_ids, self._holdings, self._ledger, settings, slots, self._given
         )
@@ -172,7 +172,7 @@ class _Job:
         self._change({**moved, **covered})
 
     def _replace_changed(self) -> None:
-        displaced = displaced_rows(self._holdings, self._ledger.digests)
+        displaced = displaced_rows(self._holdings, self._chosen, self._ledger.digests)
         self._summary.replaced += len(displaced)
         self._change(dict.fromkeys(row.position for row in displaced))
         self._change(freed_ids(self._holdings, self._ledger.digests))
@@ -189,7 +189,7 @@ class _Job:
         summary, holdings, digests = self._summary, self._holdings, self._ledger.digests
         rejections = self._ledger.rejections()
         summary.rejected = Counter(each["kind"] for each in rejections)
-        summary.to_try_again = sum(not stands(each) for each in rejections)
+        summary.to_try_again = sum(not is_final(each) for each in rejections)
         summary.earlier_clips = max(0, len(holdings.clips) - summary.clips)
         summary.copies = len(digests) - len(set(digests.values()))
         summary.without_caption = holdings.clips.table["caption"].null_count

@@ -94,9 +94,14 @@ def place_on_cpus(memory: dict[str, float], model_bytes: int, wanted: int) -> li
 
 def describe_need(gpus: list[Gpu], needs: Sequence[Need]) -> str:
     """Why `place` found no room for these models."""
-    each = " and ".join(f"{n.name} needs {math.ceil(n.gpu_bytes / GIB)} GiB" for n in needs)
+
+    def amount(need: Need) -> str:
+        size = math.ceil(need.gpu_bytes / GIB)
+        return "a GPU" if need.fits_any_gpu else f"{size} GiB of GPU memory"
+
+    each = " and ".join(f"{need.name} needs {amount(need)}" for need in needs)
     total = math.ceil(sum(need.gpu_bytes for need in needs) / GIB)
     both = f", or {total} GiB on one GPU" if len(needs) > 1 else ""
     sizes = Counter(round(gpu.bytes / GIB) for gpu in gpus)
     found = ", ".join(f"{count} of {size} GiB" for size, count in sizes.items()) or "none"
-    return f"{each} of GPU memory{both}; the cluster's GPUs: {found}"
+    return f"{each}{both}; the cluster's GPUs: {found}"

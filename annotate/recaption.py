@@ -5,7 +5,7 @@ from functools import partial
 from annotate import captions, choice
 from annotate.captioning import CaptionService, Outcome
 from annotate.cluster import ray_session
-from annotate.execution.failures import TaskError, despite_losses
+from annotate.execution.failures import TaskError, retry_lost
 from annotate.execution.tasks import Tasks, cluster_cpus, for_each, run_to_end
 from annotate.geometry.interface import Frames
 from annotate.given_captions import GivenCaptions, caption_changes
@@ -67,7 +67,7 @@ async def caption_clips(
     async def handle(clip_id: str) -> None:
         nonlocal added
         try:
-            outcome = await despite_losses(partial(describe, clip_id))
+            outcome = await retry_lost(partial(describe, clip_id))
         except TaskError as error:
             outcome = captions.CaptionError(str(error))
         if isinstance(outcome, str):

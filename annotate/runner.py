@@ -13,20 +13,13 @@ from annotate.admission import Admission, Admitted
 from annotate.captioning import CaptionService
 from annotate.choice import Slots
 from annotate.clip_flow import ClipFlow
-from annotate.execution.batching import Budget
-from annotate.execution.failures import despite_losses, may_pass
+from annotate.execution.failures import is_transient, retry_lost
 from annotate.execution.pool import ModelError, ModelPool
-from annotate.execution.tasks import (
-    MAX_BATCH,
-    Tasks,
-    cluster_cpus,
-    fetch,
-    for_each,
-    gather,
-    run_to_end,
-)
+from annotate.execution.tasks import Tasks, cluster_cpus, fetch, for_each, gather, run_to_end
 from annotate.fingerprints import location
-from annotate.geometry import vggt
+from annotate.geometry.backends import find_backend
+from annotate.geometry.interface import BackendError
+from annotate.geometry.networks import Network
 from annotate.given_captions import GivenCaptions
 from annotate.holdings import Holdings, Origin
 from annotate.ledger import Ledger
@@ -35,6 +28,7 @@ from annotate.planning import Planned
 from annotate.progress import Progress, say
 from annotate.recaption import caption_clips
 from annotate.rejections import REJECTED, Rejections
+from annotate.rows import RowAssembler, provenance
 from annotate.saving import Saver
 from annotate.settings import Settings
 from annotate.summary import Summary
@@ -51,7 +45,7 @@ _CPU_POLL_S = 30.0
 def plan(sources: list[Source], settings: Settings) -> list[Planned | Exception]:
     outcomes = planning.plan_together(sources, settings)
     for source, outcome in zip(sources, outcomes, strict=True):
-        if isinstance(outcome, Exception) and may_pass(outcome) and outcome is not source.fault:
+        if isinstance(outcome, Exception) and is_transient(outcome) and outcome is not source.fault:
             raise outcome  # So that it is waited out.
     return outcomes
 
@@ -83,21 +77,22 @@ class Runner:
         self._ledger, self._settings, self._given = ledger, settings, given
         environment = storage_environment(root, before.output.root)
         self._tasks = tasks = Tasks(settings.timeout, environment=environment)
-        loader = partial(vggt.load, settings.geometry_weights or "")
-        networks = ModelPool("vggt", loader, slots.geometry, tasks, settings.gpu_wait)
+        backend = find_backend(settings.geometry)
+        loader = partial(Network, settings.geometry, backend, settings.geometry_weights)
+        networks = ModelPool(settings.geometry, loader, slots.geometry, tasks, settings.gpu_wait)
         self._captions = CaptionService(
             settings.captioner, slots.captions, tasks, settings.gpu_wait
         )
         self._pools = networks, self._captions.pool
-        self._flow = ClipFlow(settings, tasks, networks if slots.geometry else None)
+        self._flow = ClipFlow(settings, backend, tasks, networks)
+        self._provenance = provenance(settings)
         compare = partial(tasks.run, showing_the_same)
         self._admission = Admission(holdings, ledger, input_ids, compare)
         self._saver = Saver(before.output)
         self._rejections = Rejections(ledger, settings.max_bad_geometry)
-        window = 2 * cluster_cpus() + 3 * len(slots.geometry) + self._captions.capacity
+        self._window = 2 * cluster_cpus() + 3 * len(slots.geometry) + self._captions.capacity
         # Long videos have hundreds of clips each, whose tracks must not all wait in memory.
-        self._inputs_under_way, self._clips_under_way = Budget(window), Budget(window)
-        self._most_at_once = window * MAX_BATCH
+        self._clips_under_way = asyncio.Semaphore(self._window)
 
     def run(self, pending: list[Source], uncaptioned: list[str]) -> None:
         """Annotate sources, and caption clips of earlier runs."""
@@ -113,7 +108,7 @@ class Runner:
             if pending:
                 with Progress(len(pending), "inputs") as progress:
                     handle = partial(self._annotate_group, progress)
-                    await for_each(planning.by_video(pending), handle, self._most_at_once)
+                    await for_each(planning.by_video(pending), handle, self._window)
             if uncaptioned:
                 self.summary.captions_added = await caption_clips(
                     self._before, uncaptioned, self._captions, self._tasks
@@ -127,17 +122,10 @@ class Runner:
         if self._flow.chunk_frames < self._settings.chunk_frames:
             self.summary.halved_chunk_frames = self._flow.chunk_frames
 
-    def _weight(self, frame_count: int = 0) -> float:
-        """A clip's part of the window: 1, or less where short steps travel in batches."""
-        return max(1 / self._tasks.batch_size(), min(1, frame_count / self._settings.chunk_frames))
-
     async def _annotate_group(self, progress: Progress, sources: list[Source]) -> None:
         """Sources that share a video, which is then read once for all their plans."""
-        async with self._inputs_under_way.taking(self._weight):
-            planned = list(zip(sources, await self._plan(sources), strict=True))
-            await for_each(
-                planned, lambda pair: self._annotate_source(progress, *pair), self._most_at_once
-            )
+        planned = list(zip(sources, await self._plan(sources), strict=True))
+        await for_each(planned, lambda pair: self._annotate_source(progress, *pair), self._window)
 
     async def _plan(self, sources: list[Source]) -> list[Planned | Exception]:
         try:
@@ -164,27 +152,28 @@ class Runner:
             return progress.advance()
 
         async def handle(clip: Admitted) -> None:
-            async with self._clips_under_way.taking(partial(self._weight, len(clip.plan))):
+            async with self._clips_under_way:
                 await self._annotate_clip(source, clip)
             progress.advance(1 / len(admitted))
 
-        await for_each(admitted, handle, self._most_at_once)
+        await for_each(admitted, handle, self._window)
 
     async def _annotate_clip(self, source: Source, clip: Admitted) -> None:
         plan = clip.plan
         if self._ledger.is_rejected(plan.id, clip.origin):
             return
+        self._rejections.note_start(source)
         try:
-            row, caption = await despite_losses(partial(self._captioned_row, source, clip))
-        except ModelError:
+            row, caption = await retry_lost(partial(self._captioned_row, source, clip))
+        except (ModelError, BackendError):
             raise
         except REJECTED as error:
             return self._rejections.add(plan.id, source, clip.origin, error)
-        labels = {"id": clip.stored_id, "caption": caption}
+        labels = clip.labels | {"id": clip.stored_id, "caption": caption}
         # Shielded, so that a finished clip is saved even when the run is interrupted.
         saving = asyncio.to_thread(self._saver.save, row, labels, clip.is_replacement)
         sizes = await asyncio.shield(saving)
-        self._rejections.note_success(source)
+        self._rejections.note_success()
         self.summary.bytes.update(sizes)
         self.summary.clips += 1
         self.summary.frames += len(plan)
@@ -196,12 +185,13 @@ class Runner:
 
     async def _captioned_row(self, source: Source, clip: Admitted) -> tuple[pa.Buffer, str | None]:
         place = {"source": source.media_name, "split": source.split_name}
-        stored = await self._flow.row(clip.plan, place, clip.origin)
+        assembler = RowAssembler(self._settings, place, clip.origin, self._provenance)
+        row, sample = await self._flow.run(clip.plan, assembler)
         caption = self._given.for_new_clip(clip.stored_id, source) or clip.caption
         if not caption and self._settings.captioner != "none":
-            outcome = await self._captions(stored.sample)
+            outcome = await self._captions(sample)
             if isinstance(outcome, str):
                 caption = outcome
             else:
                 say(printable(f"No caption for {clip.stored_id}: {outcome}"))
-        return await fetch(stored.row), caption
+        return await fetch(row), caption

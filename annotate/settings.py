@@ -1,13 +1,17 @@
 """What an annotation run does, and the choices that it keeps for good."""
 
 import json
+import shlex
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from annotate.geometry.backends import BACKENDS, find_backend
+from annotate.plugins import is_plugin
 from clipset.errors import InputError
 from clipset.options import flag, require_at_least
 from clipset.output import Output
+from clipset.terminal import printable
 from clipset.text import read_json
 
 if TYPE_CHECKING:
@@ -18,12 +22,16 @@ MIN_CHUNK_FRAMES = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Placement:
-    """Where the models run."""
+    """Says where the models run, and how long a step may take.
+
+    Example:
+        >>> annotate.Placement(device="cpu", timeout=600)
+    """
 
     device: Literal["auto", "cpu", "gpu"] = "auto"
     """Where the models run. With auto, only large models named by a hub id insist on a GPU."""
     gpu_wait: float = 300
-    """Seconds to wait for a cluster to bring the GPUs that a model needs."""
+    """Seconds to wait for a cluster's GPUs: for a model that needs them, or for auto to choose."""
     gpu_gib: float | None = None
     """The memory to count on in each GPU, in GiB. By default each is asked."""
     timeout: float = 1800
@@ -32,12 +40,17 @@ class Placement:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Placement):
-    """How to annotate."""
+    """Says how to annotate. Each field is the option of `c2v annotate` that has its name.
 
-    geometry: Literal["auto", "vggt", "sfm"] = "auto"
-    """The back end for cameras and depth. auto is vggt where there are GPUs for it, else sfm."""
+    Example:
+        >>> annotate.Settings(geometry="sfm", captioner="none", max_size=480)
+    """
+
+    geometry: str = "auto"
+    """What finds cameras and depth: vggt, sfm, or MODULE:NAME for a network of your own. auto is
+    vggt where there are GPUs for it, else sfm."""
     geometry_weights: str | None = None
-    """A Hugging Face id or a checkpoint's path, for vggt. By default facebook/VGGT-1B."""
+    """A Hugging Face id or a checkpoint's path, for a network. vggt's is facebook/VGGT-1B."""
     captioner: str = "auto"
     """auto, none, a Hugging Face id, a model's folder, or an OpenAI-compatible server's URL."""
     captions: str | Path | None = None
@@ -83,12 +96,14 @@ class Settings(Placement):
         for name in ("max_fps", "timeout", "gpu_gib"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{flag(name)} must be above 0, not {value}")
+        if self.replace_changed and self.limit:
+            raise InputError("--replace-changed must see all of INPUT; leave out --limit")
         if self.depth_error >= 0.5:
             raise InputError(f"--depth-error is a share, such as 0.004, not {self.depth_error}")
         if self.chunk_overlap is not None and 2 * self.chunk_overlap > self.chunk_frames:
             raise InputError("--chunk-overlap must be at most half of --chunk-frames")
-        if self.geometry == "sfm" and self.geometry_weights:
-            raise InputError("--geometry sfm has no weights; leave out --geometry-weights")
+        if self.geometry != "auto" and not is_plugin(self.geometry):
+            find_backend(self.geometry, bool(self.geometry_weights))
         is_trvl = self.depth_codec == "trvl" or self.preset == "thesis"
         if is_trvl and self.depth_error != Settings.depth_error:
             raise InputError("--depth-error is for fdc; trvl has no error bound")
@@ -143,27 +158,45 @@ def read_settings(clips: "ClipSet", asked: Settings) -> dict[str, Any]:
         saved = read_json(output.settings)
     except FileNotFoundError:
         return _recorded_in(clips[-1].provenance, asked)
-    is_ours = isinstance(saved, dict) and saved.get("geometry") in ("vggt", "sfm")
+    is_ours = isinstance(saved, dict) and _names_a_backend(saved.get("geometry"))
     if not (is_ours and isinstance(saved.get("captioner"), str) and "geometry_weights" in saved):
         raise InputError(f"{output.settings}: not the settings that c2v annotate wrote; restore it")
     return saved
 
 
+def _names_a_backend(name: object) -> bool:
+    return isinstance(name, str) and (name in BACKENDS or is_plugin(name))
+
+
 def _recorded_in(provenance: dict[str, Any], asked: Settings) -> dict[str, Any]:
     """Every row has them too, but for the folders of local models."""
     names = (*FIXED, "captioner")
-    if not provenance.keys() >= set(names):  # c2v annotate did not make it.
-        return {}
+    if not (provenance.keys() >= set(names) and _names_a_backend(provenance["geometry"])):
+        return {}  # c2v annotate did not make it.
     saved = {name: provenance[name] for name in names}
-    if asked.geometry_weights and Path(asked.geometry_weights).name == saved["geometry_weights"]:
-        saved["geometry_weights"] = str(Path(asked.geometry_weights).expanduser().resolve())
-    if saved["geometry_weights"] and asked.chunk_frames > saved["chunk_frames"]:
+    weights = Path(asked.geometry_weights or "").expanduser()
+    if weights.name == saved["geometry_weights"] and weights.exists():
+        saved["geometry_weights"] = str(weights.resolve())
+    may_be_network = is_plugin(saved["geometry"]) or find_backend(saved["geometry"]).load
+    if may_be_network and asked.chunk_frames > saved["chunk_frames"]:
         del saved["chunk_frames"]  # A network's chunks are shortened where it needs that.
     return saved
 
 
 def save_settings(output: Output, saved: dict[str, Any]) -> None:
     output.write(output.settings, json.dumps(saved, indent=2) + "\n")
+
+
+def refuse_unnamed_plugin(saved: dict[str, Any], settings: Settings, output: Output) -> None:
+    """A dataset may come from anyone, so only its user says what code and weights are loaded."""
+    lacks_weights = saved["geometry_weights"] and not settings.geometry_weights
+    if is_plugin(saved["geometry"]) and (settings.geometry == "auto" or lacks_weights):
+        names = [name for name in ("geometry", "geometry_weights") if saved[name]]
+        typed = " ".join(f"{flag(name)} {shlex.quote(str(saved[name]))}" for name in names)
+        raise InputError(
+            f"{output.root} was annotated by a back end that is not part of c2v, which is loaded "
+            f"only if you name it. If you trust it, resume with {printable(typed)}"
+        )
 
 
 def refuse_mixing(saved: dict[str, Any], settings: Settings, output: Output) -> None:

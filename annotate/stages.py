@@ -1,80 +1,78 @@
-"""The steps from a clip's plan to its row, as plain functions.
+"""The steps from a clip's frames to its cameras and depth, as plain functions.
 
 Each decodes the frames that it needs again: that costs less than keeping a long clip's in memory.
 """
 
-import io
-import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
-import pyarrow as pa
 
-import fdcomp
-from annotate.captions import sample_frames
-from annotate.execution import watchdog
+from annotate.chunking import owned_frames
 from annotate.execution.timing import stage
-from annotate.geometry import sfm, vggt
 from annotate.geometry.align_depth import align_depth
-from annotate.geometry.depth_checks import check_depth, depth_flags, depth_scores
-from annotate.geometry.interface import Anchors, Frames, Geometry
+from annotate.geometry.depth_checks import check_depth, depth_scores
+from annotate.geometry.interface import Anchors, DepthMaps, Frames, Geometry
+from annotate.geometry.networks import Network
 from annotate.geometry.solve import ChunkSolution, Solution, solve_clip
 from annotate.geometry.stereo import dense_depth
 from annotate.geometry.tracks import Tracks, track_frames
-from annotate.holdings import Origin
-from annotate.planning import ClipPlan
 from annotate.settings import Settings
-from clipset import clip_video
-from clipset.curation.description import describe
-from clipset.curation.frames import FrameMeasures, measure_frames
-from clipset.schema import make_row
+from clipset.posefile import Trajectory
+
+
+class Footage(Protocol):
+    """A clip's plan, or frames in memory."""
+
+    @property
+    def reference(self) -> Trajectory | None: ...
+    def __len__(self) -> int: ...
+    def decode(self, frames: Iterable[int]) -> Frames: ...
+
+
+class Assembler(Protocol):
+    """What becomes of a clip: each chunk's part is packed where it was made, and all are joined."""
+
+    def pack(self, frames: Frames, depth: DepthMaps, confidence: DepthMaps) -> Any: ...
+    def join(
+        self, plan: Any, solution: Solution, pieces: list, scores: dict, attempt: dict
+    ) -> Any: ...
 
 
 @dataclass(frozen=True)
 class Piece:
-    """The frames that one chunk gives to its clip, compressed."""
+    """The frames that one chunk gives to its clip."""
 
     frame_count: int
-    size: tuple[int, int]
-    video: bytes
-    depth: bytes
-    confidence: bytes
     scores: dict[str, float]
     has_parallax: bool
-    measures: FrameMeasures
+    packed: Any
 
 
-@dataclass(frozen=True)
-class Labels:
-    """What a row says of where it came from."""
-
-    source: dict[str, str | None]
-    origin: Origin
-    provenance: dict[str, Any]
-
-
-RowAndSample = tuple[pa.Buffer, Frames | None]
-"""A row without its caption, as Arrow's bytes, and the frames for any captioner."""
-
-
-def track(plan: ClipPlan, chunk: range, attempt: int) -> Tracks:
+def track(plan: Footage, chunk: range, attempt: int) -> Tracks:
     return track_frames(_decode(plan, chunk), attempt)
 
 
-def estimate(plan: ClipPlan, chunk: range, tracks: Tracks, attempt: int) -> Geometry:
-    """The sfm back end's cameras. Of the reference it sees the intrinsics only."""
+def estimate(
+    from_tracks: Callable[..., Geometry], plan: Footage, chunk: range, tracks: Tracks, attempt: int
+) -> Geometry:
+    """Of the reference it sees the intrinsics only."""
     intrinsics = None if plan.reference is None else plan.reference.intrinsics[chunk]
-    return sfm.estimate_cameras(tracks, intrinsics, attempt)
+    return from_tracks(tracks, intrinsics, attempt)
 
 
-def prepare(plan: ClipPlan, chunk: range) -> vggt.Prepared:
-    return vggt.prepare(_decode(plan, chunk))
+def prepare(plan: Footage, chunk: range, transform: Callable[[Frames], Any] | None) -> Any:
+    frames = _decode(plan, chunk)
+    return transform(frames) if transform else frames
+
+
+def network(model: Network, *arguments: Any) -> Geometry:
+    return model.predict(*arguments)
 
 
 def solve(
-    plan: ClipPlan,
+    plan: Footage,
     chunks: list[range],
     geometries: Sequence[Geometry] | None,
     tracks: Sequence[Tracks] | None,
@@ -92,16 +90,11 @@ def solve(
 
 
 def depth(
-    plan: ClipPlan,
-    chunks: list[range],
-    index: int,
-    owned: range,
-    solution: Solution,
-    predicted: Geometry | None,
-    settings: Settings,
+    plan: Footage, solution: Solution, index: int, predicted: Geometry | None, assembler: Assembler
 ) -> Piece:
     """Depth under the final cameras: a network's `predicted` depth aligned, or else stereo."""
-    chunk, cameras = chunks[index], solution.for_chunk(index)
+    chunk, owned = solution.chunks[index], owned_frames(solution.chunks)[index]
+    cameras = solution.for_chunk(index)
     wanted = range(owned.start - chunk.start, owned.stop - chunk.start)
     if predicted is None:
         assert cameras.anchors is not None
@@ -113,85 +106,26 @@ def depth(
     else:
         frames, maps = cameras.undistort(_decode(plan, owned)), _aligned(predicted, cameras, wanted)
     scores = depth_scores(*maps, cameras.camera_from_world[wanted], cameras.intrinsics[wanted])
-    with stage("encode video"):
-        video = clip_video.encode_piece(frames)
-    # TRVL runs through a whole clip, so its pieces travel exact and `assemble` codes them.
-    error = settings.depth_error if settings.depth_codec == "fdc" else None
-    with stage("encode depth"):
-        depth_blob, confidence_blob = (fdcomp.dumps(each, max_rel_error=error) for each in maps)
-    size = frames.shape[1], frames.shape[2]
-    blobs, measures = (video, depth_blob, confidence_blob), measure_frames(frames, maps[0])
-    return Piece(len(owned), size, *blobs, scores, cameras.has_parallax, measures)
+    return Piece(len(owned), scores, cameras.has_parallax, assembler.pack(frames, *maps))
 
 
 def assemble(
-    plan: ClipPlan,
+    plan: Footage,
     solution: Solution,
     pieces: Sequence[Piece],
-    settings: Settings,
-    labels: Labels,
-) -> RowAndSample:
+    assembler: Assembler,
+    self_check: bool,
+    attempt: dict[str, int],
+) -> Any:
     """Raises GeometryError if the clip's depth is bad."""
-    pieces, reference = list(pieces), plan.reference
-    scores = _mean_scores(pieces)
-    if settings.self_check and solution.has_parallax:
+    pieces = list(pieces)
+    if self_check and solution.has_parallax:
         check_depth(_mean_scores([piece for piece in pieces if piece.has_parallax]))
-    measures = np.concatenate([piece.measures for piece in pieces])
-    look = describe(measures, solution.camera_from_world, solution.intrinsics, plan.timestamps_us)
-    video = clip_video.join_pieces((piece.video for piece in pieces), plan.timestamps_us)
-    row = make_row(
-        id=plan.id,
-        caption=None,
-        **labels.source,
-        source_url=(reference.source or None) if reference else None,
-        frame_count=len(plan),
-        height=pieces[0].size[0],
-        width=pieces[0].size[1],
-        scale_source=solution.scale_source,
-        depth_cameras="reference" if settings.poses == "reference" else "estimated",
-        scores=solution.scores | scores | look.scores,
-        flags=[*solution.flags, *depth_flags(scores)],
-        motion=look.motion,
-        signature=look.signature,
-        origin=asdict(labels.origin),
-        timestamps_us=plan.timestamps_us,
-        source_frames=plan.source_frames,
-        camera_from_world=solution.camera_from_world,
-        intrinsics=solution.intrinsics,
-        reference_camera_from_world=reference.camera_from_world if reference else None,
-        reference_intrinsics=reference.intrinsics if reference else None,
-        provenance=json.dumps(labels.provenance),
-        video=video,
-        depth=_join_maps([piece.depth for piece in pieces], settings),
-        confidence=_join_maps([piece.confidence for piece in pieces], settings),
-    )
-    packed = row.to_batches()[0].serialize()  # Ray would take a table apart column by column.
-    if settings.captioner == "none":
-        return packed, None
-    with stage("sample"):
-        return packed, clip_video.decode_frames(video, sample_frames(len(plan)))
+    packed = [piece.packed for piece in pieces]
+    return assembler.join(plan, solution, packed, _mean_scores(pieces), attempt)
 
 
-def finish(
-    plan: ClipPlan,
-    geometry: Geometry | None,
-    tracks: Tracks | None,
-    settings: Settings,
-    labels: Labels,
-) -> RowAndSample:
-    """`solve`, `depth` and `assemble` in one, for a clip of one chunk: they follow each other."""
-    chunk = range(len(plan))
-    with stage("solve"):
-        geometries = None if geometry is None else [geometry]
-        solution = solve(plan, [chunk], geometries, None if tracks is None else [tracks], settings)
-    watchdog.restart()
-    with stage("depth"):
-        predicted = geometry if settings.geometry == "vggt" else None
-        piece = depth(plan, [chunk], 0, chunk, solution, predicted, settings)
-    return assemble(plan, solution, [piece], settings, labels)
-
-
-def _decode(plan: ClipPlan, chunk: range) -> Frames:
+def _decode(plan: Footage, chunk: range) -> Frames:
     with stage("decode"):
         return plan.decode(chunk)
 
@@ -217,14 +151,3 @@ def _mean_scores(pieces: list[Piece]) -> dict[str, float]:
         name: float(np.average([piece.scores[name] for piece in pieces], weights=weights))
         for name in pieces[0].scores
     }
-
-
-def _join_maps(blobs: list[bytes], settings: Settings) -> bytes:
-    if settings.depth_codec == "fdc":
-        return fdcomp.concatenate(blobs)
-    file = io.BytesIO()
-    with stage("encode depth"), fdcomp.Writer(file, "trvl") as writer:
-        for blob in blobs:
-            # TRVL holds float16, where anything greater would become infinite.
-            writer.extend(fdcomp.loads(blob).clip(max=np.finfo(np.float16).max))
-    return file.getvalue()

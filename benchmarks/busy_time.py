@@ -3,14 +3,13 @@
 python -m benchmarks.busy_time
 """
 
+import pickle
 import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
@@ -28,12 +27,12 @@ FRAMES = 100
 
 
 class StandIn:
-    """Answers with the truth after a fixed time, and logs when it worked."""
+    """Answers with the truth after a fixed time, and logs when it worked. Those are its weights."""
 
-    def __init__(self, truth: Geometry, seconds: float, log: Path, _weights: str) -> None:
-        self._truth, self._seconds, self._log = truth, seconds, log
+    def __init__(self, weights: str) -> None:
+        self._truth, self._seconds, self._log = pickle.loads(Path(weights).read_bytes())
 
-    def predict(self, _prepared: vggt.Prepared) -> Geometry:
+    def __call__(self, prepared: vggt.Prepared, intrinsics: object) -> Geometry:
         started = time.monotonic()
         time.sleep(self._seconds)
         with self._log.open("a") as log:
@@ -41,12 +40,17 @@ class StandIn:
         return self._truth
 
 
+BACKEND = replace(vggt.BACKEND, load=StandIn)
+
+
 def main(clips: int = 12, chunk_seconds: float = 4.5) -> None:
     """The default time for 100 frames is half of what the thesis reports on an A100."""
     tour = render_tour(0, FRAMES, 360, 640)
     depth = np.stack([resize(each, 294, 518, nearest=True) for each in tour.depth])
     truth = Geometry(tour.camera_from_world, tour.intrinsics, depth, 1 + 10 / depth)
-    default = annotate.Settings(geometry="vggt", captioner="none", gpu_gib=80)
+    default = annotate.Settings(
+        geometry="benchmarks.busy_time:BACKEND", captioner="none", gpu_gib=80
+    )
     print_header("Settings", "Actor busy", "CPU seconds a chunk", "Cores that keep a GPU busy")
     with tempfile.TemporaryDirectory() as name, ray_session(num_gpus=1):
         folder = Path(name)
@@ -59,9 +63,12 @@ def main(clips: int = 12, chunk_seconds: float = 4.5) -> None:
             "default": default,
         }.items():
             log = folder / f"{settings.preset}.log"
-            stand_in = partial(StandIn, truth, chunk_seconds, log)
-            with patch.object(vggt, "load", stand_in), redirect_stdout(sys.stderr):
-                summary = annotate.run(folder / "input", folder / str(settings.preset), settings)
+            weights, dataset = log.with_suffix(".pickle"), log.with_suffix("")
+            weights.write_bytes(pickle.dumps((truth, chunk_seconds, log)))
+            with redirect_stdout(sys.stderr):
+                summary = annotate.run(
+                    folder / "input", dataset, replace(settings, geometry_weights=str(weights))
+                )
             starts, ends = np.loadtxt(log).T
             busy = (ends - starts).sum() / (ends[-1] - starts[0])
             seconds = summary.stage_seconds

@@ -5,10 +5,11 @@ python -m benchmarks.stand_ins INPUT OUTPUT    # `c2v annotate` with the stand-i
 
 import hashlib
 import io
+import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -28,27 +29,36 @@ from clipset.video import write_video
 
 # A stand-in's cameras fit no footage, so nothing can be refined or checked against it.
 SETTINGS = annotate.Settings(
-    geometry="vggt", captioner=captions.SMOLVLM, device="cpu", refine=False, self_check=False
+    geometry="benchmarks.stand_ins:BACKEND",
+    captioner=captions.SMOLVLM,
+    device="cpu",
+    refine=False,
+    self_check=False,
 )
 HEIGHT, WIDTH = 18, 32
 _INTERVAL_US = 33_333
 # Encoding a video takes longer than writing two files, so clips share these many.
 _FOOTAGES = 64
 _DEPTH_SIZE = (9, 16)
+# Not a setting, since runs at different paces must write the same rows.
+_PACE_VARIABLE = "STAND_IN_SECONDS"
 
 
 @dataclass(frozen=True)
 class Network:
     """Slides along a wall, whose depth follows the pixels: so a mix-up of clips would show."""
 
-    seconds: float = 0.0
+    seconds: float = field(default_factory=lambda: float(os.environ.get(_PACE_VARIABLE, 0)))
 
-    def predict(self, prepared: vggt.Prepared) -> Geometry:
+    def __call__(self, prepared: vggt.Prepared, intrinsics: object = None) -> Geometry:
         time.sleep(self.seconds)
         count, (height, width) = len(prepared), prepared.frames.shape[1:3]
         rows, columns = (max(1, height // _DEPTH_SIZE[0]), width // _DEPTH_SIZE[1])
         depth = 3 + prepared.frames[:, ::rows, ::columns, 0] / np.float32(2550)
         return Geometry(_sliding(count), pinhole(np.ones(count), 2.0), depth, np.ones_like(depth))
+
+
+BACKEND = annotate.Backend(Network, prepare=vggt.prepare, gpu_bytes=vggt.gpu_bytes_needed)
 
 
 @dataclass(frozen=True)
@@ -65,14 +75,9 @@ class Captioner:
         return texts
 
 
-@contextmanager
-def stand_ins(network: object = Network(), captioner: Callable = Captioner()) -> Iterator[None]:
-    """Within it, a run with `SETTINGS` loads these in place of VGGT and the captioner."""
-    with (
-        patch.object(vggt, "load", lambda _weights: network),
-        patch.object(captions, "load_captioner", lambda _name: captioner),
-    ):
-        yield
+def stand_in_captioner(log: Path | None = None) -> AbstractContextManager:
+    """Within it, a run loads a `Captioner` in place of any model."""
+    return patch.object(captions, "load_captioner", lambda _name: Captioner(log))
 
 
 def write_clips(folder: Path, numbers: range, frames: int = 2, footages: int = _FOOTAGES) -> None:
@@ -124,10 +129,8 @@ def main(
         log: A file to which each finished clip's time and caption are added.
     """
     writer = partial(shards.ShardWriter, max_age_s=shard_seconds)
-    with (
-        stand_ins(Network(network_seconds), Captioner(log)),
-        patch("annotate.saving.ShardWriter", writer),
-    ):
+    os.environ[_PACE_VARIABLE] = str(network_seconds)
+    with stand_in_captioner(log), patch("annotate.saving.ShardWriter", writer):
         print(annotate.run(input, output, replace(SETTINGS, redo_damaged=redo_damaged)))
 
 

@@ -164,7 +164,7 @@ def _measure(name: str, checkpoint: Path, clip: Frames) -> tuple[float, int]:
     if name == "ours":
         backend, prepared = ours.load(checkpoint, _name(TIMED_DTYPE)), ours.prepare(clip)
         backend(warm_up)
-        seconds = best_seconds(lambda: backend.predict(prepared), 3 if ON_GPU else 1)
+        seconds = best_seconds(lambda: backend(prepared), 3 if ON_GPU else 1)
     else:
         official = Official(checkpoint)
         images = official.prepare(clip)

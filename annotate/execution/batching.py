@@ -1,9 +1,8 @@
-"""Letting calls that wait together go together, and bounding how much is under way."""
+"""Letting calls that wait together go together."""
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from annotate.execution.failures import TaskError
@@ -15,10 +14,7 @@ class Batcher(Generic[Item]):
     """Runs up to `lanes` batches at a time. No item waits for a batch to fill."""
 
     def __init__(
-        self,
-        run: Callable[[list[Item]], Awaitable[Sequence[Any]]],
-        lanes: int,
-        size: Callable[[], int],
+        self, run: Callable[[list[Item]], Awaitable[Sequence[Any]]], lanes: int, size: int
     ) -> None:
         """`run` gives each item's outcome, which is raised to its caller if it is an error."""
         self._run, self._lanes, self._size = run, lanes, size
@@ -38,7 +34,7 @@ class Batcher(Generic[Item]):
     async def _work(self) -> None:
         try:
             while self._waiting:
-                count = min(self._size(), len(self._waiting))
+                count = min(self._size, len(self._waiting))
                 await self._answer([self._waiting.popleft() for _ in range(count)])
         finally:
             self._working.discard(asyncio.current_task())  # type: ignore[arg-type]
@@ -57,26 +53,3 @@ class Batcher(Generic[Item]):
         for (_, answer), outcome in answers:
             if not answer.cancelled():
                 answer.set_result(outcome)
-
-
-class Budget:
-    """A semaphore whose holders take different amounts. They come in order."""
-
-    def __init__(self, total: float) -> None:
-        self._left = total
-        self._turn, self._returned = asyncio.Lock(), asyncio.Event()
-
-    @asynccontextmanager
-    async def taking(self, amount: Callable[[], float]) -> AsyncIterator[None]:
-        """The `amount` is asked for when its turn has come. The last to enter may overdraw."""
-        async with self._turn:
-            while self._left <= 0:
-                self._returned.clear()
-                await self._returned.wait()
-            taken = amount()
-            self._left -= taken
-        try:
-            yield
-        finally:
-            self._left += taken
-            self._returned.set()

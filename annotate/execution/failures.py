@@ -1,7 +1,7 @@
 """How a step fails, whose fault that is, and when it is tried again."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 from ray import exceptions
@@ -42,7 +42,7 @@ class LostError(TaskError):
 
 
 # Waiting does not mend these.
-_STEADY = (SetupError, FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
+_LASTING = (SetupError, FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
 
 
 def explain(name: str, failure: exceptions.RayError) -> TaskError:
@@ -64,33 +64,35 @@ def explain(name: str, failure: exceptions.RayError) -> TaskError:
     return MachineError(f"{name} was failed by its node ({type(cause).__name__})")
 
 
-def may_pass(error: object) -> bool:
+def is_transient(error: object) -> bool:
     """Whether it is a fault of the machines or the storage that waiting may mend."""
     is_machines = isinstance(error, MachineError | StorageError | OSError)
-    return is_machines and not isinstance(error, _STEADY)
+    return is_machines and not isinstance(error, _LASTING)
 
 
-async def persistently(step: Callable[[], Awaitable[Result]]) -> Result:
+async def retry_faults(step: Callable[[], Awaitable[Result]]) -> Result:
     """Run a step again after a crash, and for as long as a machine's fault may take to pass."""
-    crashes, pauses = 0, iter(PAUSES_S)
+    crashes = (lambda error: isinstance(error, CrashError)), [0] * (CRASH_ATTEMPTS - 1)
+    return await _retry(step, crashes, (is_transient, PAUSES_S))
+
+
+async def retry_lost(steps: Callable[[], Awaitable[Result]]) -> Result:
+    """Run a series of steps from the first again, if a result that they pass on is lost."""
+    losses = (lambda error: isinstance(error, LostError)), [0] * (LOSS_ATTEMPTS - 1)
+    return await _retry(steps, losses)
+
+
+async def _retry(
+    step: Callable[[], Awaitable[Result]],
+    *rules: tuple[Callable[[Exception], bool], Iterable[float]],
+) -> Result:
+    """Each rule says which errors it is for, and how many seconds to pause before each retry."""
+    left = [(applies, iter(pauses)) for applies, pauses in rules]
     while True:
         try:
             return await step()
-        except CrashError:
-            crashes += 1
-            if crashes == CRASH_ATTEMPTS:
-                raise
         except Exception as error:
-            if not may_pass(error) or (pause_s := next(pauses, None)) is None:
+            pauses = next((pauses for applies, pauses in left if applies(error)), iter(()))
+            if (pause_s := next(pauses, None)) is None:
                 raise
-            await asyncio.sleep(pause_s)
-
-
-async def despite_losses(steps: Callable[[], Awaitable[Result]]) -> Result:
-    """Run a series of steps from the first again, if a result that they pass on is lost."""
-    for _ in range(LOSS_ATTEMPTS - 1):
-        try:
-            return await steps()
-        except LostError:
-            continue
-    return await steps()
+        await asyncio.sleep(pause_s)

@@ -1,14 +1,12 @@
 """The worker's side of a step: it is timed, ended if it hangs, and reports its errors."""
 
 import os
-import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import ray
 from ray.exceptions import RayError
 
 from annotate.execution import timing, watchdog
@@ -17,14 +15,11 @@ from annotate.geometry.interface import ChunkTooLargeError, GeometryError
 from clipset.errors import InputError, StorageError
 
 Outcome = tuple[Exception | None, Any]
-Status = tuple[dict[str, float], float, list[Outcome]]
-"""Seconds by stage, the seconds of the longest call, and each call's error and direct result."""
+"""An error or a result."""
 
 
 @dataclass(frozen=True)
-class Terms:
-    """How a step runs."""
-
+class StepOptions:
     name: str
     time_limit_s: float
     threads: int = 1
@@ -34,50 +29,24 @@ class Terms:
     """Keys travel here: Ray would show a runtime environment in its dashboard and its logs."""
 
 
-@dataclass(frozen=True)
-class _Fetched:
-    """Stands for an argument that Ray fetches before the worker starts."""
-
-    number: int
-
-
-def packed(calls: Sequence[tuple]) -> tuple[Any, ...]:
-    """The last arguments of `guarded`. Ray fetches only references that are not nested."""
-    references: list[ray.ObjectRef] = []
-
-    def lifted(argument: Any) -> Any:
-        if not isinstance(argument, ray.ObjectRef):
-            return argument
-        references.append(argument)
-        return _Fetched(len(references) - 1)
-
-    return [tuple(map(lifted, arguments)) for arguments in calls], *references
-
-
-def guarded(terms: Terms, function: Callable[..., Any], calls: list[tuple], *fetched: Any) -> Any:
-    """Call `function` with each tuple of arguments: the `Status`, then any results to store."""
+def guarded(options: StepOptions, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `function`. Gives the seconds by stage with its `Outcome`, then any results to store."""
     import cv2
 
-    cv2.setNumThreads(terms.threads)
-    os.environ.update(terms.environment)
-    stored: list[Any] = []
-    outcomes, longest_s = [], 0.0
-    for call in calls:
-        arguments = [fetched[each.number] if isinstance(each, _Fetched) else each for each in call]
-        started = time.perf_counter()
-        error, result = _outcome(terms, function, arguments)
-        longest_s = max(longest_s, time.perf_counter() - started)
-        outcomes.append((error, None if terms.stored else result))
-        stored += result if terms.stored > 1 and not error else [result] * terms.stored
-    status: Status = timing.collect(), longest_s, outcomes
-    return (status, *stored) if stored else status
+    cv2.setNumThreads(options.threads)
+    os.environ.update(options.environment)
+    error, result = _outcome(options, function, arguments)
+    if not options.stored:
+        return timing.collect(), error, result
+    stored = result if options.stored > 1 and not error else [result] * options.stored
+    return (timing.collect(), error, None), *stored
 
 
-def _outcome(terms: Terms, function: Callable[..., Any], arguments: list[Any]) -> Outcome:
-    name = terms.name
+def _outcome(options: StepOptions, function: Callable[..., Any], arguments: tuple) -> Outcome:
+    name = options.name
     error: Exception
     try:
-        with watchdog.watching(terms.time_limit_s), timing.stage(name):
+        with watchdog.watching(options.time_limit_s), timing.stage(name):
             return None, function(*arguments)
     except RayError as failure:
         error = explain(name, failure)

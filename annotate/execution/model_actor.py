@@ -3,7 +3,6 @@
 import asyncio
 import sys
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import ray
@@ -11,7 +10,7 @@ from ray.exceptions import ActorUnavailableError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from annotate.execution.failures import CrashError, HangError, MachineError, explain
-from annotate.execution.guard import Terms, guarded, packed
+from annotate.execution.guard import StepOptions, guarded
 from annotate.execution.tasks import Tasks
 from annotate.placement import Slot
 
@@ -27,16 +26,16 @@ class _Worker:
     def node(self) -> str:
         return ray.get_runtime_context().get_node_id()
 
-    def load(self, terms: Terms, threads: int, loader: Callable[[], Any]) -> Any:
+    def load(self, options: StepOptions, threads: int, loader: Callable[[], Any]) -> Any:
         def load() -> None:
             self._model = loader()
             if torch := sys.modules.get("torch"):
                 torch.set_num_threads(threads)
 
-        return guarded(terms, load, [()])
+        return guarded(options, load)
 
-    def call(self, terms: Terms, function: Callable[..., Any], *calls: Any) -> Any:
-        return guarded(terms, partial(function, self._model), *calls)
+    def call(self, options: StepOptions, function: Callable[..., Any], *arguments: Any) -> Any:
+        return guarded(options, function, self._model, *arguments)
 
 
 class ModelActor:
@@ -54,17 +53,13 @@ class ModelActor:
 
     async def load(self, loader: Callable[[], Any], environment: dict[str, str]) -> None:
         environment = environment if self.slot.gpu_share else environment | _NO_GPU
-        terms = Terms("load models", LOAD_TIME_LIMIT_S, environment=environment)
-        returned = self._worker.load.remote(terms, self.slot.threads, loader)
-        (error,) = await self._finish(terms, returned)
-        if error:
-            raise error
+        options = StepOptions("load models", LOAD_TIME_LIMIT_S, environment=environment)
+        await self._finish(options, self._worker.load.remote(options, self.slot.threads, loader))
 
-    async def call(self, function: Callable[..., Any], stored: int, calls: list[tuple]) -> list:
-        """The outcome of `function(model, *arguments)` for each call, as `Tasks.finish` has it."""
-        terms = Terms(function.__name__, self._tasks.time_limit_s, stored=stored)
-        call = self._worker.call.options(num_returns=1 + stored * len(calls))
-        return await self._finish(terms, call.remote(terms, function, *packed(calls)))
+    async def call(self, stored: int, function: Callable[..., Any], arguments: tuple) -> Any:
+        options = StepOptions(function.__name__, self._tasks.time_limit_s, stored=stored)
+        call = self._worker.call.options(num_returns=1 + stored)
+        return await self._finish(options, call.remote(options, function, *arguments))
 
     async def is_alive(self) -> bool:
         """Waits until Ray knows, which takes a while when a node has fallen silent."""
@@ -79,13 +74,13 @@ class ModelActor:
     def stop(self) -> None:
         ray.kill(self._worker)
 
-    async def _finish(self, terms: Terms, returned: Any) -> list:
+    async def _finish(self, options: StepOptions, returned: Any) -> Any:
         try:
-            return await self._tasks.finish(terms, returned)
+            return await self._tasks.finish(options, returned)
         except (CrashError, HangError):
             # Ray reports a crash, a broken connection and a lost node alike.
             if await self.is_alive() or not self._is_node_alive():
-                raise MachineError(f"{terms.name} lost its node") from None
+                raise MachineError(f"{options.name} lost its node") from None
             raise
 
     def _is_node_alive(self) -> bool:

@@ -1,18 +1,17 @@
 """Copies of one model, each with one call in flight. One that dies is replaced, or done without."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
-from annotate.execution.batching import Batcher
 from annotate.execution.failures import (
     CrashError,
     HangError,
     LostError,
     MachineError,
     TaskError,
-    persistently,
+    retry_faults,
 )
 from annotate.execution.model_actor import ModelActor
 from annotate.execution.tasks import Tasks, gather
@@ -48,8 +47,7 @@ class ModelPool:
         self._actors: set[ModelActor] = set()
         self._placed: set[ModelActor] = set()
         self._doubted: set[ModelActor] = set()
-        self._replacements: set[asyncio.Task[None]] = set()
-        self._batchers: dict[tuple[Callable[..., Any], int], Batcher[tuple]] = {}
+        self._background: set[asyncio.Task] = set()
 
     async def start(self) -> None:
         """Load every copy, so that missing weights end the run before any clip is decoded."""
@@ -58,27 +56,32 @@ class ModelPool:
 
     async def call(self, stored: int, function: Callable[..., Any], *arguments: Any) -> Any:
         """Like `Tasks.call`, for `function(model, *arguments)`."""
-        if (key := (function, stored)) not in self._batchers:
-            submit = partial(self._submit, function, stored)
-            self._batchers[key] = Batcher(submit, len(self.slots), self._tasks.batch_size)
-        return await persistently(partial(self._batchers[key], arguments))
+
+        async def submit() -> Any:
+            call = self._call(await self._take(), stored, function, arguments)
+            # A caller who leaves must not free a copy that is still at work.
+            return await asyncio.shield(self._in_background(call))
+
+        return await retry_faults(submit)
 
     def stop(self) -> None:
-        for replacement in self._replacements:
-            replacement.cancel()
+        for task in self._background:
+            task.cancel()
         for actor in list(self._actors):
             self._discard(actor)
 
-    async def _submit(self, function: Callable[..., Any], stored: int, calls: list[tuple]) -> list:
-        actor = await self._take()
+    async def _call(self, actor: ModelActor, *call: Any) -> Any:
         try:
-            outcomes = await actor.call(function, stored, calls)
+            return await actor.call(*call)
         except TaskError as error:
             self._doubted |= self._placed  # What struck one may have struck others.
-            self._give_back(actor, [error])
+            # After an unforeseen error a CUDA context may fail every later call.
+            if not isinstance(error, MachineError | LostError):
+                self._retire(actor)
             raise
-        self._give_back(actor, outcomes)
-        return outcomes
+        finally:
+            if actor in self._actors:
+                self._idle.put_nowait(actor)
 
     async def _take(self) -> ModelActor:
         while True:
@@ -86,17 +89,15 @@ class ModelPool:
                 if self._fault:
                     self._idle.put_nowait(None)
                     raise ModelError(self._fault)
-            # One that died while it was idle must not count as a crash of the next clip.
-            elif actor in self._doubted and not await actor.is_alive():
-                self._retire(actor)
+            elif actor in self._doubted:
+                self._in_background(self._check(actor))
             else:
-                self._doubted.discard(actor)
                 return actor
 
-    def _give_back(self, actor: ModelActor, outcomes: list) -> None:
-        # After an unforeseen error a CUDA context may fail every later call.
-        faults = [each for each in outcomes if isinstance(each, TaskError)]
-        if all(isinstance(fault, MachineError | LostError) for fault in faults):
+    async def _check(self, actor: ModelActor) -> None:
+        """One that died while it was idle must not count as a crash of the next clip."""
+        if await actor.is_alive():
+            self._doubted.discard(actor)
             self._idle.put_nowait(actor)
         else:
             self._retire(actor)
@@ -104,9 +105,13 @@ class ModelPool:
     def _retire(self, actor: ModelActor) -> None:
         if actor in self._actors:  # Or the pool has stopped.
             self._discard(actor)
-            replacement = asyncio.create_task(self._replace(actor.slot))
-            self._replacements.add(replacement)
-            replacement.add_done_callback(self._replacements.discard)
+            self._in_background(self._replace(actor.slot))
+
+    def _in_background(self, coroutine: Coroutine) -> asyncio.Task:
+        task = asyncio.create_task(coroutine)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        return task
 
     async def _replace(self, slot: Slot) -> None:
         """Keeps trying, since a node may come back; meanwhile the other copies do the work."""
@@ -127,7 +132,7 @@ class ModelPool:
 
     async def _start(self, slot: Slot) -> ModelActor:
         try:
-            return await persistently(partial(self._load, slot))
+            return await retry_faults(partial(self._load, slot))
         except (CrashError, HangError):
             raise ModelError(
                 f"{self.name}: its process died while loading; out of memory?"

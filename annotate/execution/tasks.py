@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -13,24 +14,17 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from annotate.execution.batching import Batcher
 from annotate.execution.failures import (
     CrashError,
     HangError,
-    despite_losses,
     explain,
-    persistently,
+    retry_faults,
+    retry_lost,
 )
-from annotate.execution.guard import Terms, guarded, packed
+from annotate.execution.guard import StepOptions, guarded
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-# Ray spends milliseconds on a task, so short calls share one: as many as take about this long.
-BATCH_S = 0.5
-MAX_BATCH = 16
-# A long call is remembered through a few hundred short ones.
-_MEMORY = 0.98
 
 
 class Tasks:
@@ -48,16 +42,14 @@ class Tasks:
         self.time_limit_s = time_limit_s
         self.threads = threads
         self._environment, self._node = environment or {}, node
-        self._longest_s = BATCH_S
-        self._batchers: dict[tuple[Callable[..., Any], int], Batcher[tuple]] = {}
-
-    def batch_size(self) -> int:
-        """How many calls may share a task now: 1, unless all recent steps were short."""
-        return max(1, int(BATCH_S / max(self._longest_s, BATCH_S / MAX_BATCH)))
+        # Few wait inside Ray, so that later steps overtake and a wait is not taken for a hang.
+        self._submitted: dict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(2 * cluster_cpus())
+        )
 
     async def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """The function's result, which must be small."""
-        return await despite_losses(partial(self.call, 0, function, *arguments))
+        return await retry_lost(partial(self.call, 0, function, *arguments))
 
     async def store(self, function: Callable[..., Any], *arguments: Any) -> ray.ObjectRef:
         """A reference to the function's result, which stays in the cluster."""
@@ -65,52 +57,60 @@ class Tasks:
         return result
 
     async def call(self, stored: int, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A reference to each of the function's `stored` results, or with 0 the result itself."""
-        if (key := (function, stored)) not in self._batchers:
-            submit = partial(self._submit, function, stored)
-            self._batchers[key] = Batcher(submit, 2 * cluster_cpus(), self.batch_size)
-        return await persistently(partial(self._batchers[key], arguments))
+        """A reference to each of the function's `stored` results, or with 0 the result itself.
 
-    async def finish(self, terms: Terms, returned: Any) -> list[Any]:
-        """Wait for what a remote `guarded` returned: each call's error, references or result."""
-        status, *stored = returned if terms.stored else [returned]
+        An argument that is a reference, or a list of them, reaches the function as values.
+        """
+        name, task = function.__name__, _task(stored, self._node)
+        options = StepOptions(name, self.time_limit_s, self.threads, stored, self._environment)
+        passed = [_LazyList(each) if _holds_references(each) else each for each in arguments]
+
+        async def submit() -> Any:
+            async with self._submitted[name]:
+                return await self.finish(options, task.remote(options, function, *passed))
+
+        return await retry_faults(submit)
+
+    async def gather(self, coroutines: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
+        return await gather(coroutines)
+
+    async def finish(self, options: StepOptions, returned: Any) -> Any:
+        """Wait for a remote `guarded`: gives its references or its result, or raises its error."""
+        status, *stored = returned if options.stored else [returned]
         submitted = time.monotonic()
         try:
-            seconds, longest_s, outcomes = await status
+            seconds, error, result = await status
         except RayError as failure:
-            for result in stored:
+            for reference in stored:
                 with contextlib.suppress(RayError):
-                    await result  # Ray logs an error that nobody has read.
-            error, limit_s = explain(terms.name, failure), terms.time_limit_s
+                    await reference  # Ray logs an error that nobody has read.
+            error, limit_s = explain(options.name, failure), options.time_limit_s
             if isinstance(error, CrashError) and time.monotonic() - submitted >= limit_s:
-                error = HangError(f"{terms.name} hung: no result in {limit_s:g} s")
+                error = HangError(f"{options.name} hung: no result in {limit_s:g} s")
             raise error from None
         for stage, spent in seconds.items():
             self.seconds[stage] += spent
-        self._longest_s = max(longest_s, self._longest_s * _MEMORY ** len(outcomes))
-        return [
-            error or stored[number * terms.stored :][: terms.stored] or result
-            for number, (error, result) in enumerate(outcomes)
-        ]
-
-    async def _submit(self, function: Callable[..., Any], stored: int, calls: list[tuple]) -> list:
-        terms = Terms(function.__name__, self.time_limit_s, self.threads, stored, self._environment)
-        task = _task(stored * len(calls), self._node)
-        return await self.finish(terms, task.remote(terms, function, *packed(calls)))
+        if error:
+            raise error
+        return stored or result
 
 
-class Stored(Sequence[Any]):
+@dataclass(frozen=True)
+class _LazyList(Sequence[Any]):
     """A list argument whose items a task fetches one at a time, so that few are in memory."""
 
-    def __init__(self, references: Iterable[ray.ObjectRef]) -> None:
-        self._references = list(references)
+    references: list[ray.ObjectRef]
 
     def __len__(self) -> int:
-        return len(self._references)
+        return len(self.references)
 
     def __getitem__(self, index: Any) -> Any:
-        found = self._references[index]
-        return Stored(found) if isinstance(index, slice) else ray.get(found)
+        found = self.references[index]
+        return _LazyList(found) if isinstance(index, slice) else ray.get(found)
+
+
+def _holds_references(argument: Any) -> bool:
+    return isinstance(argument, list) and isinstance(next(iter(argument), None), ray.ObjectRef)
 
 
 @cache

@@ -1,10 +1,13 @@
-"""What a geometry back end gives, and how it fails."""
+"""What a geometry back end states and gives, and how it fails."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Float32, Int, UInt8
+
+from clipset.errors import InputError
 
 Frames = UInt8[np.ndarray, "frame height width 3"]
 DepthMaps = Float32[np.ndarray, "frame depth_height depth_width"]
@@ -12,17 +15,53 @@ DepthMaps = Float32[np.ndarray, "frame depth_height depth_width"]
 
 @dataclass(frozen=True)
 class Geometry:
-    """Cameras and depth of consecutive frames, in a world frame and scale of their own."""
+    """Holds the cameras and depth of consecutive frames, in a world and a unit of their own.
+
+    Cameras have OpenCV's axes: x points right, y down and z forward. Translations and depth share
+    one unit of length. A network may give torch tensors in place of the arrays.
+
+    Example:
+        >>> annotate.Geometry(camera_from_world, intrinsics, depth, confidence)
+    """
 
     camera_from_world: Float[np.ndarray, "frame 4 4"]
+    """These take a point of the world into each camera's frame."""
     intrinsics: Float[np.ndarray, "frame 3 3"]
-    """Divided by width and height."""
+    """The first row is divided by the width and the second by the height, so the centre is 0.5."""
     depth: DepthMaps
-    """Along the optical axis, over the frames' whole field of view; 0 is unknown."""
+    """It is along the optical axis, over the whole field of view, at any size; 0 is unknown."""
     confidence: DepthMaps
-    """Higher is better; 0 where depth is unknown."""
+    """Higher is better, and it is 0 where depth is unknown."""
     has_parallax: bool = True
-    """False where only rotations could be measured: translation and depth are then zero."""
+    """This is False where only rotations could be measured: translation and depth are then zero."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    """States how a geometry back end loads, what it needs and how it retries.
+
+    Example:
+        >>> backend = annotate.Backend(load_my_network, gpu_bytes=lambda frames: frames * 2**28)
+    """
+
+    load: Callable[..., Callable[..., Geometry]] | None
+    """It returns `network(frames, intrinsics)`, once in each process that keeps a copy. It gets
+    `weights=` if there are any, and `device=` if it has that parameter. A network that has the
+    parameter `camera_from_world` gets the known poses under `--poses reference`."""
+    default_weights: str | None = None
+    """These are used where `--geometry-weights` is not given."""
+    prepare: Callable[[Frames], Any] | None = None
+    """It runs on CPU workers, and the network gets its result in place of the frames."""
+    gpu_bytes: Callable[[int], int] | None = None
+    """It gives the memory for a chunk of so many frames. Without it, any GPU is tried."""
+    min_overlap: int = 4
+    """Neighbouring chunks share at least so many frames (thesis section 4.2.2)."""
+    attempts: tuple[float, ...] = (1.0, 0.6)
+    """A clip is tried once for each entry, with chunks of that share of `--chunk-frames`, until it
+    passes the self-check. A network gives the same answer twice, so they get shorter."""
+    from_tracks: Callable[..., Geometry] | None = None
+    """A back end without a network finds cameras by `from_tracks(tracks, intrinsics, attempt)`,
+    and gets its depth from stereo."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +80,13 @@ class Anchors:
         return Anchors(self.frame, self.image_points, self.depth * float(factor))
 
 
-class Backend(Protocol):
-    def __call__(
-        self, frames: Frames, intrinsics: Float[np.ndarray, "frame 3 3"] | None = None
-    ) -> Geometry:
-        """The geometry of RGB `frames`. A back end may use `intrinsics` where they are known."""
+def check_frames(frames: Frames) -> None:
+    if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
+        raise ValueError(f"expected uint8 frames (T, H, W, 3), not {frames.dtype} {frames.shape}")
+
+
+class BackendError(InputError):
+    """A back end breaks the conventions, so no clip is to blame and the run ends."""
 
 
 class GeometryError(RuntimeError):

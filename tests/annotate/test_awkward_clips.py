@@ -12,7 +12,7 @@ import clipset
 from annotate.chunking import owned_frames, split_into_chunks
 from annotate.geometry.interface import Geometry
 from annotate.geometry.solve import solve_clip
-from benchmarks.stand_ins import SETTINGS, stand_ins
+from benchmarks.stand_ins import BACKEND, SETTINGS
 from clipset.cameras import centres, pinhole, rigid, scale_world
 from clipset.posefile import Trajectory, write_pose_file
 from tests.clipset import videos
@@ -29,10 +29,13 @@ def sliding(count, step):
 class Unsure:
     """Slides along a wall. Its confidence reaches 261 in a portrait clip, and is flat otherwise."""
 
-    def predict(self, prepared):
+    def __call__(self, prepared, intrinsics):
         count, depth = len(prepared), np.full((len(prepared), 10, 4), 3, np.float32)
         rows = np.linspace(1, 261 if prepared.margin else 1, 10, dtype=np.float32)[:, None]
         return Geometry(sliding(count, 0.01), PORTRAIT[[0] * count], depth, rows + 0 * depth)
+
+
+UNSURE = replace(BACKEND, load=Unsure)
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +45,8 @@ def clips(ray_cluster, tmp_path_factory):
         videos.write_numbered(root / f"{name}.mp4", 4, prepare=lambda s: s.set_display_rotation(90))
         write_pose_file(root / f"{name}.txt", Trajectory("", TIMES, PORTRAIT, sliding(4, step)))
     videos.write(root / "fast.mp4", (videos.numbered(341 + n % 2 * 2) for n in range(12)), fps=60)
-    with stand_ins(Unsure()):
-        annotate.run(root, output, replace(SETTINGS, captioner="none", max_size=80))
+    settings = replace(SETTINGS, geometry=f"{__name__}:UNSURE", captioner="none", max_size=80)
+    annotate.run(root, output, settings)
     return clipset.open(output)
 
 

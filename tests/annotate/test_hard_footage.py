@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import pytest
 
+from annotate import load_geometry
 from annotate.geometry.interface import GeometryError
-from annotate.geometry.sfm import SfmBackend
 from clipset.cameras import centres, pinhole
 from clipset.room import render_tour
 from eval.depth_errors import depth_errors
@@ -136,7 +136,7 @@ def test_a_zoom_on_a_tripod_is_no_step_forward():
 
 def test_the_back_end_gives_dense_depth():
     tour = tour_along("tour")
-    geometry = SfmBackend()(tour.frames[:8], tour.intrinsics[:8])
+    geometry = load_geometry("sfm")(tour.frames[:8], tour.intrinsics[:8])
     errors = depth_errors(geometry.depth, tour.depth[:8], align_scale=True)
     assert errors["coverage"] > 0.8
     assert errors["median_relative_error"] < 0.04
@@ -144,7 +144,7 @@ def test_the_back_end_gives_dense_depth():
 
 @pytest.mark.parametrize("frames", [[0], [0, 0]])
 def test_one_picture_is_a_still_camera(frames):
-    geometry = SfmBackend()(tour_along("tour").frames[frames])
+    geometry = load_geometry("sfm")(tour_along("tour").frames[frames])
     np.testing.assert_allclose(geometry.camera_from_world, [np.eye(4)] * len(frames), atol=1e-6)
     assert not geometry.has_parallax
     assert not geometry.depth.any()
@@ -157,7 +157,7 @@ def test_one_frame_with_a_pose_file():
 
 def test_two_frames_give_a_relative_pose():
     tour = tour_along("tour")
-    geometry = SfmBackend()(tour.frames[[0, 5]], tour.intrinsics[:2])
+    geometry = load_geometry("sfm")(tour.frames[[0, 5]], tour.intrinsics[:2])
     assert pair_accuracy(geometry.camera_from_world, tour.camera_from_world[[0, 5]])["rta_5"] == 100
 
 
@@ -172,7 +172,7 @@ def test_two_frames_give_a_relative_pose():
 )
 def test_footage_without_a_scene_is_refused(frames):
     with pytest.raises(GeometryError):
-        SfmBackend()(frames)
+        load_geometry("sfm")(frames)
 
 
 def test_a_cut_is_refused():

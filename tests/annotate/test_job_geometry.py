@@ -32,12 +32,12 @@ def test_bad_geometry_is_retried_and_then_rejected_but_a_mismatch_at_once(
     tour.save(root, "blank")
     write_video(root / "blank.mp4", np.full_like(tour.frames, 128), tour.timestamps_us)
 
-    def estimate(plan, chunk, tracks, attempt, real=stages.estimate):
+    def estimate(solver, plan, chunk, tracks, attempt, real=stages.estimate):
         with log.open("a") as file:
             print(plan.id, attempt, file=file)
         if (plan.id, attempt) == ("second", 0):
             raise GeometryError("no luck")
-        return real(plan, chunk, tracks, attempt)
+        return real(solver, plan, chunk, tracks, attempt)
 
     monkeypatch.setattr(stages, "estimate", estimate)
     annotate.run(root, tmp_path / "out", Settings(captioner="none"))
@@ -58,6 +58,18 @@ def test_reference_poses_are_kept_and_depth_agrees_with_them(tour, tmp_path):
     assert depth_errors(clip.depth(), tour.depth)["median_relative_error"] < 0.05
 
 
+def test_the_public_call_gives_what_the_job_stores(tour, tmp_path):
+    tour.save(tmp_path / "in", "room")
+    (tmp_path / "in/room.txt").unlink()
+    annotate.run(tmp_path / "in", tmp_path / "out", Settings(captioner="none", depth_error=0))
+    (clip,) = clipset.open(tmp_path / "out")
+    found = annotate.load_geometry("sfm")(read_video(tmp_path / "in/room.mp4"))
+    assert found.has_parallax
+    np.testing.assert_array_equal(found.camera_from_world, clip.camera_from_world)
+    np.testing.assert_array_equal(found.intrinsics, clip.intrinsics)
+    np.testing.assert_array_equal(found.depth, clip.depth())
+
+
 def test_refinement_mends_a_networks_depth_across_chunks(tour, tmp_path, monkeypatch):
     tour.save(tmp_path / "in", "room")
     corners = vggt.prepare(read_video(tmp_path / "in/room.mp4")).frames[:, :8].copy()
@@ -67,12 +79,12 @@ def test_refinement_mends_a_networks_depth_across_chunks(tour, tmp_path, monkeyp
     class Flickering:
         """Knows the truth, but every frame's depth is 15% off."""
 
-        def predict(self, prepared):
+        def __call__(self, prepared, known_intrinsics):
             first = (corners == prepared.frames[0, :8]).all(axis=(1, 2, 3)).argmax()
             own = slice(first, first + len(prepared))
             return Geometry(cameras[own], intrinsics[own], depth[own], 1 + 1 / depth[own])
 
-    monkeypatch.setattr(vggt, "load", lambda weights: Flickering())
+    monkeypatch.setattr(vggt, "BACKEND", replace(vggt.BACKEND, load=lambda weights: Flickering()))
     settings = Settings(geometry="vggt", captioner="none", device="cpu", chunk_frames=10)
     annotate.run(tmp_path / "in", tmp_path / "out", settings)
     (clip,) = clipset.open(tmp_path / "out")

@@ -41,7 +41,10 @@ def inputs(tmp_path_factory):
 class Wall:
     """Stands in for a network with little memory: it slides along a wall."""
 
-    def predict(self, prepared):
+    def __init__(self, weights):
+        pass
+
+    def __call__(self, prepared, intrinsics):
         if (count := len(prepared)) > 10:
             raise ChunkTooLargeError("out of GPU memory")
         cameras = rigid(np.eye(3), np.arange(count)[:, None] * [0.01, 0, 0])
@@ -74,7 +77,7 @@ def test_the_thesis_preset_runs_both_networks(inputs, tmp_path):
 def test_auto_puts_both_models_on_gpus_and_halves_chunks_that_do_not_fit(
     inputs, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(vggt, "load", lambda weights: Wall())
+    monkeypatch.setattr(vggt, "BACKEND", replace(vggt.BACKEND, load=Wall))
     monkeypatch.setattr(captions, "load_captioner", lambda name: name_the_gpu)
     settings = replace(UNCHECKED, geometry="auto", captioner="auto")
     summary = annotate.run(inputs, tmp_path, settings)
@@ -111,12 +114,12 @@ def test_bad_weights_end_the_run_and_blame_no_clip(inputs, tmp_path):
 
 
 def test_a_failed_caption_keeps_the_geometry_and_can_be_redone(inputs, tmp_path, monkeypatch):
-    monkeypatch.setattr(vggt, "load", lambda weights: Wall())
+    monkeypatch.setattr(vggt, "BACKEND", replace(vggt.BACKEND, load=Wall))
     monkeypatch.setattr(captions, "load_captioner", lambda name: lambda clips: os._exit(1))
     settings = replace(UNCHECKED, captioner=captions.SMOLVLM, device="cpu", chunk_frames=10)
     output = tmp_path / "out"
     assert annotate.run(inputs / "short.txt", output, settings).without_caption == 1
-    shards = list((output / "shards").iterdir())
+    depth = clipset.open(output)["short"].depth()
 
     monkeypatch.setattr(captions, "load_captioner", lambda name: lambda clips: ["A room."])
     summary = annotate.run(inputs / "short.txt", output, settings)
@@ -127,7 +130,7 @@ def test_a_failed_caption_keeps_the_geometry_and_can_be_redone(inputs, tmp_path,
     assert caption_output(output, captions_file=tmp_path / "captions.json", only_missing=True) == 0
     assert caption_output(output, captions_file=tmp_path / "captions.json") == 1
     assert clipset.open(output)["short"].caption == "A den."
-    assert list((output / "shards").iterdir()) == shards
+    np.testing.assert_array_equal(clipset.open(output)["short"].depth(), depth)
 
 
 def test_a_captioner_that_cannot_be_restarted_leaves_no_clip_waiting(tmp_path, monkeypatch):

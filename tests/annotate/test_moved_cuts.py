@@ -9,7 +9,7 @@ import pytest
 import annotate
 import clipset
 from annotate import runner, stages
-from benchmarks.stand_ins import SETTINGS, stand_ins
+from benchmarks.stand_ins import SETTINGS
 from clipset import InputError
 from tests.clipset import videos
 
@@ -25,12 +25,12 @@ def run(video, length, faults=()):
     def plan(sources, settings, real=runner.plan):
         return real(sources, replace(settings, max_clip_frames=length))
 
-    def prepare(plan, chunk, real=stages.prepare):
+    def prepare(plan, *arguments, real=stages.prepare):
         if (first := int(plan.source_frames[0])) in faults:
             raise faults[first]("fails")
-        return real(plan, chunk)
+        return real(plan, *arguments)
 
-    with pytest.MonkeyPatch.context() as patch, stand_ins():
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runner, "plan", plan)
         patch.setattr(stages, "prepare", prepare)
         return annotate.run(video, video.parent / "out", replace(SETTINGS, captioner="none"))

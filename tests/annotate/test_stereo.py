@@ -5,9 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
+from annotate import load_geometry
 from annotate.geometry.depth_checks import depth_scores
 from annotate.geometry.interface import Anchors
-from annotate.geometry.sfm import SfmBackend
 from annotate.geometry.stereo import dense_depth
 from benchmarks.sensor_depth import sensor_depth
 from clipset.cameras import centres, depth_to_world, scale_world
@@ -172,7 +172,7 @@ def test_real_footage_matches_its_depth_sensor(shared_data):
     folder = shared_data / "clips/7scenes_redkitchen"
     reference, chosen = read_pose_file(folder / f"{folder.name}.txt"), slice(100, 161, 2)
     frames = read_video(folder / f"{folder.name}.mp4")[chosen]
-    geometry = SfmBackend()(frames, reference.intrinsics[chosen])
+    geometry = load_geometry("sfm")(frames, reference.intrinsics[chosen])
     sensor = [sensor_depth(folder, time) for time in reference.timestamps_us[chosen][::5]]
     errors = depth_errors(geometry.depth[::5], np.array(sensor), align_scale=True)
     assert errors["coverage"] >= 0.9

@@ -90,7 +90,7 @@ def test_bfloat16_stays_close_and_leaves_the_heads_in_float32(checkpoint, backen
 def test_predicts_from_read_only_frames_of_another_process(backend):
     prepared = pickle.loads(pickle.dumps(vggt.prepare(STRIP)))
     prepared.frames.flags.writeable = False
-    np.testing.assert_array_equal(backend.predict(prepared).depth, backend(STRIP).depth)
+    np.testing.assert_array_equal(backend(prepared).depth, backend(STRIP).depth)
 
 
 @pytest.mark.parametrize(

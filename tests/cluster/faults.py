@@ -4,12 +4,20 @@ import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import annotate
 import clipset
-from benchmarks.stand_ins import SETTINGS, Captioner, Network, stand_ins, visible_rows, write_clips
+from benchmarks.stand_ins import (
+    BACKEND,
+    SETTINGS,
+    Network,
+    stand_in_captioner,
+    visible_rows,
+    write_clips,
+)
 from benchmarks.strikes import finish_times, wait_until
 
 CLIPS = 60
@@ -18,7 +26,8 @@ PACED = Network(seconds=0.05)
 
 
 def run(input, output, network=Network(), log=None, **settings):  # noqa: B008
-    with stand_ins(network, Captioner(log)):
+    backend = replace(BACKEND, load=lambda: network)
+    with patch("benchmarks.stand_ins.BACKEND", backend), stand_in_captioner(log):
         return annotate.run(input, output, replace(SETTINGS, **settings))
 
 

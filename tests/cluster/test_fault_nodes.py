@@ -109,7 +109,7 @@ def test_losing_the_last_gpu_ends_the_run_and_rejects_nothing(
     output = tmp_path / "out"
     with (
         in_mid_run(tmp_path / "log", lose_the_node),
-        pytest.raises(InputError, match=r"vggt: no GPU came free .* its node is lost"),
+        pytest.raises(InputError, match=r"BACKEND: no GPU came free .* its node is lost"),
     ):
         run(undisturbed.input, output, PACED, tmp_path / "log", **ON_GPUS)
     assert 0 < undisturbed.assert_begun_by(output) < CLIPS

@@ -15,7 +15,7 @@ from annotate.captions import read_caption_file
 from annotate.cluster import ray_session
 from annotate.fingerprints import stamp
 from benchmarks.local_s3 import LISTER_KEY, upload
-from benchmarks.stand_ins import SETTINGS, stand_ins
+from benchmarks.stand_ins import SETTINGS, stand_in_captioner
 from clipset.errors import InputError, StorageError
 from clipset.inputs import ReadCache, find_sources
 from clipset.samples import Split, Window, read_split_or_ids
@@ -192,7 +192,7 @@ def test_caption_and_split_files(bucket):
 def test_a_run_reads_from_s3_and_takes_a_copy_of_its_input_as_done(local, bucket, tmp_path):
     upload(local, bucket)
     settings = replace(SETTINGS, captioner="none")
-    with ray_session(num_cpus=2), stand_ins():
+    with ray_session(num_cpus=2), stand_in_captioner():
         summary = annotate.run(str(bucket), tmp_path, settings)
         assert (summary.frames, summary.rejected) == (23, {"bad video": 1, "missing video": 1})
         assert annotate.run(local, tmp_path, settings).clips == 0

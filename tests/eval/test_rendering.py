@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import clipset
-from annotate.geometry.sfm import SfmBackend
+from annotate import load_geometry
 from clipset.images import resize
 from clipset.posefile import read_pose_file
 from clipset.room import render_tour
@@ -65,7 +65,7 @@ def test_the_table_and_the_picture(output, tmp_path, capsys):
 def test_gaussians_meet_their_targets_on_real_footage(shared_data, tmp_path):
     """One of the clip's 11 windows, with cameras and depth from its 17 frames alone."""
     frames, reference = read_clip(shared_data, "018f7907401f2fef", slice(80, 97))
-    found = SfmBackend()(frames, reference.intrinsics)
+    found = load_geometry("sfm")(frames, reference.intrinsics)
     depth = np.stack([resize(each, *frames.shape[1:3], nearest=True) for each in found.depth])
     tour = Tour(
         frames=frames,

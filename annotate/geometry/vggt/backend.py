@@ -1,6 +1,5 @@
 """Running the network on a chunk, and turning its output into the project's conventions."""
 
-import re
 import warnings
 from pathlib import Path
 
@@ -9,18 +8,17 @@ import torch
 from jaxtyping import Float, Float32
 from scipy.spatial.transform import Rotation
 
-from annotate.geometry.interface import ChunkTooLargeError, Frames, Geometry, GeometryError
+from annotate.geometry.interface import Frames, Geometry, GeometryError
+from annotate.geometry.networks import within_memory
 from annotate.geometry.vggt.block import fuse_blocks, unfuse_blocks
 from annotate.geometry.vggt.checkpoint import find_checkpoint, load_network
 from annotate.geometry.vggt.inputs import SIDE, Prepared, prepare
 from clipset.cameras import Intrinsics, Transforms, pinhole, rigid
-from clipset.devices import default_device, fastest_dtype, release_memory
+from clipset.devices import default_device, fastest_dtype
 from clipset.errors import InputError
 from clipset.weights import first_line
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-# Torch's allocators say it in the first two ways, cuBLAS and cuDNN in the last.
-_OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|ALLOC(ATION)?_FAILED")
 _WARM_UP_SHAPE = (12, 294, SIDE, 3)  # The compiler tunes its kernels to the first size it sees.
 
 
@@ -43,22 +41,11 @@ class VggtBackend:
             unfuse_blocks(self.network.aggregator)
             warnings.warn(f"VGGT runs uncompiled, and slower: {first_line(error)}", stacklevel=2)
 
-    def __call__(self, frames: Frames, intrinsics: Intrinsics | None = None) -> Geometry:
+    def __call__(self, frames: Frames | Prepared, intrinsics: Intrinsics | None = None) -> Geometry:
         """VGGT has no input for known `intrinsics`: it always estimates them."""
-        return self.predict(prepare(frames))
-
-    def predict(self, prepared: Prepared) -> Geometry:
-        try:
-            encoding, depth, confidence = self._infer(prepared)
-        except RuntimeError as error:
-            if not (isinstance(error, torch.OutOfMemoryError) or _OUT_OF_MEMORY.search(str(error))):
-                raise
-        else:
-            return Geometry(*_cameras(encoding, prepared.margin), depth, confidence)
-        release_memory()
-        raise ChunkTooLargeError(
-            f"{len(prepared)} frames do not fit in the memory of {self.device}"
-        )
+        prepared = frames if isinstance(frames, Prepared) else prepare(frames)
+        encoding, depth, confidence = within_memory(lambda: self._infer(prepared), len(prepared))
+        return Geometry(*_cameras(encoding, prepared.margin), depth, confidence)
 
     @torch.inference_mode()
     def _infer(self, prepared: Prepared) -> list[Float32[np.ndarray, "frame ..."]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from annotate.geometry.interface import Frames
+from annotate.geometry.interface import Frames, check_frames
 
 SIDE = 518
 PATCH = 14
@@ -25,8 +25,7 @@ class Prepared:
 
 def prepare(frames: Frames) -> Prepared:
     """Resize the long side to 518. Portrait frames are padded to a square, never cropped."""
-    if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
-        raise ValueError(f"expected uint8 frames (T, H, W, 3), not {frames.dtype} {frames.shape}")
+    check_frames(frames)
     scale = SIDE / max(frames.shape[1:3])
     height, width = (max(1, round(side * scale / PATCH)) * PATCH for side in frames.shape[1:3])
     margin = (SIDE - width) // 2
