@@ -151,7 +151,7 @@ def main(
     """Check an annotation run: cameras against the reference, depth and captions.
 
     Args:
-        output: The folder or s3:// URL that c2v annotate wrote.
+        output: The folder or cloud URL that c2v annotate wrote.
         subset: Only the clips of this subset of c2v curate, such as good or good/test.
         sensor_depth: The run's input, where clips have depth/<timestamp>.png in millimetres.
         captions: A second set of captions to compare with, as c2v annotate --captions takes.

@@ -98,7 +98,7 @@ def main(
     """Score the frames that 3D caches, or other methods, draw from a few views of each clip.
 
     Args:
-        output: The folder or s3:// URL that c2v annotate wrote.
+        output: The folder or cloud URL that c2v annotate wrote.
         clips: Only the clips with these ids.
         subset: Only the clips of this subset from c2v curate.
         caches: The representations to score. By default all that have what they need.

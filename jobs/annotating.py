@@ -12,8 +12,8 @@ def annotate(input: str, output: str, /, settings: Settings) -> None:
 
     Args:
         input: A video, a RealEstate10K pose file, or a folder with any of them below it.
-            A path or s3://BUCKET/FOLDER.
-        output: The folder for the dataset: a path or s3://BUCKET/FOLDER.
+            A path, or a URL with s3://, gs:// or az://.
+        output: The folder for the dataset: a path or such a URL.
     """
     print(run(input, output, settings))
 
@@ -29,7 +29,7 @@ def caption(
     """Caption an output anew, keeping its geometry.
 
     Args:
-        output: The folder or s3:// URL that `c2v annotate` wrote.
+        output: The folder or cloud URL that `c2v annotate` wrote.
         captioner: A Hugging Face id, a model's folder, or an OpenAI-compatible server's URL.
         captions: A JSON file of existing captions. A captioner fills in the rest.
         only_missing: Leave the clips that have a caption alone.

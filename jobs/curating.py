@@ -10,7 +10,7 @@ def inspect(
     """Summarise an output, here and in a self-contained HTML report.
 
     Args:
-        output: The folder or s3:// URL that `c2v annotate` wrote.
+        output: The folder or cloud URL that `c2v annotate` wrote.
         subset: Only the clips of this subset from `c2v curate`: NAME, NAME/train or NAME/test.
         html: Where the report goes; by default into OUTPUT/meta.
         pictures: How many clips to draw: those at the ends of each score, and others at random.
@@ -37,7 +37,7 @@ def curate(
     """Choose clips by a SQL condition, drop near-duplicates, and split into train and test.
 
     Args:
-        output: The folder or s3:// URL that `c2v annotate` wrote.
+        output: The folder or cloud URL that `c2v annotate` wrote.
         name: What to call the subset. Without it, clips are counted and nothing is saved.
         where: Such as "blur < 0.5 AND travel > 0.1 AND NOT still". c2v inspect lists the scores.
         keep_duplicates: Keep every near-duplicate, and not just the best of each group.
@@ -58,7 +58,7 @@ def tidy(output: str, /) -> None:
     two outputs that share an id, and finishes what a killed command left undone.
 
     Args:
-        output: The folder or s3:// URL that `c2v annotate` wrote.
+        output: The folder or cloud URL that `c2v annotate` wrote.
     """
     from clipset import upkeep
     from clipset.collection import existing_output
@@ -75,7 +75,7 @@ def view(
     """Show clips' point clouds and cameras in a browser on this machine.
 
     Args:
-        output: The folder or s3:// URL that `c2v annotate` wrote.
+        output: The folder or cloud URL that `c2v annotate` wrote.
         clip: The id of the clip to start with.
         subset: Only the clips of this subset from `c2v curate`.
         port: If it is taken, the next free one is used.

@@ -9,7 +9,7 @@ def export(output: str, folder: Path, /, settings: ExportSettings) -> None:
     """Write annotated clips in another tool's format.
 
     Args:
-        output: The folder or s3:// URL that `c2v annotate` wrote.
+        output: The folder or cloud URL that `c2v annotate` wrote.
         folder: A new or empty local folder for the export.
     """
     from clipset.exports.run import export_clips

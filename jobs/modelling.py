@@ -11,7 +11,7 @@ def train(dataset: str, run: Path, /, training: TrainOptions) -> None:
     """Train a model. Run it again to resume.
 
     Args:
-        dataset: A folder or s3:// URL that `c2v annotate` wrote.
+        dataset: A folder or cloud URL that `c2v annotate` wrote.
         run: The folder for checkpoints, curves and sample videos.
     """
     require_libraries()

@@ -30,7 +30,7 @@ def set_aside_damaged(output: Output) -> list[Damage]:
     Its sound rows go to a new shard, so that a run redoes only the others. The lock must be held.
     """
     index, found = cached_index(output), []
-    for path in output.shard_files():
+    for *earlier, path in output.shard_revisions():
         content = path.read_bytes()  # A file that cannot be read now is not thereby damaged.
         sound = list(sound_rows(content))
         if (fault := _fault(path, content, sound)) is None:
@@ -38,11 +38,17 @@ def set_aside_damaged(output: Output) -> list[Damage]:
         had = len(index.filter(pc.equal(index["shard"], path.name)))
         with suppress(ShardError):
             had = had or open_shard(path, content).metadata.num_rows
+        if earlier:  # A backup that was cut off may still hold the lost rows, as they were before.
+            saved = [each.row["id"] for each in sound]
+            older = sound_rows(earlier[-1].read_bytes())
+            sound += [each for each in older if each.row["id"] not in saved]
         if sound:
             write_successor(output, path, (each.row for each in sound))
         output.remove_shard(path.name, keep_in=output.damaged)
         cause = str(fault).removeprefix(f"{path}: ")
-        found.append(Damage(path.name, cause, len(sound), had - len(sound) if had else None))
+        found.append(
+            Damage(path.name, cause, len(sound), max(0, had - len(sound)) if had else None)
+        )
     return found
 
 

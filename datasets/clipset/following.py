@@ -1,5 +1,6 @@
 """Reading a clip whose shard has been rewritten since its dataset was opened."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
@@ -32,8 +33,10 @@ class FollowedCells:
             except ShardError:
                 if self.shard.is_file():
                     raise
+            if self._key not in _rows_of(self.shard):  # What is remembered may be out of date.
+                _rows_of.cache_clear()
+                _listing.cache_clear()
             if (place := _rows_of(self.shard).get(self._key)) is None:
-                _rows_of.cache_clear()  # The shard may be restored.
                 raise ShardError(f"{self.shard}: is gone, and with it the clip {self._key[0]}")
             self._move_to(*place)
 
@@ -45,23 +48,31 @@ class FollowedCells:
 @lru_cache(_SHARDS_REMEMBERED)
 def _rows_of(gone: Location) -> dict[Key, tuple[Location, Sequence[int]]]:
     """Where the rows of a deleted shard are now."""
-    output, old = Output(gone.parent.parent), ShardName.parse(gone.name)
-    files = _heirs(output, old)
+    root, old = gone.parent.parent, ShardName.parse(gone.name)
+    files = _heirs(root, old)
     while True:
         try:
             return {key: (file, extents) for file in files for key, extents in _rows_in(file)}
         except ShardError:
-            if (now := _heirs(output, old)) == files:
+            _listing.cache_clear()
+            if (now := _heirs(root, old)) == files:
                 raise
             files = now
 
 
-def _heirs(output: Output, old: ShardName) -> list[Location]:
-    """Newest first. The shards are listed first, since a replaced row is saved before it goes."""
-    files = [*output.shard_files(), *files_in(output.replaced, ".parquet")]
-    named = ((ShardName.parse(file.name), file) for file in files)
-    later = [(name, file) for name, file in named if name.stem == old.stem and name >= old]
-    return [file for _, file in sorted(later, reverse=True)]
+def _heirs(root: Location, old: ShardName) -> list[Location]:
+    """Newest first."""
+    return [file for name, file in sorted(_listing(root)[old.stem], reverse=True) if name >= old]
+
+
+@lru_cache(8)
+def _listing(root: Location) -> dict[str, list[tuple[ShardName, Location]]]:
+    """By stem. The shards are listed first, since a replaced row is saved before it goes."""
+    output, by_stem = Output(root), defaultdict(list)
+    for file in (*output.shard_files(), *files_in(output.replaced, ".parquet")):
+        name = ShardName.parse(file.name)
+        by_stem[name.stem].append((name, file))
+    return by_stem
 
 
 def _rows_in(file: Location) -> zip:

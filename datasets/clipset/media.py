@@ -16,7 +16,7 @@ from jaxtyping import Int64
 
 from clipset.display import Image
 from clipset.errors import TimestampError, VideoError
-from clipset.fetching import fetched, read_ahead
+from clipset.fetching import FetchedFile, fetched, read_ahead
 from clipset.images import fit_size, resize
 from clipset.names import is_frame_name
 from clipset.storage import Location, file_state
@@ -148,7 +148,7 @@ class FrameFolder(Media):
         return {int(file.stem): file for file in files}
 
 
-def file_digest(path: VideoFile) -> bytes:
+def file_digest(path: Location | FetchedFile) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 

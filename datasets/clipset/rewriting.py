@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from clipset.names import without_secrets
 from clipset.output import Output, ShardName
 from clipset.schema import SCHEMA
 from clipset.shards import open_shard, writing_shard
@@ -55,7 +56,7 @@ def _rewrite_shard(output: Output, path: Location, changes: dict[int, Change]) -
 
         # Open readers know a row by its id, and still need it. So may whoever regrets the change.
         if retired := sorted(n for n, c in changes.items() if not isinstance(c, dict) or "id" in c):
-            _write(output, output.replaced / path.name, map(shard.row, retired))
+            _write(output, output.replaced / path.name, map(_public, map(shard.row, retired)))
         kept = [n for n in range(shard.metadata.num_rows) if changes.get(n, {}) is not None]
         try:
             if kept:
@@ -63,6 +64,11 @@ def _rewrite_shard(output: Output, path: Location, changes: dict[int, Change]) -
         finally:  # Also after Ctrl-C, or other programs would read both.
             if not kept or (output.shards / ShardName.parse(path.name).successor).is_file():
                 output.remove_shard(path.name)
+
+
+def _public(row: pa.Table) -> pa.Table:
+    link = row["source_url"][0].as_py()
+    return relabelled(row, {"source_url": link and without_secrets(link)})
 
 
 def _write(output: Output, path: Location, rows: Iterable[pa.Table]) -> None:

@@ -20,7 +20,7 @@ class FromClips:
     """Videos that follow annotated clips, which are their targets."""
 
     data: str | Path | None = None
-    """A folder or s3:// URL that `c2v annotate` wrote. By default, the one the run trained on."""
+    """A folder or cloud URL that `c2v annotate` wrote. By default, the one the run trained on."""
     subset: str | None = None
     """Only the clips of this subset from `c2v curate`."""
     split: Path | None = None

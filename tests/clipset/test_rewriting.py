@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clipset
+from clipset.damage import set_aside_damaged
 from clipset.names import without_secrets
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
@@ -74,3 +75,16 @@ def test_no_part_of_a_links_secret_is_kept(link, secret):
 )
 def test_public_links_and_notes_stay_as_they_are(link):
     assert without_secrets(link) == link
+
+
+def test_a_revision_that_was_half_copied_is_made_whole_from_the_one_before(clips):
+    output, before = clips.output, clips.output.shard_files()[0]
+    content = before.read_bytes()
+    with output.locked():
+        row_b = changed_clips(clips, {0: {"caption": "New."}}).table["extents"][1][0].as_py()
+        before.write_bytes(content)
+        (after := output.shard_files()[0]).write_bytes(after.read_bytes()[:row_b])
+        set_aside_damaged(output)
+        tidy(output)
+    restored = clipset.open(output.root)
+    assert (restored.ids, restored["a"].caption) == (list("abcd"), "New.")

@@ -13,7 +13,7 @@ from clipset.samples.windows import Sampling
 from clipset.storage import Location
 
 Clips = str | Location | ClipSet
-"""An output folder or its s3:// URL, or what `clipset.open` gives."""
+"""An output folder or its cloud URL, or what `clipset.open` gives."""
 
 
 def as_clip_set(clips: Clips) -> ClipSet:
