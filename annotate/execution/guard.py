@@ -3,10 +3,11 @@
 import os
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import ray
 from ray.exceptions import RayError
 
 from annotate.execution import timing, watchdog
@@ -19,8 +20,12 @@ Outcome = tuple[Exception | None, Any]
 
 
 @dataclass(frozen=True)
-class StepOptions:
+class Step:
+    """A call, and how it runs."""
+
     name: str
+    function: Callable[..., Any]
+    arguments: tuple
     time_limit_s: float
     threads: int = 1
     stored: int = 0
@@ -28,26 +33,33 @@ class StepOptions:
     environment: dict[str, str] = field(default_factory=dict, repr=False)
     """Keys travel here: Ray would show a runtime environment in its dashboard and its logs."""
 
+    def for_ray(self) -> tuple:
+        """The arguments of `guarded`. Ray is slow with many, and fetches no nested reference."""
+        references = [each for each in self.arguments if isinstance(each, ray.ObjectRef)]
+        rest = tuple(... if isinstance(each, ray.ObjectRef) else each for each in self.arguments)
+        return replace(self, arguments=rest), *references
 
-def guarded(options: StepOptions, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call `function`. Gives the seconds by stage with its `Outcome`, then any results to store."""
+
+def guarded(step: Step, *fetched: Any) -> Any:
+    """Run a step. Gives the seconds by stage with its `Outcome`, then any results to store."""
     import cv2
 
-    cv2.setNumThreads(options.threads)
-    os.environ.update(options.environment)
-    error, result = _outcome(options, function, arguments)
-    if not options.stored:
+    cv2.setNumThreads(step.threads)
+    os.environ.update(step.environment)
+    values = iter(fetched)
+    error, result = _outcome(step, [next(values) if a is ... else a for a in step.arguments])
+    if not step.stored:
         return timing.collect(), error, result
-    stored = result if options.stored > 1 and not error else [result] * options.stored
+    stored = result if step.stored > 1 and not error else [result] * step.stored
     return (timing.collect(), error, None), *stored
 
 
-def _outcome(options: StepOptions, function: Callable[..., Any], arguments: tuple) -> Outcome:
-    name = options.name
+def _outcome(step: Step, arguments: list) -> Outcome:
+    name = step.name
     error: Exception
     try:
-        with watchdog.watching(options.time_limit_s), timing.stage(name):
-            return None, function(*arguments)
+        with watchdog.watching(step.time_limit_s), timing.stage(name):
+            return None, step.function(*arguments)
     except RayError as failure:
         error = explain(name, failure)
     except (InputError, GeometryError, ChunkTooLargeError, OSError, StorageError) as expected:

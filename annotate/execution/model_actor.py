@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import ray
@@ -10,7 +11,7 @@ from ray.exceptions import ActorUnavailableError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from annotate.execution.failures import CrashError, HangError, MachineError, explain
-from annotate.execution.guard import StepOptions, guarded
+from annotate.execution.guard import Step, guarded
 from annotate.execution.tasks import Tasks
 from annotate.placement import Slot
 
@@ -26,16 +27,16 @@ class _Worker:
     def node(self) -> str:
         return ray.get_runtime_context().get_node_id()
 
-    def load(self, options: StepOptions, threads: int, loader: Callable[[], Any]) -> Any:
+    def load(self, step: Step, threads: int) -> Any:
         def load() -> None:
-            self._model = loader()
+            self._model = step.function()
             if torch := sys.modules.get("torch"):
                 torch.set_num_threads(threads)
 
-        return guarded(options, load)
+        return guarded(replace(step, function=load))
 
-    def call(self, options: StepOptions, function: Callable[..., Any], *arguments: Any) -> Any:
-        return guarded(options, function, self._model, *arguments)
+    def call(self, step: Step, *fetched: Any) -> Any:
+        return guarded(replace(step, arguments=(self._model, *step.arguments)), *fetched)
 
 
 class ModelActor:
@@ -53,13 +54,13 @@ class ModelActor:
 
     async def load(self, loader: Callable[[], Any], environment: dict[str, str]) -> None:
         environment = environment if self.slot.gpu_share else environment | _NO_GPU
-        options = StepOptions("load models", LOAD_TIME_LIMIT_S, environment=environment)
-        await self._finish(options, self._worker.load.remote(options, self.slot.threads, loader))
+        step = Step("load models", loader, (), LOAD_TIME_LIMIT_S, environment=environment)
+        await self._finish(step, self._worker.load.remote(step, self.slot.threads))
 
     async def call(self, stored: int, function: Callable[..., Any], arguments: tuple) -> Any:
-        options = StepOptions(function.__name__, self._tasks.time_limit_s, stored=stored)
+        step = Step(function.__name__, function, arguments, self._tasks.time_limit_s, stored=stored)
         call = self._worker.call.options(num_returns=1 + stored)
-        return await self._finish(options, call.remote(options, function, *arguments))
+        return await self._finish(step, call.remote(*step.for_ray()))
 
     async def is_alive(self) -> bool:
         """Waits until Ray knows, which takes a while when a node has fallen silent."""
@@ -74,13 +75,13 @@ class ModelActor:
     def stop(self) -> None:
         ray.kill(self._worker)
 
-    async def _finish(self, options: StepOptions, returned: Any) -> Any:
+    async def _finish(self, step: Step, returned: Any) -> Any:
         try:
-            return await self._tasks.finish(options, returned)
+            return await self._tasks.finish(step, returned)
         except (CrashError, HangError):
             # Ray reports a crash, a broken connection and a lost node alike.
             if await self.is_alive() or not self._is_node_alive():
-                raise MachineError(f"{options.name} lost its node") from None
+                raise MachineError(f"{step.name} lost its node") from None
             raise
 
     def _is_node_alive(self) -> bool:

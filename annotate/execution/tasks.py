@@ -21,7 +21,7 @@ from annotate.execution.failures import (
     retry_faults,
     retry_lost,
 )
-from annotate.execution.guard import StepOptions, guarded
+from annotate.execution.guard import Step, guarded
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -62,21 +62,23 @@ class Tasks:
         An argument that is a reference, or a list of them, reaches the function as values.
         """
         name, task = function.__name__, _task(stored, self._node)
-        options = StepOptions(name, self.time_limit_s, self.threads, stored, self._environment)
-        passed = [_LazyList(each) if _holds_references(each) else each for each in arguments]
+        passed = tuple(_LazyList(a) if _holds_references(a) else a for a in arguments)
+        step = Step(
+            name, function, passed, self.time_limit_s, self.threads, stored, self._environment
+        )
 
         async def submit() -> Any:
             async with self._submitted[name]:
-                return await self.finish(options, task.remote(options, function, *passed))
+                return await self.finish(step, task.remote(*step.for_ray()))
 
         return await retry_faults(submit)
 
     async def gather(self, coroutines: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
         return await gather(coroutines)
 
-    async def finish(self, options: StepOptions, returned: Any) -> Any:
+    async def finish(self, step: Step, returned: Any) -> Any:
         """Wait for a remote `guarded`: gives its references or its result, or raises its error."""
-        status, *stored = returned if options.stored else [returned]
+        status, *stored = returned if step.stored else [returned]
         submitted = time.monotonic()
         try:
             seconds, error, result = await status
@@ -84,9 +86,9 @@ class Tasks:
             for reference in stored:
                 with contextlib.suppress(RayError):
                     await reference  # Ray logs an error that nobody has read.
-            error, limit_s = explain(options.name, failure), options.time_limit_s
+            error, limit_s = explain(step.name, failure), step.time_limit_s
             if isinstance(error, CrashError) and time.monotonic() - submitted >= limit_s:
-                error = HangError(f"{options.name} hung: no result in {limit_s:g} s")
+                error = HangError(f"{step.name} hung: no result in {limit_s:g} s")
             raise error from None
         for stage, spent in seconds.items():
             self.seconds[stage] += spent

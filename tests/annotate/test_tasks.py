@@ -6,7 +6,7 @@ import time
 import pytest
 
 from annotate.execution.failures import TaskError
-from annotate.execution.guard import StepOptions, guarded
+from annotate.execution.guard import Step, guarded
 from annotate.execution.pool import ModelPool
 from annotate.execution.tasks import Tasks, run_to_end
 from annotate.placement import Slot
@@ -48,7 +48,7 @@ def test_the_time_limit_is_not_one_on_the_length_of_a_video(tmp_path, monkeypatc
     limits = []
     monkeypatch.setattr("signal.setitimer", lambda _, seconds: limits.append(seconds))
     (source,) = find_sources(videos.write_numbered(tmp_path / "a.mp4", 20))
-    _, error, _ = guarded(StepOptions("plan", 7), plan, source)
+    _, error, _ = guarded(Step("plan", plan, (source,), 7))
     assert error is None
     assert limits.count(7) > 20
 
