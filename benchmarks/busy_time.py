@@ -69,7 +69,7 @@ def main(clips: int = 12, chunk_seconds: float = 4.5) -> None:
                 summary = annotate.run(
                     folder / "input", dataset, replace(settings, geometry_weights=str(weights))
                 )
-            starts, ends = np.loadtxt(log).T
+            starts, ends = np.loadtxt(log, ndmin=2).T
             busy = (ends - starts).sum() / (ends[-1] - starts[0])
             seconds = summary.stage_seconds
             cpu = (sum(seconds.values()) - seconds["network"] - seconds["load models"]) / clips
