@@ -12,7 +12,7 @@ from annotate.settings import Placement, Settings
 
 if TYPE_CHECKING:
     from annotate.summary import Summary
-    from clipset.storage import Location
+    from clipset.store.storage import Location
 
 __all__ = [
     "Backend",

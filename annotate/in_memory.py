@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from annotate.clip_flow import ClipFlow
+from annotate.execution.clip_flow import ClipFlow
 from annotate.execution.inline import InlineTasks, run_inline
 from annotate.geometry.interface import Backend, DepthMaps, Frames, Geometry, check_frames
 from annotate.geometry.networks import checked_intrinsics
 from annotate.geometry.solve import Solution
 from annotate.settings import Settings
 from clipset.cameras import Intrinsics
-from clipset.posefile import Trajectory
+from clipset.formats.pose_file import Trajectory
 
 
 def find_geometry(

@@ -7,31 +7,32 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from annotate import captions, choice
-from annotate.cluster import ray_session, refuse_temporary_output
+from annotate import captions
+from annotate.captions.given import GivenCaptions, caption_changes
+from annotate.execution import choice
+from annotate.execution.cluster import ray_session, refuse_temporary_output
+from annotate.execution.runner import Runner
+from annotate.execution.sharing import refuse_unshared
 from annotate.execution.tasks import cluster_cpus
-from annotate.fingerprints import stamp
 from annotate.geometry.backends import find_backend
-from annotate.given_captions import GivenCaptions, caption_changes
-from annotate.holdings import Holdings
-from annotate.ledger import Ledger, is_final
+from annotate.planning.fingerprints import stamp
+from annotate.planning.holdings import Holdings
+from annotate.planning.ledger import Ledger, is_final
+from annotate.planning.reconciling import covered_rows, displaced_rows, freed_ids, new_labels
 from annotate.plugins import is_plugin
 from annotate.progress import say
-from annotate.reconciling import covered_rows, displaced_rows, freed_ids, new_labels
-from annotate.runner import Runner
 from annotate.settings import Settings, fixed_settings, read_settings, save_settings, with_preset
-from annotate.sharing import refuse_unshared
 from annotate.summary import Projection, Summary
-from clipset.collection import ClipSet
-from clipset.damage import set_aside_damaged
 from clipset.errors import InputError, MissingVideoError
-from clipset.inputs import ReadCache, Source, find_sources
-from clipset.output import Output
-from clipset.rewriting import Change
-from clipset.shards import NewerShardError, ShardError
-from clipset.storage import Location, locate
-from clipset.terminal import counted, printable
-from clipset.upkeep import afterwards, changed_clips, tidy
+from clipset.formats.reading import ReadCache, Source, find_sources
+from clipset.store.collection import ClipSet
+from clipset.store.damage import set_aside_damaged
+from clipset.store.folder import Output
+from clipset.store.rewriting import Change
+from clipset.store.shards import NewerShardError, ShardError
+from clipset.store.storage import Location, locate
+from clipset.store.upkeep import afterwards, changed_clips, tidy
+from clipset.support.terminal import counted, printable
 
 # Of so many inputs, every node must see the files.
 SAMPLED_INPUTS = 4

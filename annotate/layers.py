@@ -7,7 +7,7 @@ from typing import Any
 from annotate import plugins
 from annotate.settings import Placement
 from clipset.errors import InputError
-from clipset.storage import Location
+from clipset.store.storage import Location
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def add_layer(
         redo: Delete what the layer holds first.
         placement: Where a model may run, and how long a clip may take.
     """
-    from annotate.layer_job import run_layer_job
+    from annotate.execution.layer_job import run_layer_job
 
     found = plugins.find(layer, LAYERS, "layer") if isinstance(layer, str) else layer
     if not isinstance(found, Layer):

@@ -15,13 +15,13 @@ from annotate.execution.timing import stage
 from annotate.geometry.depth_checks import depth_flags
 from annotate.geometry.interface import DepthMaps, Frames
 from annotate.geometry.solve import Solution
-from annotate.holdings import Origin
-from annotate.planning import ClipPlan
+from annotate.planning.clips import ClipPlan
+from annotate.planning.holdings import Origin
 from annotate.settings import Settings, fixed_settings
-from clipset import clip_video
 from clipset.curation.description import describe
 from clipset.curation.frames import FrameMeasures, measure_frames
-from clipset.schema import make_row
+from clipset.store.schema import make_row
+from clipset.video import clip_video
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from annotate.geometry.backends import BACKENDS, find_backend
 from annotate.plugins import is_plugin
 from clipset.errors import InputError
-from clipset.options import flag, require_at_least
-from clipset.output import Output
-from clipset.terminal import printable
-from clipset.text import read_json
+from clipset.store.folder import Output
+from clipset.support.options import flag, require_at_least
+from clipset.support.terminal import printable
+from clipset.support.text import read_json
 
 if TYPE_CHECKING:
-    from clipset.collection import ClipSet
+    from clipset.store.collection import ClipSet
 
 MIN_CHUNK_FRAMES = 8
 

@@ -9,7 +9,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from annotate.chunking import owned_frames
 from annotate.execution.timing import stage
 from annotate.geometry.align_depth import align_depth
 from annotate.geometry.depth_checks import check_depth, depth_scores
@@ -18,8 +17,9 @@ from annotate.geometry.networks import Network
 from annotate.geometry.solve import ChunkSolution, Solution, solve_clip
 from annotate.geometry.stereo import dense_depth
 from annotate.geometry.tracks import Tracks, track_frames
+from annotate.planning.chunking import owned_frames
 from annotate.settings import Settings
-from clipset.posefile import Trajectory
+from clipset.formats.pose_file import Trajectory
 
 
 class Footage(Protocol):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from rich.filesize import decimal
 
-from clipset.terminal import counted
+from clipset.support.terminal import counted
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks.catalogue import BENCHMARKS, Benchmark
 from benchmarks.places import Places, UnavailableError
 from benchmarks.suite import run_all, shell_line
-from clipset.command import run_command
 from clipset.errors import InputError
+from clipset.support.command import run_command
 
 
 def main(

@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 
 import annotate
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from annotate.execution.tasks import cluster_cpus
 from annotate.geometry import vggt
 from annotate.geometry.interface import Geometry
 from benchmarks.markdown import print_header
-from clipset.command import run_command
 from clipset.images import resize
 from clipset.room import render_tour
+from clipset.support.command import run_command
 
 FRAMES = 100
 

@@ -18,11 +18,11 @@ import cv2
 import numpy as np
 import pycolmap
 
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from benchmarks.cutting import FRAMES, cut_clip
 from benchmarks.markdown import print_header, print_row
-from clipset.command import run_command
-from clipset.posefile import read_pose_file, write_pose_file
+from clipset.formats.pose_file import read_pose_file, write_pose_file
+from clipset.support.command import run_command
 from clipset.video import read_video, write_video
 from eval.camera import glomap
 from eval.camera.path_errors import LABELS, path_errors

@@ -19,10 +19,10 @@ import numpy as np
 from benchmarks.cutting import FRAMES, MAX_STRIDE, cut_clip
 from benchmarks.markdown import print_header
 from clipset.cameras import centres, invert, pixel_centres, relative_to_first, scale_world
-from clipset.command import run_command
 from clipset.errors import InputError
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.room import Room, render_tour
+from clipset.support.command import run_command
 from eval.consistency import evaluate_consistency
 from eval.field.views import PosedFrames
 from eval.videos import find_files, find_videos

@@ -14,10 +14,10 @@ from PIL import Image
 import clipset
 from benchmarks.glances import write_glances
 from benchmarks.markdown import print_header
-from clipset.command import run_command
-from clipset.devices import fastest_dtype
 from clipset.errors import InputError
 from clipset.samples import EVALUATION, make_split
+from clipset.support.command import run_command
+from clipset.support.devices import fastest_dtype
 from clipset.video import read_video
 from eval.statistics import mean_interval
 from eval.video.frame_scores import frame_scores

@@ -15,13 +15,13 @@ import tyro
 
 import clipset
 from benchmarks.markdown import print_header, print_row
-from clipset.clip import Clip
-from clipset.command import run_command
 from clipset.coverage import Viewpoints, is_related, pick_covering, sightings
 from clipset.room.dataset import write_rooms
 from clipset.samples import Sampling, choose_window, load_sample
 from clipset.samples.context import clip_viewpoints, shortlist
 from clipset.samples.windows import ContextStrategy
+from clipset.store.clip import Clip
+from clipset.support.command import run_command
 
 STRATEGIES: tuple[ContextStrategy, ...] = ("next", "furthest", "after", "outside", "covering")
 VIEW_COUNTS = (1, 4)

@@ -18,12 +18,12 @@ from benchmarks.large_output import COPY_EVERY, write_large_output
 from benchmarks.markdown import print_header
 from benchmarks.process_cost import cost_of_module
 from clipset.cameras import pinhole
-from clipset.command import run_command
 from clipset.curation.description import describe
 from clipset.curation.duplicates import Footage
 from clipset.curation.frames import measure_frames
 from clipset.curation.selection import curate
-from clipset.inputs import find_sources
+from clipset.formats.reading import find_sources
+from clipset.support.command import run_command
 from clipset.video import iter_frames, read_video, write_video
 
 CONDITION = "blur < 0.6 AND travel > 0.05 AND NOT still AND caption ILIKE '%sofa%'"

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Int, UInt8
 
 from clipset.errors import InputError
+from clipset.formats.pose_file import Trajectory, read_pose_file
 from clipset.images import resize_and_crop
-from clipset.posefile import Trajectory, read_pose_file
 from eval.videos import Video
 
 FRAMES, MAX_STRIDE = 16, 8

@@ -16,13 +16,13 @@ import tyro
 
 import annotate
 import clipset
-from annotate.chunking import owned_frames, split_into_chunks
 from annotate.geometry.sfm import MIN_OVERLAP
+from annotate.planning.chunking import owned_frames, split_into_chunks
 from benchmarks.markdown import print_header, print_row
 from benchmarks.sensor_depth import sensor_depth
-from clipset.clip import Clip
-from clipset.command import run_command
 from clipset.room import PathKind, render_tour
+from clipset.store.clip import Clip
+from clipset.support.command import run_command
 from eval.depth_errors import depth_errors
 
 ROOM_SIZE = (288, 512)

@@ -20,8 +20,8 @@ import clipset
 import fdcomp
 from benchmarks import depth_peers as peers
 from benchmarks.markdown import print_header, print_row
-from clipset.command import run_command
 from clipset.errors import InputError
+from clipset.support.command import run_command
 
 BOUND = 0.004
 HOLE_SHARE = 0.1

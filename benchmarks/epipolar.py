@@ -18,7 +18,7 @@ from benchmarks.markdown import print_header
 from benchmarks.measuring import DEVICE, HALF_ON_GPU
 from benchmarks.upstream_diffusion import import_from
 from clipset.cameras import pinhole
-from clipset.command import run_command
+from clipset.support.command import run_command
 from models.batch import Cameras
 from models.networks.camera_control import REGISTERS
 from models.networks.epipolar.attention import EpipolarAttention

@@ -16,8 +16,8 @@ import torch
 from benchmarks import measuring, upstream_diffusion
 from benchmarks.markdown import print_header, print_row
 from benchmarks.measuring import DEVICE, HALF_ON_GPU, ON_GPU
-from clipset.command import run_command
 from clipset.room import render_tour
+from clipset.support.command import run_command
 from models.batch import Batch, Cameras, Views
 from models.building import build_model
 from models.presets import model_settings

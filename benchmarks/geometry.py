@@ -16,11 +16,11 @@ import numpy as np
 
 import annotate
 import clipset
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from benchmarks.markdown import print_header, print_row
-from clipset.command import run_command
 from clipset.errors import InputError
-from clipset.posefile import read_pose_file
+from clipset.formats.pose_file import read_pose_file
+from clipset.support.command import run_command
 from clipset.video import iter_frames
 from eval.pose_errors import pair_accuracy
 

@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 
 import clipset
 from clipset.cameras import invert, pinhole, rigid
-from clipset.output import Output
 from clipset.room import Room, Tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import EVALUATION
+from clipset.store.folder import Output
 
 SIZE = 64
 FRAME_INTERVAL_US = 250_000

@@ -11,9 +11,9 @@ import pyarrow as pa
 from clipset.curation.hashing import mirrored
 from clipset.curation.landmarks import PLACE_STEPS
 from clipset.curation.signatures import SIGNATURE
-from clipset.index import INDEX, read_index, save_index
-from clipset.output import Output, write_records
 from clipset.room.dataset import write_rooms
+from clipset.store.folder import Output, write_records
+from clipset.store.index import INDEX, read_index, save_index
 
 CLIPS_PER_VIDEO = 11  # As in RealEstate10K.
 COPY_EVERY = 50

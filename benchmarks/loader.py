@@ -28,16 +28,16 @@ import fdcomp
 from benchmarks.large_output import replace_index, write_large_output
 from benchmarks.local_s3 import local_s3, upload
 from benchmarks.markdown import print_header, print_row
-from clipset.collection import ClipSet
-from clipset.command import run_command
-from clipset.index import INDEX, read_index
-from clipset.inputs import Source, find_sources
-from clipset.media import Video
-from clipset.output import Output
+from clipset.formats.reading import Source, find_sources
 from clipset.samples import Sampling, Window, load_sample
 from clipset.samples.windows import draw_window
-from clipset.storage import ObjectPath
+from clipset.store.collection import ClipSet
+from clipset.store.folder import Output
+from clipset.store.index import INDEX, read_index
+from clipset.store.storage import ObjectPath
+from clipset.support.command import run_command
 from clipset.video import iter_frames
+from clipset.video.media import Video
 
 LARGE_CLIPS, LARGE_SHARDS = 80_000, 4000
 MAPS = ("depth", "confidence")

@@ -14,8 +14,8 @@ from unittest.mock import patch
 from botocore.exceptions import BotoCoreError
 
 from clipset.errors import StorageError
-from clipset.storage import Location, ObjectPath
-from clipset.storage.store import store_of
+from clipset.store.storage import Location, ObjectPath
+from clipset.store.storage.store import store_of
 
 ACCESS_KEY, SECRET_KEY = "dummy-access-key", "dummy-secret-key"
 READER_KEY = "dummy-reader-key"

@@ -17,9 +17,9 @@ import psutil
 
 import clipset
 from benchmarks.markdown import print_header
-from clipset.command import run_command
 from clipset.images import resize
 from clipset.room import render_tour
+from clipset.support.command import run_command
 from clipset.video import write_video
 from eval.peak_memory import peak_resident_bytes
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from clipset.devices import default_device, describe_device
+from clipset.support.devices import default_device, describe_device
 from eval import peak_memory
 
 Result = TypeVar("Result")

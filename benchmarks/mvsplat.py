@@ -18,11 +18,11 @@ from torch import Tensor
 from benchmarks.markdown import print_header
 from benchmarks.measuring import DEVICE, best_seconds, hardware, in_fresh_process, peak_bytes
 from benchmarks.upstream_mvsplat import Official
-from clipset.collection import open_some_clips
-from clipset.command import run_command
 from clipset.errors import InputError
 from clipset.samples import Window, load_sample
-from clipset.weights import read_checkpoint
+from clipset.store.collection import open_some_clips
+from clipset.support.command import run_command
+from clipset.support.weights import read_checkpoint
 from models.cache3d import mvsplat
 from models.cache3d.gaussians import Gaussians
 from tests.models.mvsplat_seeds import comparable, write_checkpoint

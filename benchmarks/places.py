@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.catalogue import PREPARATIONS, Benchmark
 from clipset.errors import InputError
-from clipset.weights import fetch_weights
+from clipset.support.weights import fetch_weights
 
 # The name in a command: (the name in the folder of peers, what it is).
 PEERS = {
@@ -58,7 +58,7 @@ class Places:
             case "own":
                 return self.work / benchmark.name
             case "preset":
-                from clipset.devices import default_device
+                from clipset.support.devices import default_device
 
                 return "thesis" if default_device().type == "cuda" else "miniature"
         return self.work / name if name in PREPARATIONS else self._peer(*PEERS[name])

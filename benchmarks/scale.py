@@ -16,7 +16,7 @@ import psutil
 import clipset
 from benchmarks.markdown import print_header
 from benchmarks.stand_ins import write_clips
-from clipset.command import run_command
+from clipset.support.command import run_command
 from eval.peak_memory import peak_resident_bytes
 
 _POLL_S = 0.2

@@ -13,9 +13,9 @@ from pathlib import Path
 from benchmarks.markdown import print_header
 from benchmarks.stand_ins import visible_rows, write_clips
 from benchmarks.strikes import STRIKES, Driver
-from clipset.command import INTERRUPTED, run_command
-from clipset.output import Output, read_records
-from clipset.shards import SHARD_AGE_S
+from clipset.store.folder import Output, read_records
+from clipset.store.shards import SHARD_AGE_S
+from clipset.support.command import INTERRUPTED, run_command
 
 MAX_LOST_S = 60
 NETWORK_S = 0.1

@@ -21,10 +21,10 @@ import annotate
 from annotate import captions
 from annotate.geometry import vggt
 from annotate.geometry.interface import Frames, Geometry
-from clipset import shards
 from clipset.cameras import pinhole, rigid
-from clipset.command import run_command
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
+from clipset.store import shards
+from clipset.support.command import run_command
 from clipset.video import write_video
 
 # A stand-in's cameras fit no footage, so nothing can be refined or checked against it.
@@ -130,7 +130,7 @@ def main(
     """
     writer = partial(shards.ShardWriter, max_age_s=shard_seconds)
     os.environ[_PACE_VARIABLE] = str(network_seconds)
-    with stand_in_captioner(log), patch("annotate.saving.ShardWriter", writer):
+    with stand_in_captioner(log), patch("annotate.execution.saving.ShardWriter", writer):
         print(annotate.run(input, output, replace(SETTINGS, redo_damaged=redo_damaged)))
 
 

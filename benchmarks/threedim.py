@@ -10,10 +10,10 @@ from pathlib import Path
 import clipset
 from benchmarks.context_gain import FIRST_UNSEEN_ROOM, Reader
 from benchmarks.threedim_scores import report_pairs, report_videos
-from clipset.command import run_command
-from clipset.output import Output
 from clipset.room.dataset import write_rooms
 from clipset.samples import Sampling, make_split
+from clipset.store.folder import Output
+from clipset.support.command import run_command
 from models.generation.from_clips import clip_requests
 from models.generation.job import generate_requests
 from models.generation.options import GenerateOptions

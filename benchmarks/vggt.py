@@ -33,11 +33,11 @@ from benchmarks.measuring import (
     peak_bytes,
 )
 from clipset.cameras import pinhole, rigid
-from clipset.command import run_command
-from clipset.devices import fastest_dtype
 from clipset.errors import InputError
+from clipset.support.command import run_command
+from clipset.support.devices import fastest_dtype
+from clipset.support.weights import read_checkpoint
 from clipset.video import iter_frames
-from clipset.weights import read_checkpoint
 
 TOLERANCE = 1e-4
 PARITY_STRIDE = 10  # Far enough apart for the camera to have moved.

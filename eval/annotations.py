@@ -4,9 +4,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clipset.command import run_command
 from clipset.errors import InputError
-from clipset.storage import Location
+from clipset.store.storage import Location
+from clipset.support.command import run_command
 from eval.dataset import caption_check
 from eval.dataset.failures import summarise_with_failures
 from eval.dataset.tables import LABELS, print_report
@@ -15,7 +15,7 @@ from eval.report import Report, progress_bar, write_json
 from eval.statistics import summarise
 
 if TYPE_CHECKING:
-    from clipset.collection import ClipSet
+    from clipset.store.collection import ClipSet
 
 Rows = dict[str, dict[str, float]]
 
@@ -41,7 +41,7 @@ def evaluate_annotations(
         evaluate_annotations("dataset", clip_weights="none")["rra_5_all"]  # In percent.
     """
     from annotate.captions import read_caption_file
-    from clipset.collection import open_some_clips
+    from clipset.store.collection import open_some_clips
     from eval.dataset.cameras import camera_errors, motion_statistics, statistics_by_split
     from eval.dataset.sensor_depth import find_depth_folders, sensor_errors
 

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Literal, get_args
 
-from clipset.command import run_command
 from clipset.errors import InputError
-from clipset.storage import Location, locate
+from clipset.store.storage import Location, locate
+from clipset.support.command import run_command
 from eval.camera.path_errors import LABELS
 from eval.camera.references import pair_with_references
 from eval.camera.scores import score_video, summarise_videos, unscored_video

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from clipset.command import run_command
 from clipset.errors import InputError
-from clipset.text import read_json
+from clipset.support.command import run_command
+from clipset.support.text import read_json
 from eval import consistency, video_metrics
 from eval.camera import path_errors
 from eval.comparison.alike import check_alike

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from clipset.command import run_command
 from clipset.errors import InputError
-from clipset.storage import Location, locate
+from clipset.store.storage import Location, locate
+from clipset.support.command import run_command
 from eval.failures import FAILURE_SCORES, summarise_headlines
 from eval.posed.finding import find_conditioned_videos
 from eval.posed.reading import MIN_SIDE
@@ -55,7 +55,7 @@ def evaluate_consistency(
         Path(videos), cameras, _path(conditioning), subset, stride, _path(frames)
     )
     # After the checks, since torch is slow to import.
-    from clipset.devices import default_device
+    from clipset.support.devices import default_device
     from eval.posed.fits import FieldFitter
     from eval.posed.scorer import RenderScorer
 

@@ -10,14 +10,14 @@ from PIL import Image
 import annotate
 import clipset
 from annotate.captions import SMOLVLM
-from annotate.cluster import is_temporary
+from annotate.execution.cluster import is_temporary
 from annotate.progress import say
 from clipset.errors import InputError
-from clipset.media import file_digest
-from clipset.output import Output
 from clipset.pictures import draw_clip
 from clipset.room import Tour, render_tour
-from clipset.text import read_json
+from clipset.store.folder import Output
+from clipset.support.text import read_json
+from clipset.video.media import file_digest
 from eval.depth_errors import depth_errors
 from eval.pose_errors import pose_scores
 

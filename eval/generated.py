@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from clipset.errors import InputError
-from clipset.text import read_json
+from clipset.support.text import read_json
 from eval.videos import is_one_video, name_below
 
 GENERATED, TARGETS, CAMERAS = "generated", "targets", "cameras"

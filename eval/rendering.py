@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from clipset.collection import open_some_clips
-from clipset.command import run_command
 from clipset.errors import InputError
-from clipset.terminal import counted
+from clipset.store.collection import open_some_clips
+from clipset.support.command import run_command
+from clipset.support.terminal import counted
 from eval.novel_views.protocol import FRAMES, Protocol, Task
 from eval.novel_views.tables import print_report
 from eval.report import Report, print_line, write_json

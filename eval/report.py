@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Column, Table
 
-from clipset.terminal import counted
+from clipset.support.terminal import counted
 from eval.failures import headline
 
 Report = dict[str, Any]

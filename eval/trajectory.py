@@ -6,8 +6,8 @@ from typing import get_args
 import numpy as np
 
 from clipset.cameras import scale_world
-from clipset.command import run_command
 from clipset.errors import InputError
+from clipset.support.command import run_command
 from eval.pose_errors import POSE_LABELS, Alignment, pose_scores, position_errors
 from eval.report import Report, print_line, print_table, write_json
 

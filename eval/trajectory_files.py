@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
-from clipset import posefile
 from clipset.cameras import invert, rigid
 from clipset.errors import InputError
+from clipset.formats import pose_file as posefile
 from eval.pose_errors import Cameras
 from eval.trajectory_table import Table, read_table
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from clipset import posefile
 from clipset.errors import PoseFileError
-from clipset.text import read_text
+from clipset.formats import pose_file as posefile
+from clipset.support.text import read_text
 from eval.trajectory_header import (
     Columns,
     UnclearHeaderError,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clipset.command import run_command
 from clipset.errors import InputError
+from clipset.support.command import run_command
 from eval.failures import Row, headline, summarise_headlines
 from eval.generated import (
     GENERATED,

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from clipset.display import Image
 from clipset.errors import InputError, VideoError
-from clipset.inputs import FRAME_FOLDERS, walk_folders
-from clipset.media import decode_image
-from clipset.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, as_id
+from clipset.formats.reading import FRAME_FOLDERS, walk_folders
+from clipset.support.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, as_id
 from clipset.video import frame_times_us, frames_at
+from clipset.video.display import Image
+from clipset.video.media import decode_image
 from fdcomp.frame_order import in_frame_order
 
 

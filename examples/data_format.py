@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from clipset import Trajectory
-from clipset.exports.scene import Scene
 from clipset.formats import FORMATS
 from clipset.formats.interface import Format
+from clipset.formats.reading import Found, Source
+from clipset.formats.writing.scene import Scene
 from clipset.images import fit_size, resize
-from clipset.inputs import Found, Source
-from clipset.media import Media
-from clipset.storage import Location
+from clipset.store.storage import Location
+from clipset.video.media import Media
 from jobs.cli import main
 
 CAMERAS = ("timestamps_us", "intrinsics", "camera_from_world")

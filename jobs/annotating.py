@@ -4,7 +4,7 @@ from pathlib import Path
 
 from annotate import Settings, add_layer, run
 from annotate.settings import Placement
-from clipset.terminal import counted
+from clipset.support.terminal import counted
 
 
 def annotate(input: str, output: str, /, settings: Settings) -> None:
@@ -34,7 +34,7 @@ def caption(
         captions: A JSON file of existing captions. A captioner fills in the rest.
         only_missing: Leave the clips that have a caption alone.
     """
-    from annotate.recaption import caption_output
+    from annotate.execution.recaption import caption_output
 
     count = caption_output(output, captioner, captions, only_missing, placement)
     print(f"Captioned {counted(count, 'clip')}")

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-from clipset.command import run_command
+from clipset.support.command import run_command
 
 # name: (module of `jobs`, what it does). The module has a function of the same name.
 COMMANDS = {

@@ -15,8 +15,8 @@ def inspect(
         html: Where the report goes; by default into OUTPUT/meta.
         pictures: How many clips to draw: those at the ends of each score, and others at random.
     """
-    from clipset.collection import open_clips
     from clipset.report import summarise, write_report
+    from clipset.store.collection import open_clips
 
     clips = open_clips(output, subset)
     overview = summarise(clips)
@@ -60,9 +60,9 @@ def tidy(output: str, /) -> None:
     Args:
         output: The folder or cloud URL that `c2v annotate` wrote.
     """
-    from clipset import upkeep
-    from clipset.collection import existing_output
-    from clipset.terminal import counted
+    from clipset.store import upkeep
+    from clipset.store.collection import existing_output
+    from clipset.support.terminal import counted
 
     folder = existing_output(output)
     with folder.locked():
@@ -80,7 +80,7 @@ def view(
         subset: Only the clips of this subset from `c2v curate`.
         port: If it is taken, the next free one is used.
     """
-    from clipset.collection import open_some_clips
+    from clipset.store.collection import open_some_clips
     from clipset.viewer import Viewer
 
     viewer = Viewer(open_some_clips(output, subset), clip, port)

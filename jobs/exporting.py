@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from clipset.exports.settings import ExportSettings
+from clipset.formats.writing.settings import ExportSettings
 
 
 def export(output: str, folder: Path, /, settings: ExportSettings) -> None:
@@ -12,6 +12,6 @@ def export(output: str, folder: Path, /, settings: ExportSettings) -> None:
         output: The folder or cloud URL that `c2v annotate` wrote.
         folder: A new or empty local folder for the export.
     """
-    from clipset.exports.run import export_clips
+    from clipset.formats.writing.run import export_clips
 
     print(export_clips(output, folder, settings))

@@ -12,8 +12,8 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from clipset.errors import InputError
-from clipset.files import writing_whole
-from clipset.weights import first_line, read_checkpoint
+from clipset.store.storage.files import writing_whole
+from clipset.support.weights import first_line, read_checkpoint
 from models.any_settings import AnySettings
 from models.building import build_model
 from models.families import family_of

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from clipset.clip import Clip
 from clipset.samples import Sampling, Window, load_sample
+from clipset.store.clip import Clip
 from models.interface import FamilySettings
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from clipset.errors import InputError
-from clipset.weights import check_tensors, read_checkpoint, shapes_of
+from clipset.support.weights import check_tensors, read_checkpoint, shapes_of
 from models.interface import GenerativeModel
 from models.networks.autoencoder import Autoencoder
 from models.presets import model_settings

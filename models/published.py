@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from clipset.errors import InputError
-from clipset.weights import fetch_weights
+from clipset.support.weights import fetch_weights
 
 # Each model's Hugging Face id, and the file in it.
 PUBLISHED = {

@@ -20,7 +20,7 @@ def shared_data():
 @pytest.fixture(scope="session")
 def ray_cluster():
     """A private Ray that the tests share. Its GPUs are logical: no device need be there."""
-    from annotate.cluster import ray_session
+    from annotate.execution.cluster import ray_session
 
     with ray_session(num_cpus=2, num_gpus=2):
         yield

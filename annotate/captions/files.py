@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from clipset.errors import InputError
-from clipset.names import REALESTATE_ID, VIDEO_SUFFIXES, listed_id, stem_and_suffix
-from clipset.storage import Location
-from clipset.text import read_json
+from clipset.store.storage import Location
+from clipset.support.names import REALESTATE_ID, VIDEO_SUFFIXES, listed_id, stem_and_suffix
+from clipset.support.text import read_json
 
 # A million captions of a paragraph each.
 MAX_BYTES = 1 << 30

@@ -7,8 +7,14 @@ from pathlib import Path
 from annotate.captions.interface import Captioner
 from annotate.captions.server import ServerCaptioner
 from clipset.errors import InputError
-from clipset.names import is_link
-from clipset.weights import check_hub_id, fetch_weights, first_line, read_shapes, unavailable
+from clipset.support.names import is_link
+from clipset.support.weights import (
+    check_hub_id,
+    fetch_weights,
+    first_line,
+    read_shapes,
+    unavailable,
+)
 
 NVILA_15B = "Efficient-Large-Model/NVILA-15B-hf"
 NVILA_8B = "Efficient-Large-Model/NVILA-8B-hf"
@@ -45,7 +51,7 @@ def load_captioner(name: str) -> Captioner:
 def _load_from(folder: Path) -> Captioner:
     from transformers.utils import logging
 
-    from clipset.devices import default_device, fastest_dtype
+    from clipset.support.devices import default_device, fastest_dtype
 
     # Progress bars and advice to model authors would garble the run's own output.
     logging.set_verbosity_error()

@@ -10,8 +10,8 @@ from transformers import PreTrainedTokenizerBase, StoppingCriteria
 from annotate.captions.interface import MAX_BATCH_CLIPS, MAX_NEW_TOKENS, CaptionError
 from annotate.captions.sentence import has_whole_sentence, to_caption
 from annotate.geometry.interface import Frames
-from clipset.devices import release_memory
-from clipset.weights import first_line
+from clipset.support.devices import release_memory
+from clipset.support.weights import first_line
 
 
 class LocalCaptioner(ABC):

@@ -25,7 +25,7 @@ from annotate.captions.interface import PROMPT
 from annotate.captions.local import LocalCaptioner
 from annotate.geometry.interface import Frames
 from clipset.errors import InputError
-from clipset.weights import check_tensors, read_shapes, shapes_of
+from clipset.support.weights import check_tensors, read_shapes, shapes_of
 
 # The conversation that NVILA was trained on. Its system line has no full stop.
 _TURN_END = "<|im_end|>"

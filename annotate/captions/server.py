@@ -15,7 +15,7 @@ from annotate.captions.interface import MAX_NEW_TOKENS, PROMPT, CaptionError
 from annotate.captions.sentence import to_caption
 from annotate.geometry.interface import Frames
 from clipset.errors import InputError
-from clipset.names import is_link
+from clipset.support.names import is_link
 
 # Not OPENAI_API_KEY: a key that is set for another service must not reach this one.
 KEY_VARIABLE = "C2V_CAPTION_API_KEY"

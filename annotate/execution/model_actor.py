@@ -12,8 +12,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from annotate.execution.failures import CrashError, HangError, MachineError, explain
 from annotate.execution.guard import Step, guarded
+from annotate.execution.placement import Slot
 from annotate.execution.tasks import Tasks
-from annotate.placement import Slot
 
 # Enough to download 30 GB at 5 MB/s.
 LOAD_TIME_LIMIT_S = 6000.0

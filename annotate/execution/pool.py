@@ -14,8 +14,8 @@ from annotate.execution.failures import (
     retry_faults,
 )
 from annotate.execution.model_actor import ModelActor
+from annotate.execution.placement import Slot
 from annotate.execution.tasks import Tasks, gather
-from annotate.placement import Slot
 from annotate.progress import say
 from clipset.errors import InputError
 

@@ -41,7 +41,7 @@ class Network:
         assert backend.load
         self._name, self._prepare = name, backend.prepare
         if device is None and _has_parameter(backend.load, "device"):
-            from clipset.devices import default_device
+            from clipset.support.devices import default_device
 
             device = str(default_device())
         options = {"weights": weights or backend.default_weights, "device": device, "dtype": dtype}
@@ -90,7 +90,7 @@ def within_memory(infer: Callable[[], Result], frame_count: int) -> Result:
         if not _OUT_OF_MEMORY.search(str(error)):
             raise
     if "torch" in sys.modules:
-        from clipset.devices import release_memory
+        from clipset.support.devices import release_memory
 
         release_memory()
     raise ChunkTooLargeError(

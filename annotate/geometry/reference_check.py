@@ -6,7 +6,7 @@ from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.tracking.table import Tracks, evenly_spaced
 from clipset.cameras import pinhole, ray_directions
-from clipset.posefile import Trajectory
+from clipset.formats.pose_file import Trajectory
 
 _MAX_PAIRS = 40
 _MAX_MATCHES = 100

@@ -13,7 +13,7 @@ from annotate.geometry.lens import Lens
 from annotate.geometry.solution import Solution
 from annotate.geometry.tracking.table import Tracks
 from clipset.cameras import relative_to_first
-from clipset.posefile import Trajectory
+from clipset.formats.pose_file import Trajectory
 
 
 def refine_cameras(

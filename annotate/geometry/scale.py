@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
-from annotate.chunking import owned_frames
 from annotate.geometry.interface import Anchors
 from annotate.geometry.solution import Solution
+from annotate.planning.chunking import owned_frames
 from clipset.cameras import Transforms, arc_length, centres, invert, rigid
 from clipset.sim3 import fit_sim3
 

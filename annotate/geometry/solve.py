@@ -19,7 +19,7 @@ from annotate.geometry.tracking.join import join_tracks
 from annotate.geometry.tracking.keyframes import choose_keyframes
 from annotate.geometry.tracking.table import Tracks
 from clipset.cameras import centres
-from clipset.posefile import Trajectory
+from clipset.formats.pose_file import Trajectory
 
 __all__ = ["ChunkSolution", "ReferenceMismatchError", "Solution", "solve_clip"]
 

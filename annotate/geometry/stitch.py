@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from annotate.chunking import owned_frames
 from annotate.geometry.chunk_cameras import SparseGeometry
 from annotate.geometry.interface import Geometry, GeometryError
 from annotate.geometry.solution import Solution
+from annotate.planning.chunking import owned_frames
 from clipset.cameras import centres, nearest_rotation, relative_to_first
 from clipset.sim3 import Sim3
 

@@ -14,8 +14,8 @@ from benchmarks.commands.programs import HELP, PROGRAMS
 from benchmarks.markdown import print_header, print_row
 from benchmarks.places import UnavailableError
 from benchmarks.process_cost import Cost
-from clipset.command import run_command
 from clipset.errors import InputError
+from clipset.support.command import run_command
 
 TABLES = {"Help": HELP, "Command": PROGRAMS, "Function": FUNCTIONS}
 COLUMNS: dict[str, Callable[[Cost], str]] = {

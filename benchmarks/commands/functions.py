@@ -20,12 +20,12 @@ from benchmarks.places import require_weights
 from benchmarks.process_cost import Cost
 from clipset import samples
 from clipset.cameras import depth_to_world
-from clipset.collection import ClipSet
 from clipset.coverage import Viewpoints, coverage, pick_covering
+from clipset.formats.pose_file import read_pose_file
 from clipset.images import resize_and_crop
-from clipset.posefile import read_pose_file
 from clipset.room import render_tour
 from clipset.samples.dataset import Draw
+from clipset.store.collection import ClipSet
 from clipset.viewer import Viewer
 from eval import peak_memory
 from models.cache3d import Representation, Views, create_cache

@@ -12,13 +12,13 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.large_output import replace_index, write_large_output
 from clipset.cameras import pinhole, rigid
-from clipset.collection import open_clips
-from clipset.index import INDEX, read_index
-from clipset.output import Output
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.room import Tour, render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.subsets import write_subset
+from clipset.store.collection import open_clips
+from clipset.store.folder import Output
+from clipset.store.index import INDEX, read_index
+from clipset.store.subsets import write_subset
 from clipset.video import write_video
 from eval.video_metrics import LABELS
 

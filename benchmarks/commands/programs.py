@@ -10,7 +10,7 @@ from benchmarks.commands.case import Case
 from benchmarks.commands.inputs import SUBSET, TYPICAL_FRAMES, Inputs, random_walk
 from benchmarks.large_output import CLIPS_PER_VIDEO
 from benchmarks.process_cost import Cost, cost_of_module
-from clipset.posefile import write_pose_file
+from clipset.formats.pose_file import write_pose_file
 from jobs.cli import COMMANDS
 
 EVAL_COMMANDS = (

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from clipset.errors import InputError, StorageError
 
 if TYPE_CHECKING:
-    from clipset.clip import Clip
-    from clipset.collection import ClipSet
     from clipset.curation.selection import curate
-    from clipset.exports.run import export_clips
-    from clipset.exports.settings import ExportSettings
-    from clipset.posefile import Trajectory, read_pose_file, write_pose_file
-    from clipset.storage import Location
+    from clipset.formats.pose_file import Trajectory, read_pose_file, write_pose_file
+    from clipset.formats.writing.run import export_clips
+    from clipset.formats.writing.settings import ExportSettings
+    from clipset.store.clip import Clip
+    from clipset.store.collection import ClipSet
+    from clipset.store.storage import Location
 
 __all__ = [
     "Clip",
@@ -36,12 +36,14 @@ __all__ = [
 
 # Imported when they are asked for, since camera code must run without pyarrow and PyAV.
 _MODULES = {
-    "Clip": "clipset.clip",
-    "ClipSet": "clipset.collection",
-    "ExportSettings": "clipset.exports.settings",
+    "Clip": "clipset.store.clip",
+    "ClipSet": "clipset.store.collection",
+    "ExportSettings": "clipset.formats.writing.settings",
     "curate": "clipset.curation.selection",
-    "export_clips": "clipset.exports.run",
-    **dict.fromkeys(("Trajectory", "read_pose_file", "write_pose_file"), "clipset.posefile"),
+    "export_clips": "clipset.formats.writing.run",
+    **dict.fromkeys(
+        ("Trajectory", "read_pose_file", "write_pose_file"), "clipset.formats.pose_file"
+    ),
 }
 
 
@@ -58,6 +60,6 @@ def open(path: "str | Location", subset: str | None = None) -> "ClipSet":
         path: The folder or URL that `c2v annotate` wrote.
         subset: Only the clips of a subset of `c2v curate`: NAME, NAME/train or NAME/test.
     """
-    from clipset.collection import open_clips
+    from clipset.store.collection import open_clips
 
     return open_clips(path, subset)

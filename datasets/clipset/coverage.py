@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
-from clipset.camera_checks import check_cameras
 from clipset.cameras import centres, pixel_centres, project, transform_points, unproject_to_world
 from clipset.errors import InputError
+from clipset.support.camera_checks import check_cameras
 
 # In RealEstate10K's unit. docs/training-samples.md says how it was measured.
 TYPICAL_MEDIAN_DEPTH = 3.0

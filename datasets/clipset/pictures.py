@@ -5,8 +5,8 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from clipset.cameras import invert, relative_to_first
-from clipset.clip import Clip
 from clipset.images import resize
+from clipset.store.clip import Clip
 
 Picture = UInt8[np.ndarray, "height width 3"]
 Cameras = Float[np.ndarray, "frame 4 4"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from clipset.files import writing_whole
+from clipset.store.storage.files import writing_whole
 from eval.camera.references import PosedVideo
 from eval.camera.trial import Estimate, Trial
 from eval.method import method_digest
@@ -20,8 +20,8 @@ COMMON_SOURCES = (
     "eval.video.degeneracy",
     "eval.videos",
     "clipset.cameras",
-    "clipset.display",
-    "clipset.media",
+    "clipset.video.display",
+    "clipset.video.media",
     "clipset.video",
 )
 

@@ -15,7 +15,7 @@ import numpy as np
 import pycolmap
 
 from clipset.cameras import Intrinsics, Points, centres, in_pixels, rigid
-from clipset.display import Image
+from clipset.video.display import Image
 from eval.camera.trial import Trial
 
 OPTIONS: dict[str, Any] = {

@@ -12,8 +12,8 @@ import numpy as np
 
 from clipset.cameras import Intrinsics, pinhole
 from clipset.errors import InputError, VideoError
-from clipset.posefile import Trajectory, read_pose_file
-from clipset.storage import Location
+from clipset.formats.pose_file import Trajectory, read_pose_file
+from clipset.store.storage import Location
 from eval.generated import (
     CAMERAS,
     GENERATED,
@@ -27,7 +27,7 @@ from eval.pose_errors import Cameras
 from eval.videos import Video, find_files, find_videos, is_one_video, missing_names, pair_names
 
 if TYPE_CHECKING:
-    from clipset.collection import ClipSet
+    from clipset.store.collection import ClipSet
 
 Readers = dict[str, Callable[[], tuple[str, Trajectory]]]
 
@@ -142,7 +142,7 @@ def _is_dataset(root: Location, subset: str | None) -> bool:
 def _find_references(root: Location, subset: str | None) -> Readers:
     """By name, so that only the references that are needed are parsed."""
     if _is_dataset(root, subset):
-        from clipset.collection import open_some_clips
+        from clipset.store.collection import open_some_clips
 
         clips = open_some_clips(root.parent if root.name == "shards" else root, subset)
         return {clip_id: partial(_read_clip, clips, clip_id) for clip_id in clips.ids}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from annotate.execution.failures import TaskError
 from annotate.execution.tasks import Tasks, cluster_cpus, for_each, gather, run_to_end
 from clipset.errors import VideoError

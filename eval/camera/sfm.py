@@ -10,13 +10,13 @@ from annotate.geometry.sfm import ATTEMPTS, estimate_cameras
 from annotate.geometry.solve import Solution, solve_clip
 from annotate.geometry.tracks import TRACKING_SIZE, track_frames
 from clipset.cameras import Intrinsics
-from clipset.display import Image
 from clipset.images import fit_size, resize
+from clipset.video.display import Image
 from eval.camera.path_errors import paths_agree
 from eval.camera.trial import Trial
 
 OPTIONS: dict[str, Any] = {"attempts": ATTEMPTS, "tracking_size": TRACKING_SIZE}
-SOURCES = ("annotate.geometry", "annotate.chunking", "clipset.images", "clipset.sim3")
+SOURCES = ("annotate.geometry", "annotate.planning.chunking", "clipset.images", "clipset.sim3")
 
 
 def prepare(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from clipset.terminal import counted
+from clipset.support.terminal import counted
 from eval.comparison.alike import SAME_CONDITIONING
 from eval.failures import headline
 from eval.report import Report, print_line, print_table, some

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from clipset.cameras import arc_length, centres, invert, rotation_angle
-from clipset.clip import Clip
+from clipset.store.clip import Clip
 from eval.pose_errors import Cameras, pose_scores
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from clipset.errors import InputError
-from clipset.weights import fetch_weights, first_line
+from clipset.support.weights import fetch_weights, first_line
 
 LAION_VIT_L = "laion/CLIP-ViT-L-14-laion2B-s32B-b82K"
 ARCHITECTURE, TRAINING_RUN = "ViT-L-14", "laion2b_s32b_b82k"
@@ -47,7 +47,7 @@ class Encoder:
     def __init__(self, weights: Path) -> None:
         import open_clip
 
-        from clipset.devices import default_device
+        from clipset.support.devices import default_device
 
         name, settings = f"local-dir:{weights}", {}
         if weights.is_file():

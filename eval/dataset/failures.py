@@ -9,7 +9,7 @@ from eval.report import Report
 from eval.statistics import summarise
 
 if TYPE_CHECKING:
-    from clipset.collection import ClipSet
+    from clipset.store.collection import ClipSet
 
 # The other rejections are the input's fault: no annotator could have stored those clips.
 ANNOTATOR_FAULTS = frozenset({"bad geometry", "crash", "hang", "out of memory", "internal error"})

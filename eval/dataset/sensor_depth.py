@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from clipset.clip import Clip
-from clipset.collection import ClipSet
 from clipset.errors import InputError
+from clipset.store.clip import Clip
+from clipset.store.collection import ClipSet
 from eval.depth_errors import depth_errors
 
 # Evenly spread. More would take memory and hardly move a median over millions of pixels.

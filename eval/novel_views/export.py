@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from clipset.exports.destination import filling
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
+from clipset.formats.writing.destination import filling
 from eval.novel_views.inputs import MethodInput, load_input
 from eval.novel_views.protocol import Task
 from eval.report import progress_bar

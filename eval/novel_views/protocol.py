@@ -8,12 +8,12 @@ from zlib import crc32
 import numpy as np
 
 from clipset.errors import InputError
-from clipset.exports.destination import file_names
-from clipset.options import require_at_least
+from clipset.formats.writing.destination import file_names
+from clipset.support.options import require_at_least
 
 if TYPE_CHECKING:
-    from clipset.clip import Clip
     from clipset.samples.windows import Window
+    from clipset.store.clip import Clip
 
 FRAMES = 16
 # Two ends and a frame between them.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from clipset.devices import default_device, describe_device
+from clipset.support.devices import default_device, describe_device
 from eval.novel_views.inputs import load_input
 from eval.novel_views.methods import FromCache, FromFolder, Method, copy_nearest
 from eval.novel_views.protocol import Task

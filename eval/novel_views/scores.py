@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from clipset.devices import without_tensorfloat32
+from clipset.support.devices import without_tensorfloat32
 from eval.novel_views.inputs import Frames
 from eval.novel_views.methods import Prediction
 from eval.novel_views.protocol import Task

@@ -1,6 +1,6 @@
 """What `python -m eval.rendering` prints."""
 
-from clipset.terminal import counted
+from clipset.support.terminal import counted
 from eval.novel_views.protocol import FRAMES
 from eval.report import MAX_LISTED, Report, print_line, print_notes, print_table
 

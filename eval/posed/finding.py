@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from clipset.errors import InputError
-from clipset.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
-from clipset.posefile import Trajectory, read_pose_file
-from clipset.storage import Location
+from clipset.formats.pose_file import Trajectory, read_pose_file
+from clipset.store.storage import Location
+from clipset.support.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from eval.camera.references import Pairing, PosedVideo, pair_with_references
 from eval.generated import CAMERAS, CONDITIONING, GENERATED, frame_lists_of, part_of, root_holding
 from eval.videos import Video, find_files, is_one_video, pair_names

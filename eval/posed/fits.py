@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from clipset.errors import InputError
-from clipset.pools import map_ahead
+from clipset.support.pools import map_ahead
 from eval.field.fitting import fit_and_render
 from eval.field.views import Frames
 from eval.method import method_digest

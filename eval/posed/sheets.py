@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from clipset.errors import InputError
-from clipset.files import writing_whole
+from clipset.store.storage.files import writing_whole
 from eval.field.views import Frames
 
 KEY = "c2v-consistency"

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from clipset.weights import Shapes, check_tensors, shapes_of
+from clipset.support.weights import Shapes, check_tensors, shapes_of
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from clipset.display import Image
+from clipset.video.display import Image
 
 # A codec makes a held picture flicker by a few grey levels; a step of one pixel changes more.
 FROZEN_LEVELS = 3

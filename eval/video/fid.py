@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models import Inception3
 
-from clipset.devices import without_tensorfloat32
-from clipset.weights import read_checkpoint
+from clipset.support.devices import without_tensorfloat32
+from clipset.support.weights import read_checkpoint
 from eval.video.checkpoints import load_strictly
 from eval.video.frame_scores import Pixels
 

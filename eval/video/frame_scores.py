@@ -15,7 +15,7 @@ from torchmetrics.functional.image import (
 # The public class can only download AlexNet; this is the network behind it.
 from torchmetrics.functional.image.lpips import _LPIPS
 
-from clipset.weights import read_checkpoint
+from clipset.support.weights import read_checkpoint
 from eval.video.checkpoints import load_strictly
 
 Pixels = Float[Tensor, "frame 3 height width"]

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional
 
-from clipset.weights import read_checkpoint
+from clipset.support.weights import read_checkpoint
 from eval.video.checkpoints import load_strictly
 from eval.video.frame_scores import Pixels
 from eval.video.i3d import CLASSES, FRAME_SIZE, build_i3d

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from jaxtyping import UInt8
 
-from clipset.devices import default_device, without_tensorfloat32
 from clipset.errors import InputError
 from clipset.images import fit_size, resize
+from clipset.support.devices import default_device, without_tensorfloat32
 from eval.video import checkpoints, i3d
 from eval.video.degeneracy import contrast, is_flat_beside
 from eval.video.frame_scores import MIN_SIDE, frame_scores, load_lpips

@@ -8,9 +8,9 @@ import torch
 from jaxtyping import Float, Int64
 from torch import Tensor
 
-from clipset.camera_checks import check_cameras
 from clipset.cameras import centres, in_pixels, projection_matrix
 from clipset.errors import InputError
+from clipset.support.camera_checks import check_cameras
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from itertools import compress
 
-from clipset.collection import ClipSet
 from clipset.curation.splits import Mask
 from clipset.samples import Sampling, Split, Window, held_out_share, make_split, read_split_or_ids
 from clipset.samples.selection import is_divided, is_for_testing, is_long_enough
-from clipset.terminal import counted, printable
+from clipset.store.collection import ClipSet
+from clipset.support.terminal import counted, printable
 from models.generation.options import FromClips
 from models.interface import FamilySettings
 

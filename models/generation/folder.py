@@ -11,9 +11,9 @@ from jaxtyping import Bool
 from PIL import Image
 
 from clipset.errors import InputError
-from clipset.files import writing_whole
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.samples import Split
+from clipset.store.storage.files import writing_whole
 from models.batch import Frames
 from models.generation.request import VideoRequest
 from models.support.serialising import Serialisable, difference

@@ -8,10 +8,10 @@ from jaxtyping import UInt8
 
 from clipset.cameras import Intrinsics, invert, pinhole
 from clipset.errors import InputError
+from clipset.formats.pose_file import Trajectory, read_pose_file
 from clipset.images import resize_and_crop
-from clipset.media import decode_image
-from clipset.names import as_id
-from clipset.posefile import Trajectory, read_pose_file
+from clipset.support.names import as_id
+from clipset.video.media import decode_image
 from models.batch import Batch, Cameras, Views
 from models.generation.image_depth import with_depth
 from models.generation.moves import move_cameras

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from clipset.collection import ClipSet, open_some_clips
 from clipset.curation.splits import Mask
 from clipset.errors import InputError
-from clipset.held_out import has_id
-from clipset.options import flag
 from clipset.samples import Split
 from clipset.samples.selection import whole_output
-from clipset.terminal import counted, printable
+from clipset.store.collection import ClipSet, open_some_clips
+from clipset.store.held_out import has_id
+from clipset.support.options import flag
+from clipset.support.terminal import counted, printable
 from models.conditioning import count_without_depth
 from models.generation.choice import chosen_split
 from models.generation.folder import GenerationConfig, VideoFolder

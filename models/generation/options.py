@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from clipset.errors import InputError
-from clipset.options import require_at_least
+from clipset.support.options import require_at_least
 from models.training.options import ContextFrom
 
 Move = Literal[

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from jaxtyping import Bool, Int64, UInt8
 
-from clipset.posefile import Trajectory
+from clipset.formats.pose_file import Trajectory
 from models.batch import Batch, Cameras
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from clipset.collection import ClipSet
 from clipset.errors import InputError
-from clipset.weights import read_checkpoint
+from clipset.store.collection import ClipSet
+from clipset.support.weights import read_checkpoint
 from models.any_settings import named_settings
 from models.checkpoint import find_checkpoint, load_trained, read_header
 from models.interface import FamilySettings, GenerativeModel

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from torch import Tensor
 
-from clipset.clip import Clip
+from clipset.store.clip import Clip
 
 # Training changes nearly every value, so a few tell weights apart without reading gigabytes.
 VALUES_PER_TENSOR = 64

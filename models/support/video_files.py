@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import UInt8
 
-from clipset.files import writing_whole
+from clipset.store.storage.files import writing_whole
 
 FRAME_INTERVAL_US = 125_000
 X264_OPTIONS = {

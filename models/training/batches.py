@@ -9,8 +9,8 @@ from typing import Any
 
 from torch.utils.data import default_collate
 
-from clipset.pools import map_ahead
 from clipset.samples import Draw, Stream, TrainingSamples
+from clipset.support.pools import map_ahead
 from models.batch import Batch
 from models.conditioning import add_conditioning_images
 from models.interface import FamilySettings

@@ -3,8 +3,8 @@
 from dataclasses import fields, replace
 
 from clipset.errors import InputError
-from clipset.options import flag
-from clipset.text import read_text
+from clipset.support.options import flag
+from clipset.support.text import read_text
 from models.any_settings import named_settings, settings_from_json
 from models.families import family_of
 from models.interface import FamilySettings

@@ -4,10 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
-from clipset.collection import ClipSet, open_clips, open_some_clips
 from clipset.errors import InputError
-from clipset.held_out import has_id
-from clipset.lookup import clips_named
 from clipset.samples import Sampling, Split, TrainingSamples, read_split_or_ids
 from clipset.samples.selection import (
     is_divided,
@@ -17,7 +14,10 @@ from clipset.samples.selection import (
     whole_output,
 )
 from clipset.samples.share import USUAL_TEST_SHARE, held_out_share
-from clipset.terminal import counted, printable
+from clipset.store.collection import ClipSet, open_clips, open_some_clips
+from clipset.store.held_out import has_id
+from clipset.store.lookup import clips_named
+from clipset.support.terminal import counted, printable
 from models.checkpoint import find_checkpoint
 from models.family import SCRATCH
 from models.published import PUBLISHED

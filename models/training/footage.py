@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from clipset.collection import ClipSet
 from clipset.curation.duplicates import Footage, connect
 from clipset.curation.splits import Mask, equal_keys, linked_videos, same_video, video_digest
 from clipset.curation.stored_landmarks import with_landmarks
 from clipset.errors import InputError
-from clipset.files import writing_whole
-from clipset.weights import first_line
+from clipset.store.collection import ClipSet
+from clipset.store.storage.files import writing_whole
+from clipset.support.weights import first_line
 
 FOOTAGE_FILE = "footage.parquet"
 COMPLETE_KEY = b"c2v.is_complete"

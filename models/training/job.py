@@ -10,8 +10,8 @@ from lightning.fabric import Fabric
 from rich.progress import track
 
 from clipset.errors import InputError
-from clipset.files import sole_writer, writing_whole
 from clipset.samples import Draw, TrainingSamples
+from clipset.store.storage.files import sole_writer, writing_whole
 from models.checkpoint import MODEL_FILE, TrainableModel, load_trainable, saved_steps, step_folder
 from models.conditioning import count_without_depth
 from models.interface import GenerativeModel

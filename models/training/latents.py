@@ -8,11 +8,11 @@ from jaxtyping import Float
 from safetensors.torch import save_file
 from torch import Tensor
 
-from clipset.clip import Clip
-from clipset.devices import fastest_dtype
-from clipset.files import writing_whole
 from clipset.samples import Sampling, Window, load_sample
-from clipset.weights import read_checkpoint
+from clipset.store.clip import Clip
+from clipset.store.storage.files import writing_whole
+from clipset.support.devices import fastest_dtype
+from clipset.support.weights import read_checkpoint
 from models.networks.autoencoder import Autoencoder
 from models.networks.layers import device_of
 from models.support.fingerprint import fingerprint

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from clipset.errors import InputError
-from clipset.options import require_at_least
+from clipset.support.options import require_at_least
 
 Precision = Literal["32-true", "16-mixed", "bf16-mixed"]
 ContextFrom = Literal["anywhere", "after", "next", "furthest", "outside", "covering"]

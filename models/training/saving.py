@@ -8,7 +8,7 @@ from lightning.fabric import Fabric
 from safetensors.torch import save_file
 from torch import Tensor
 
-from clipset.files import writing_whole
+from clipset.store.storage.files import writing_whole
 from models.checkpoint import MODEL_FILE, TrainableModel, read_copies, saved_steps, step_folder
 from models.training.config import CONFIG_FILE, RunConfig
 from models.training.footage import FOOTAGE_FILE, TrainedFootage

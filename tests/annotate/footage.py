@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
-from annotate.chunking import split_into_chunks
 from annotate.geometry.sfm import MIN_OVERLAP, estimate_cameras
 from annotate.geometry.solve import solve_clip
 from annotate.geometry.tracks import track_frames
+from annotate.planning.chunking import split_into_chunks
 from clipset.cameras import pixel_centres, relative_to_first, rotation_angle
-from clipset.posefile import Trajectory, read_pose_file
+from clipset.formats.pose_file import Trajectory, read_pose_file
 from clipset.room import Room, Tour
 from clipset.video import read_video
 

@@ -1,5 +1,5 @@
 from annotate import Settings
-from annotate.planning import plan_together
+from annotate.planning.clips import plan_together
 
 
 def planned(source, **options):

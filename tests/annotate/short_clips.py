@@ -5,7 +5,7 @@ from functools import cache
 import annotate
 import clipset
 from benchmarks.stand_ins import visible_rows
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.room import render_tour
 from clipset.video import write_video
 

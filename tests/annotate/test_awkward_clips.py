@@ -9,12 +9,12 @@ import pytest
 
 import annotate
 import clipset
-from annotate.chunking import owned_frames, split_into_chunks
 from annotate.geometry.interface import Geometry
 from annotate.geometry.solve import solve_clip
+from annotate.planning.chunking import owned_frames, split_into_chunks
 from benchmarks.stand_ins import BACKEND, SETTINGS
 from clipset.cameras import centres, pinhole, rigid, scale_world
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
 from tests.clipset import videos
 
 TIMES = np.arange(4) * 1_000_000 // 30

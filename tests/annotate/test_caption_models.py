@@ -11,8 +11,8 @@ import transformers
 
 from annotate import captions
 from annotate.captions import CaptionError, load_captioner, sample_frames
-from clipset import devices
 from clipset.errors import InputError
+from clipset.support import devices
 from clipset.video import read_video
 from tests.annotate import tiny_nvila
 from tests.annotate.seeded import seeded_frames, spread_sample

@@ -18,7 +18,7 @@ from ray.dashboard.modules.usage_stats.usage_stats_head import UsageStatsHead
 from ray.experimental.internal_kv import internal_kv_get_gcs_client
 
 import annotate
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from clipset import InputError
 from tests.cluster.processes import descendants
 
@@ -106,7 +106,7 @@ def test_an_output_that_ray_would_delete_is_refused(tmp_path, monkeypatch):
 def test_one_process_can_start_a_private_ray_twice():
     script = """
 import ray
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 for number in range(2):
     with ray_session(num_cpus=0):
         print(ray.get(ray.put(number)))
@@ -117,8 +117,8 @@ for number in range(2):
 
 def test_a_ray_that_cannot_start_is_an_error_with_its_cause():
     script = """
-from annotate.cluster import ray_session
-from clipset.command import run_command
+from annotate.execution.cluster import ray_session
+from clipset.support.command import run_command
 run_command(lambda: ray_session(num_cpus=0, object_store_memory=1).__enter__())
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import pytest
 
 import clipset
-from annotate.recaption import caption_output
+from annotate.execution.recaption import caption_output
 from clipset import InputError
-from clipset.output import Output
+from clipset.store.folder import Output
 from tests.annotate.short_clips import labels, move, put_poses, put_video, run, seed_of
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
@@ -180,7 +180,7 @@ class History:
             if file.shift is not None or clip.reference_camera_from_world is None:
                 assert clip.split == (split if split in ("train", "test") else None)
             if file.shift is not None:
-                given = clipset.posefile.read_pose_file(self.path(name, ".txt"))
+                given = clipset.formats.pose_file.read_pose_file(self.path(name, ".txt"))
                 assert (clip.reference_camera_from_world == given.camera_from_world).all()
         assert not clipset.open(self.output).rejected
         again = run(self.root, self.output)

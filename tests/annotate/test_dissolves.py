@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from clipset.inputs import find_sources
+from clipset.formats.reading import find_sources
 from clipset.room import render_tour
 from tests.annotate.plans import plan
 from tests.clipset import videos

@@ -8,20 +8,20 @@ import pytest
 
 import clipset
 from annotate import stages
+from annotate.execution.recaption import caption_output
+from annotate.execution.rejections import Rejections
 from annotate.geometry.interface import GeometryError
-from annotate.holdings import Holdings, Origin
-from annotate.ledger import Ledger
-from annotate.recaption import caption_output
-from annotate.rejections import Rejections
+from annotate.planning.holdings import Holdings, Origin
+from annotate.planning.ledger import Ledger
 from clipset import InputError
-from clipset.collection import ClipSet
-from clipset.exports.run import export_clips
-from clipset.exports.settings import ExportSettings
-from clipset.index import INDEX
-from clipset.inputs import Source
-from clipset.media import Video
-from clipset.output import Output
+from clipset.formats.reading import Source
+from clipset.formats.writing.run import export_clips
+from clipset.formats.writing.settings import ExportSettings
+from clipset.store.collection import ClipSet
+from clipset.store.folder import Output
+from clipset.store.index import INDEX
 from clipset.video import write_video
+from clipset.video.media import Video
 from tests.annotate.short_clips import (
     labels,
     move,

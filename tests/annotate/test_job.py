@@ -15,7 +15,7 @@ import clipset
 from annotate import Settings
 from clipset import InputError
 from clipset.cameras import arc_length, centres
-from clipset.posefile import read_pose_file
+from clipset.formats.pose_file import read_pose_file
 from clipset.room import render_tour
 from clipset.video import read_video
 from eval.depth_errors import depth_errors

@@ -14,12 +14,12 @@ import annotate
 import clipset
 import fdcomp
 from annotate import Settings, captions
-from annotate.captioning import CaptionService
+from annotate.execution.captioning import CaptionService
+from annotate.execution.placement import Slot
+from annotate.execution.recaption import caption_output
 from annotate.execution.tasks import Tasks, gather, run_to_end
 from annotate.geometry import vggt
 from annotate.geometry.interface import ChunkTooLargeError, Geometry
-from annotate.placement import Slot
-from annotate.recaption import caption_output
 from clipset import InputError
 from clipset.cameras import pinhole, rigid
 from clipset.room import render_tour
@@ -98,8 +98,10 @@ def test_models_that_do_not_fit_are_refused_at_the_start(inputs, tmp_path):
 
 def test_gpus_that_were_asked_of_an_autoscaler_are_given_up(inputs, tmp_path, monkeypatch):
     asked = []
-    monkeypatch.setattr("annotate.choice.is_joining_cluster", lambda: True)
-    monkeypatch.setattr("annotate.choice.request_resources", lambda bundles: asked.append(bundles))
+    monkeypatch.setattr("annotate.execution.choice.is_joining_cluster", lambda: True)
+    monkeypatch.setattr(
+        "annotate.execution.choice.request_resources", lambda bundles: asked.append(bundles)
+    )
     with pytest.raises(InputError, match="GPU memory"):
         annotate.run(inputs, tmp_path, Settings(preset="thesis", gpu_gib=24, gpu_wait=2))
     assert (asked[0], asked[-1]) == ([{"GPU": 1}] * 2, [])

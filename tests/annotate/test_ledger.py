@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 import clipset
-from annotate.holdings import Holdings, Origin
-from annotate.ledger import Ledger
+from annotate.planning.holdings import Holdings, Origin
+from annotate.planning.ledger import Ledger
 from annotate.settings import Settings, read_settings
 from clipset import InputError
-from clipset.collection import ClipSet
-from clipset.index import INDEX
-from clipset.output import Output, read_records
+from clipset.store.collection import ClipSet
+from clipset.store.folder import Output, read_records
+from clipset.store.index import INDEX
 
 ORIGIN = Origin("a", 1, "location", "stamp", "digest")
 

@@ -8,7 +8,8 @@ import pytest
 
 import annotate
 import clipset
-from annotate import runner, stages
+from annotate import stages
+from annotate.execution import runner
 from benchmarks.stand_ins import SETTINGS
 from clipset import InputError
 from tests.clipset import videos

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotate.placement import Gpu, Need, place, place_on_cpus
+from annotate.execution.placement import Gpu, Need, place, place_on_cpus
 
 VGGT, NVILA = 14, 36
 BOTH = [Need("vggt", VGGT), Need("nvila", NVILA)]

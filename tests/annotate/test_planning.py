@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from annotate import Settings
-from annotate.chunking import owned_frames, split_into_chunks
-from annotate.fingerprints import digests, location, stamp
-from annotate.planning import by_video, plan_together, thin
+from annotate.planning.chunking import owned_frames, split_into_chunks
+from annotate.planning.clips import by_video, plan_together, thin
+from annotate.planning.fingerprints import digests, location, stamp
 from clipset.errors import InputError
-from clipset.inputs import find_sources
+from clipset.formats.reading import find_sources
 from clipset.video import frame_times_us, read_video
 from clipset.video.decoding import OpenVideo
 from tests.annotate.plans import digest, plan

@@ -11,7 +11,7 @@ from annotate.geometry.interface import Geometry, GeometryError
 from annotate.geometry.sfm import estimate_cameras
 from annotate.geometry.solve import ReferenceMismatchError, solve_clip
 from clipset.cameras import centres, rigid, scale_world
-from clipset.posefile import Trajectory
+from clipset.formats.pose_file import Trajectory
 from clipset.room import render_tour
 from clipset.video import frame_times_us, frames_at
 from eval.pose_errors import pair_accuracy

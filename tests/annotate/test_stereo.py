@@ -11,7 +11,7 @@ from annotate.geometry.interface import Anchors
 from annotate.geometry.stereo import dense_depth
 from benchmarks.sensor_depth import sensor_depth
 from clipset.cameras import centres, depth_to_world, scale_world
-from clipset.posefile import read_pose_file
+from clipset.formats.pose_file import read_pose_file
 from clipset.room import render_tour
 from clipset.video import read_video
 from eval.depth_errors import depth_errors

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from annotate.chunking import split_into_chunks
 from annotate.geometry.interface import Geometry, GeometryError
 from annotate.geometry.scale import arc_length_ratio
 from annotate.geometry.solve import solve_clip
+from annotate.planning.chunking import split_into_chunks
 from clipset.cameras import centres, relative_to_first, scale_world
 from clipset.room import render_tour
 from clipset.sim3 import Sim3

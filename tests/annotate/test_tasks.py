@@ -7,10 +7,10 @@ import pytest
 
 from annotate.execution.failures import TaskError
 from annotate.execution.guard import Step, guarded
+from annotate.execution.placement import Slot
 from annotate.execution.pool import ModelPool
 from annotate.execution.tasks import Tasks, run_to_end
-from annotate.placement import Slot
-from clipset.inputs import find_sources
+from clipset.formats.reading import find_sources
 from tests.annotate.plans import plan
 from tests.clipset import videos
 

@@ -10,15 +10,15 @@ import pytest
 
 import clipset
 from annotate import Settings
-from annotate.fingerprints import stamp
 from annotate.geometry.lens import Lens
-from annotate.likeness import showing_the_same
-from annotate.planning import plan_together
-from clipset.inputs import find_sources
-from clipset.output import Output
-from clipset.rewriting import relabelled
+from annotate.planning.clips import plan_together
+from annotate.planning.fingerprints import stamp
+from annotate.planning.likeness import showing_the_same
+from clipset.formats.reading import find_sources
 from clipset.room.dataset import tour_row, write_rows
-from clipset.shards import ShardWriter
+from clipset.store.folder import Output
+from clipset.store.rewriting import relabelled
+from clipset.store.shards import ShardWriter
 from jobs.cli import main
 from tests.annotate.short_clips import labels, move, put_posed, put_poses, run, scene, seed_of
 

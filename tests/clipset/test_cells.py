@@ -6,10 +6,10 @@ import pytest
 
 import clipset
 import fdcomp
-from clipset.cells import CELLS
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.shards import ShardError
+from clipset.store.cells import CELLS
+from clipset.store.shards import ShardError
 from tests.clipset.rows import renamed
 
 LONG = 20_000  # Its cameras fill more than one of Parquet's usual pages.

@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clipset.clip_video import (
+from clipset.errors import VideoError
+from clipset.video import frame_times_us, frames_at, read_video
+from clipset.video.clip_video import (
     GROUP_FRAMES,
     decode_frames,
     decode_in_turn,
     encode_piece,
     join_pieces,
 )
-from clipset.errors import VideoError
-from clipset.video import frame_times_us, frames_at, read_video
 
 PIECES = (1, 2, 19, 8, 9)
 

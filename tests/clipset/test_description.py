@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from clipset.cameras import invert, pinhole, rigid, scale_world
 from clipset.curation.description import describe
 from clipset.curation.frames import MEASURES, measure_frames
-from clipset.posefile import read_pose_file
+from clipset.formats.pose_file import read_pose_file
 from clipset.video import iter_frames
 
 COUNT, DEPTH = 61, 3.0

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 
-from clipset.devices import fastest_dtype
+from clipset.support.devices import fastest_dtype
 
 
 @pytest.mark.parametrize(

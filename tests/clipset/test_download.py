@@ -13,9 +13,9 @@ from clipset.download.batch import download_videos
 from clipset.download.failures import classify
 from clipset.download.settings import DownloadSettings
 from clipset.errors import InputError
-from clipset.inputs import find_sources
-from clipset.names import video_name
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
+from clipset.formats.reading import find_sources
+from clipset.support.names import video_name
 from clipset.video import read_video, write_video
 from jobs.cli import main
 from tests.clipset.video_site import refuse, serve, video_site

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 import clipset
 from benchmarks.large_output import COPY_EVERY, write_large_output
-from clipset.clip import Clip
 from clipset.curation.duplicates import Footage
 from clipset.curation.frames import measure_frames
 from clipset.curation.selection import curate
 from clipset.curation.signatures import make_signature
-from clipset.output import Output
 from clipset.room import Tour, render_tour
 from clipset.room.dataset import tour_row, write_rows
+from clipset.store.clip import Clip
+from clipset.store.folder import Output
 from clipset.video import read_video, write_video
 from tests.clipset.rows import renamed
 

@@ -15,19 +15,19 @@ from plyfile import PlyData
 import clipset
 import fdcomp
 from clipset.cameras import depth_to_world, scale_world
-from clipset.clip import Clip
 from clipset.errors import InputError
-from clipset.exports.destination import file_names
-from clipset.exports.run import export_clips
-from clipset.exports.scene import decimals, format_rows
-from clipset.exports.settings import ExportSettings
 from clipset.formats import FORMATS, format_named, pixelsplat
+from clipset.formats.reading import find_sources
+from clipset.formats.writing.destination import file_names
+from clipset.formats.writing.run import export_clips
+from clipset.formats.writing.scene import decimals, format_rows
+from clipset.formats.writing.settings import ExportSettings
 from clipset.images import resize
-from clipset.inputs import find_sources
 from clipset.room import Room, render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import Sampling, Window, load_sample
-from clipset.subsets import write_subset
+from clipset.store.clip import Clip
+from clipset.store.subsets import write_subset
 from jobs.cli import main
 from tests.clipset.rows import renamed
 
@@ -164,14 +164,14 @@ def test_colmap(export, tour):
 @pytest.mark.parametrize("name", ["colmap", "nerfstudio", "ply", "pixelsplat"])
 def test_a_long_video_is_not_read_again_for_every_few_frames(export, monkeypatch, name):
     reads, blob = [], Clip.blob
-    monkeypatch.setattr("clipset.clip._BATCH_FRAMES", 1)
+    monkeypatch.setattr("clipset.store.clip._BATCH_FRAMES", 1)
     monkeypatch.setattr(Clip, "blob", lambda clip, cell: reads.append(cell) or blob(clip, cell))
     export(name, every=5, max_points=100)
     assert 1 <= reads.count("video") <= 2  # For the images, and for the colours of the points.
 
 
 def test_rows_are_formatted_across_blocks(monkeypatch):
-    monkeypatch.setattr("clipset.exports.scene._ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("clipset.formats.writing.scene._ROWS_AT_ONCE", 2)
     lines = format_rows(f"%d {decimals(2)}", np.arange(3), np.arange(6).reshape(3, 2) / 3)
     assert list(lines) == [
         "0 0 0.333333333333",

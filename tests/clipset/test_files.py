@@ -2,7 +2,7 @@
 
 import pytest
 
-from clipset.files import writing_whole
+from clipset.store.storage.files import writing_whole
 
 
 def test_a_file_changes_only_when_its_block_ends_well(tmp_path):

@@ -11,11 +11,12 @@ import cv2
 import numpy as np
 import pytest
 
-from annotate import Settings, planning
+from annotate import Settings
+from annotate.planning import clips as planning
 from clipset.errors import InputError, VideoError
-from clipset.inputs import find_sources
-from clipset.media import decode_image
+from clipset.formats.reading import find_sources
 from clipset.video import read_video
+from clipset.video.media import decode_image
 from tests.annotate.plans import plan
 from tests.clipset import videos
 

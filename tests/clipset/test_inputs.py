@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from clipset.errors import InputError, MissingVideoError, TimestampError, VideoError
-from clipset.inputs import ReadCache, find_sources
+from clipset.formats.reading import ReadCache, find_sources
 from tests.clipset.videos import number_of, numbered, write_numbered, write_poses
 
 URL = "https://www.youtube.com/watch?v=AbCdEfGhI_1"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from clipset import InputError
-from clipset.storage import ObjectPath, is_within, locate
+from clipset.store.storage import ObjectPath, is_within, locate
 from jobs.cli import main
 
 

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from clipset.errors import InputError
-from clipset.inputs import find_sources
-from clipset.posefile import read_pose_file
+from clipset.formats.pose_file import read_pose_file
+from clipset.formats.reading import find_sources
 from clipset.video import read_video
 from tests.annotate import plans
 

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 
-from clipset.pools import map_ahead
+from clipset.support.pools import map_ahead
 
 
 def test_results_come_in_order_and_an_endless_input_is_read_only_so_far():

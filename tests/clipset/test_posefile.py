@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from clipset.cameras import pinhole, rigid
 from clipset.errors import PoseFileError
-from clipset.posefile import Trajectory, read_pose_file, write_pose_file
+from clipset.formats.pose_file import Trajectory, read_pose_file, write_pose_file
 
 URL = "https://www.youtube.com/watch?v=abc"
 FIRST = "100 0.5 0.9 0.5 0.4 0 0 1 0 0 0.1 0 1 0 0.2 0 0 1 0.3"

@@ -8,11 +8,11 @@ import clipset
 from benchmarks.large_output import write_large_output
 from clipset.cameras import scale_world
 from clipset.curation.selection import curate
-from clipset.output import Output, write_records
 from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, colour_depth, draw_clip
 from clipset.report import summarise
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
+from clipset.store.folder import Output, write_records
 from jobs.cli import main
 from tests.clipset.browser import browser_page
 

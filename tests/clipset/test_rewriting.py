@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clipset
-from clipset.damage import set_aside_damaged
-from clipset.names import without_secrets
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.upkeep import changed_clips, tidy
+from clipset.store.damage import set_aside_damaged
+from clipset.store.upkeep import changed_clips, tidy
+from clipset.support.names import without_secrets
 from tests.clipset.rows import renamed
 
 

@@ -7,15 +7,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import clipset
-from clipset.cells import CELLS
-from clipset.damage import set_aside_damaged
-from clipset.index import update_index
-from clipset.output import Output
-from clipset.rewriting import rewrite
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.shards import NewerShardError, ShardError
-from clipset.upkeep import tidy
+from clipset.store.cells import CELLS
+from clipset.store.damage import set_aside_damaged
+from clipset.store.folder import Output
+from clipset.store.index import update_index
+from clipset.store.rewriting import rewrite
+from clipset.store.shards import NewerShardError, ShardError
+from clipset.store.upkeep import tidy
 from tests.clipset.rows import renamed
 
 OURS = {"compression": "none", "use_dictionary": False, "row_group_size": 1}

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from clipset.cameras import centres, depth_to_world, invert, project, transform_points
-from clipset.posefile import read_pose_file
+from clipset.formats.pose_file import read_pose_file
 from clipset.room import Room, render_tour
 from clipset.video import read_video
 

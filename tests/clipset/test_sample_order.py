@@ -21,7 +21,7 @@ from clipset.samples import (
     make_split,
     read_ids,
 )
-from clipset.subsets import write_subset
+from clipset.store.subsets import write_subset
 from tests.clipset.rows import renamed
 
 SAMPLING = Sampling(frames=3, size=(8, 8))

@@ -211,7 +211,7 @@ def test_pairs_of_views_and_samples_without_context(clips):
 
 
 def test_clips_in_turn_are_those_of_the_positions(clips, monkeypatch):
-    monkeypatch.setattr("clipset.collection._ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("clipset.store.collection._ROWS_AT_ONCE", 2)
     samples = TrainingSamples([clips, clips], SMALL, exclude=["estimated"])
     found = [(clip.id, clip.scores, clip.blob("depth")) for clip in samples.clips()]
     asked = map(samples.clip, range(len(samples)))

@@ -7,13 +7,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import clipset
-from clipset.cells import extent
-from clipset.damage import set_aside_damaged
-from clipset.output import Output, append_record, read_records
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.shards import ShardError, ShardWriter
-from clipset.upkeep import tidy
+from clipset.store.cells import extent
+from clipset.store.damage import set_aside_damaged
+from clipset.store.folder import Output, append_record, read_records
+from clipset.store.shards import ShardError, ShardWriter
+from clipset.store.upkeep import tidy
 from jobs.cli import main
 from tests.clipset.rows import renamed
 

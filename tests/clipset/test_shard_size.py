@@ -2,11 +2,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import clipset
-from clipset.output import Output
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row
-from clipset.schema import BLOBS
-from clipset.shards import ShardWriter
+from clipset.store.folder import Output
+from clipset.store.schema import BLOBS
+from clipset.store.shards import ShardWriter
 from tests.clipset.rows import renamed
 
 

@@ -13,7 +13,7 @@ from clipset.curation.signatures import SIGNATURE
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import Sampling, TrainingSamples, held_out_share, make_split
-from clipset.schema import SIGNATURE_HASHES, SUMMARY
+from clipset.store.schema import SIGNATURE_HASHES, SUMMARY
 
 
 class Clips(SimpleNamespace):

@@ -1,4 +1,4 @@
-from clipset.terminal import counted
+from clipset.support.terminal import counted
 
 
 def test_only_one_is_singular():

@@ -12,11 +12,11 @@ import clipset
 from annotate.captions import read_caption_file
 from annotate.settings import Settings, read_settings
 from clipset.errors import InputError
-from clipset.inputs import find_sources
-from clipset.output import Output, read_records
-from clipset.posefile import read_pose_file
+from clipset.formats.pose_file import read_pose_file
+from clipset.formats.reading import find_sources
 from clipset.samples import Split, Window, read_split_or_ids
-from clipset.subsets import read_subset
+from clipset.store.folder import Output, read_records
+from clipset.store.subsets import read_subset
 from eval.trajectory_files import read_poses
 
 POSES = """https://www.youtube.com/watch?v=AbCdEfGhI_1

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from clipset.inputs import find_sources
+from clipset.formats.reading import find_sources
 from clipset.video import frames_at, iter_frames
 from tests.annotate.plans import plan
 from tests.clipset import videos

@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 import clipset
 import fdcomp
 from clipset.cameras import centres
-from clipset.points import lift
+from clipset.formats.writing.points import lift
 from clipset.room import Room, render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.viewer import Viewer

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from clipset.errors import InputError
-from clipset.weights import check_tensors, fetch_weights, read_checkpoint
+from clipset.support.weights import check_tensors, fetch_weights, read_checkpoint
 from tests.annotate.local_server import serve
 from tests.clipset.hub import COMMIT, hub_of
 
@@ -17,7 +17,7 @@ hub = hub_of({"owner/model": FILES})
 
 def start_fetch(name, url, home):
     program = (
-        "from clipset.weights import fetch_weights;"
+        "from clipset.support.weights import fetch_weights;"
         f"print(fetch_weights({name!r}, ['*.bin', '*.safetensors', '*.pt'], beside=['*.json']))"
     )
     kept = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}

@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 from clipset.cameras import pinhole, rigid
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
 
 BITS = 10
 QUIET = {"libx265": {"x265-params": "log-level=none"}, "libvpx-vp9": {"deadline": "realtime"}}

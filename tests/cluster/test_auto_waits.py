@@ -8,9 +8,9 @@ import ray
 from ray.core.generated.autoscaler_pb2 import AutoscalingState, GetClusterStatusReply
 from ray.experimental.internal_kv import internal_kv_get_gcs_client
 
-from annotate import Settings, captions, choice
-from annotate.cluster import is_joining_cluster, ray_session
-from annotate.execution import growth
+from annotate import Settings, captions
+from annotate.execution import choice, growth
+from annotate.execution.cluster import is_joining_cluster, ray_session
 from clipset import InputError
 from tests.cluster.nodes import OBJECT_STORE_BYTES, added_node
 

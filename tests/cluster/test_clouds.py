@@ -21,13 +21,13 @@ from fsspec.asyn import sync
 
 import clipset
 from benchmarks.local_s3 import free_ports
-from clipset.damage import set_aside_damaged
 from clipset.errors import InputError, StorageError
-from clipset.output import Output
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.storage import file_state, lease, locate, object_path, storage_environment
-from clipset.storage.store import ABSENT, store_of
+from clipset.store.damage import set_aside_damaged
+from clipset.store.folder import Output
+from clipset.store.storage import file_state, lease, locate, object_path, storage_environment
+from clipset.store.storage.store import ABSENT, store_of
 from tests.clipset.rows import renamed
 from tests.cluster.gcs_mock import GoogleMock
 from tests.cluster.s3_relay import Relay
@@ -37,8 +37,8 @@ AZURE_KEY = base64.b64encode(b"dummy-azure-key").decode()
 RENEW_S = 0.5
 HOLDER = f"""
 import sys
-from clipset.output import Output, append_record
-from clipset.storage import lease, locate
+from clipset.store.folder import Output, append_record
+from clipset.store.storage import lease, locate
 lease.RENEW_S = {RENEW_S}
 output = Output(locate(sys.argv[1]))
 with output.locked(), output.writing(output.shards / "late.parquet") as shard:

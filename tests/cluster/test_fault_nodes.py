@@ -10,7 +10,7 @@ import ray
 
 import clipset
 from annotate import captions
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from benchmarks.stand_ins import write_clips
 from clipset import InputError
 from tests.cluster.disks import require_mounts, with_own_disk
@@ -60,7 +60,7 @@ def test_the_nodes_listen_on_loopback_only_and_want_a_token():
 def test_an_output_or_input_that_a_node_does_not_share_is_refused(
     undisturbed, unshared, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("annotate.sharing.PAUSE_S", 0)
+    monkeypatch.setattr("annotate.execution.sharing.PAUSE_S", 0)
     with pytest.raises(InputError, match=rf"^{unshared}/out: is not shared with the node"):
         run(undisturbed.input, unshared / "out")
     write_clips(unshared / "in", range(1))
@@ -91,7 +91,7 @@ def test_the_clips_of_a_lost_node_are_retried(undisturbed, nodes, tmp_path, monk
     monkeypatch.setattr(
         "annotate.execution.failures.CRASH_ATTEMPTS", 1
     )  # So none may count as a crash.
-    monkeypatch.setattr("annotate.choice.place_on_cpus", lambda *_: [nodes[1].id])
+    monkeypatch.setattr("annotate.execution.choice.place_on_cpus", lambda *_: [nodes[1].id])
     with in_mid_run(tmp_path / "log", nodes[1].kill):
         run(undisturbed.input, tmp_path / "out", PACED, tmp_path / "log", **ON_GPUS)
     assert not nodes[1].is_alive()
@@ -118,10 +118,10 @@ def test_losing_the_last_gpu_ends_the_run_and_rejects_nothing(
     # The rerun has to wait for the GPU of a node that an autoscaler starts.
     monkeypatch.undo()
     monkeypatch.setattr(captions, "gpu_bytes_needed", lambda name: 0)
-    monkeypatch.setattr("annotate.choice.is_joining_cluster", lambda: True)
+    monkeypatch.setattr("annotate.execution.choice.is_joining_cluster", lambda: True)
     with ExitStack() as later:
         monkeypatch.setattr(
-            "annotate.choice.request_resources", partial(autoscale, later, tmp_path)
+            "annotate.execution.choice.request_resources", partial(autoscale, later, tmp_path)
         )
         run(undisturbed.input, output, **ON_GPUS | {"gpu_wait": 300})
     undisturbed.assert_equalled_by(output)

@@ -7,11 +7,11 @@ import pytest
 import ray
 
 import clipset
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from benchmarks.stand_ins import visible_rows
 from benchmarks.strikes import STRIKES, Driver, wait_until
 from clipset import InputError
-from clipset.command import INTERRUPTED
+from clipset.support.command import INTERRUPTED
 from tests.cluster.faults import CLIPS, run
 
 SLOWLY = "--network-seconds", 0.3

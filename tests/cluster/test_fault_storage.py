@@ -12,7 +12,7 @@ import ray
 
 import clipset
 from annotate import stages
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from benchmarks.stand_ins import Network, visible_rows
 from clipset import InputError
 from tests.cluster.disks import small_disk
@@ -104,7 +104,7 @@ def test_an_outage_of_the_input_is_waited_out_or_ends_the_run(undisturbed, tmp_p
         return real(plan, *arguments)
 
     monkeypatch.setattr(stages, "prepare", prepare)
-    monkeypatch.setattr("annotate.rejections.MAX_FAULTS_IN_A_ROW", 5)
+    monkeypatch.setattr("annotate.execution.rejections.MAX_FAULTS_IN_A_ROW", 5)
     output, away = tmp_path / "out", undisturbed.input.with_name("away")
     try:
         with (

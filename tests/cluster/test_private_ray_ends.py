@@ -10,7 +10,7 @@ from unittest.mock import patch
 import pytest
 import ray
 
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from benchmarks.strikes import GRACE_S, is_running, wait_until
 from tests.cluster.nodes import OBJECT_STORE_BYTES
 from tests.cluster.processes import descendants

@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import DataLoader
 
 import clipset
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from benchmarks.local_s3 import ACCESS_KEY, SECRET_KEY, upload
 from clipset.room import render_tour
 from clipset.samples import Sampling, Stream, TrainingSamples

@@ -10,14 +10,15 @@ import pytest
 
 import annotate
 import clipset
-from annotate import Settings, planning
+from annotate import Settings
 from annotate.captions import read_caption_file
-from annotate.cluster import ray_session
-from annotate.fingerprints import stamp
+from annotate.execution.cluster import ray_session
+from annotate.planning import clips as planning
+from annotate.planning.fingerprints import stamp
 from benchmarks.local_s3 import LISTER_KEY, upload
 from benchmarks.stand_ins import SETTINGS, stand_in_captioner
 from clipset.errors import InputError, StorageError
-from clipset.inputs import ReadCache, find_sources
+from clipset.formats.reading import ReadCache, find_sources
 from clipset.samples import Split, Window, read_split_or_ids
 from tests.annotate.plans import plan
 from tests.clipset import videos

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import ray
 
 import clipset
-from annotate.cluster import ray_session
+from annotate.execution.cluster import ray_session
 from benchmarks.local_s3 import SECRET_KEY, upload
 from benchmarks.stand_ins import write_clips
 from tests.cluster.faults import run

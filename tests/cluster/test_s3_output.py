@@ -14,15 +14,15 @@ import pytest
 import clipset
 import fdcomp
 from benchmarks.local_s3 import ACCESS_KEY, READER_KEY, SECRET_KEY
-from clipset.cells import extent
-from clipset.damage import set_aside_damaged
 from clipset.errors import InputError, StorageError
-from clipset.output import Output, append_record, read_records, write_records
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.shards import ShardError, ShardWriter
-from clipset.storage import object_path, store
-from clipset.upkeep import tidy
+from clipset.store.cells import extent
+from clipset.store.damage import set_aside_damaged
+from clipset.store.folder import Output, append_record, read_records, write_records
+from clipset.store.shards import ShardError, ShardWriter
+from clipset.store.storage import object_path, store
+from clipset.store.upkeep import tidy
 from tests.clipset.rows import renamed
 from tests.cluster.s3_relay import Relay
 

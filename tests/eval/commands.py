@@ -2,7 +2,7 @@
 
 import json
 
-from clipset.command import run_command
+from clipset.support.command import run_command
 
 
 def run(module, *arguments, folder):

@@ -11,10 +11,10 @@ from safetensors.torch import save_file
 import clipset
 from clipset.cameras import arc_length, centres, scale_world
 from clipset.errors import InputError
-from clipset.output import append_record
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.subsets import write_subset
+from clipset.store.folder import append_record
+from clipset.store.subsets import write_subset
 from eval import annotations
 from eval.annotations import evaluate_annotations
 from eval.dataset import caption_check

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from clipset.errors import InputError
+from clipset.formats.pose_file import Trajectory, read_pose_file, write_pose_file
 from clipset.images import resize_and_crop
-from clipset.posefile import Trajectory, read_pose_file, write_pose_file
 from clipset.video import read_video, write_video
 from eval import camera_metrics
 from eval.camera import glomap

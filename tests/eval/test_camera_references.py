@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from clipset.cameras import pinhole
 from clipset.errors import InputError
+from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.images import resize_and_crop
-from clipset.posefile import Trajectory, write_pose_file
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.video import write_video

@@ -9,7 +9,7 @@ from hypothesis import given
 from scipy import stats
 
 from clipset.cameras import invert, rotation_angle
-from clipset.posefile import read_pose_file
+from clipset.formats.pose_file import read_pose_file
 from eval.camera.path_errors import motionless, path_errors
 from eval.depth_errors import depth_errors
 from eval.pose_errors import ate_rmse, pair_accuracy, pair_errors, pose_auc, pose_scores

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 from clipset.cameras import pinhole
 from clipset.errors import InputError
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
 from eval import camera_metrics, compare, video_metrics
 from eval.camera import runner
 from eval.camera.path_errors import LABELS, motionless, path_errors

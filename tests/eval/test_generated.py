@@ -11,7 +11,7 @@ from matplotlib.text import Text
 
 from benchmarks.consistency import rendered_room
 from clipset.errors import InputError
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.samples import Split, Window
 from clipset.video import write_video
 from eval import camera_metrics, compare, consistency, video_metrics

@@ -6,8 +6,8 @@ from PIL import Image
 
 import clipset
 from annotate import load_geometry
+from clipset.formats.pose_file import read_pose_file
 from clipset.images import resize
-from clipset.posefile import read_pose_file
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.room.tour import Tour

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from clipset.cameras import centres, invert, pinhole, relative_to_first
 from clipset.errors import InputError
-from clipset.posefile import Trajectory, write_pose_file
+from clipset.formats.pose_file import Trajectory, write_pose_file
 from eval import trajectory
 from eval.pose_errors import stands_still
 from eval.trajectory import evaluate_trajectory

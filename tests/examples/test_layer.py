@@ -16,7 +16,7 @@ from clipset.curation.selection import curate
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import Sampling, TrainingSamples
-from clipset.upkeep import changed_clips
+from clipset.store.upkeep import changed_clips
 from jobs.cli import main
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")

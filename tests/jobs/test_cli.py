@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 import clipset
-from clipset.output import Output
 from clipset.room import render_tour
+from clipset.store.folder import Output
 
 SCRIPT = Path(__file__).resolve().parents[2] / "jobs/annotate.py"
 C2V = Path(sys.executable).with_name("c2v")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from clipset.command import _parse
 from clipset.errors import InputError
+from clipset.support.command import _parse
 from jobs.cli import COMMANDS
 
 CHECKOUT = Path(__file__).resolve().parents[2]

@@ -10,8 +10,8 @@ import torch
 
 from clipset import InputError
 from clipset.cameras import centres
+from clipset.formats.pose_file import read_pose_file
 from clipset.images import resize
-from clipset.posefile import read_pose_file
 from clipset.video import frames_at
 from models.cache3d import Views, create_cache
 from models.cache3d.gaussians import Gaussians

@@ -11,7 +11,7 @@ import clipset
 import fdcomp
 from clipset import InputError
 from clipset.cameras import relative_to_first, scale_world
-from clipset.posefile import read_pose_file
+from clipset.formats.pose_file import read_pose_file
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import Split, Window

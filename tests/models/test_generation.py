@@ -9,12 +9,12 @@ from PIL import Image
 import clipset
 from clipset import InputError
 from clipset.cameras import centres, pinhole, project, relative_to_first, transform_points
+from clipset.formats.pose_file import Trajectory, read_pose_file, write_pose_file
 from clipset.images import resize_and_crop
-from clipset.posefile import Trajectory, read_pose_file, write_pose_file
 from clipset.room.dataset import tour_row, write_rows
 from clipset.room.tour import render_tour
 from clipset.samples import Split
-from clipset.subsets import write_subset
+from clipset.store.subsets import write_subset
 from clipset.video import read_video
 from models.checkpoint import find_checkpoint, step_folder
 from models.generation.from_image import image_requests

@@ -13,8 +13,8 @@ from clipset import InputError
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import held_out_share
-from clipset.schema import SIGNATURE_HASHES
-from clipset.subsets import write_subset
+from clipset.store.schema import SIGNATURE_HASHES
+from clipset.store.subsets import write_subset
 from models.checkpoint import find_checkpoint, saved_steps, step_folder
 from models.generation.choice import chosen_split
 from models.generation.job import generate

@@ -13,8 +13,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import clipset
 from clipset import InputError
-from clipset.files import sole_writer
 from clipset.samples import Sampling, Split, Window, load_sample
+from clipset.store.storage.files import sole_writer
 from clipset.video import read_video
 from models.checkpoint import load_trained, saved_steps, step_folder
 from models.presets import model_settings

@@ -14,9 +14,9 @@ from annotate.geometry.vggt.block import fuse_blocks, unfuse_blocks
 from annotate.geometry.vggt.checkpoint import find_checkpoint, load_network
 from annotate.geometry.vggt.inputs import SIDE, Prepared, prepare
 from clipset.cameras import Intrinsics, Transforms, pinhole, rigid
-from clipset.devices import default_device, fastest_dtype
 from clipset.errors import InputError
-from clipset.weights import first_line
+from clipset.support.devices import default_device, fastest_dtype
+from clipset.support.weights import first_line
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 _WARM_UP_SHAPE = (12, 294, SIDE, 3)  # The compiler tunes its kernels to the first size it sees.

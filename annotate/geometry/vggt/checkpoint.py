@@ -8,7 +8,7 @@ from torch import nn
 from annotate.geometry.vggt.network import Vggt
 from annotate.geometry.vggt.sizes import Sizes
 from clipset.errors import InputError
-from clipset.weights import check_tensors, fetch_weights, read_checkpoint, shapes_of
+from clipset.support.weights import check_tensors, fetch_weights, read_checkpoint, shapes_of
 
 _FORMATS = ("*.safetensors", "*.pt")
 _UNUSED = ("point_head.", "track_head.", "aggregator.patch_embed.mask_token")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from clipset.weights import Shapes
+from clipset.support.weights import Shapes
 
 # With a 16-bit backbone and square frames, which have the most tokens, live tensors come to 2.8 GB
 # of weights and 0.06 GB a frame. The rest is room for the allocator's waste.

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clipset.collection import ClipSet
-from clipset.schema import MOTIONS
+from clipset.store.collection import ClipSet
+from clipset.store.schema import MOTIONS
 
 _PLAIN = (
     *("id", "caption", "split", "source", "source_url", "frame_count", "height", "width"),

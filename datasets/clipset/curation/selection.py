@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clipset.collection import open_some_clips
 from clipset.curation.columns import flat_table
 from clipset.curation.condition import evaluate_terms
 from clipset.curation.duplicates import Footage, Rows
 from clipset.curation.splits import given_parts, split, video_digest
 from clipset.curation.stored_landmarks import with_landmarks
 from clipset.errors import InputError
-from clipset.storage import Location
-from clipset.subsets import subset_path, write_subset
-from clipset.terminal import counted, format_table, printable
+from clipset.store.collection import open_some_clips
+from clipset.store.storage import Location
+from clipset.store.subsets import subset_path, write_subset
+from clipset.support.terminal import counted, format_table, printable
 
 _DUPLICATES_SHOWN = 5
 

@@ -6,7 +6,7 @@ from jaxtyping import Int, Shaped
 
 from clipset.curation.frames import FrameMeasures
 from clipset.curation.landmarks import LANDMARK, LANDMARKS_PER_FRAME, find_landmarks
-from clipset.schema import SIGNATURE_HASHES
+from clipset.store.schema import SIGNATURE_HASHES
 
 LANDMARK_FRAMES = 8
 SIGNATURE = np.dtype(

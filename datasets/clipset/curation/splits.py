@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from jaxtyping import Bool, Float
 
 from clipset.curation.duplicates import Pairs, Rows, connect
-from clipset.names import CHUNK_SUFFIX, video_name
+from clipset.support.names import CHUNK_SUFFIX, video_name
 
 Mask = Bool[np.ndarray, "clip"]
 

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 from rich.console import Console
 from rich.progress import track
 
-from clipset.clip import Clip
-from clipset.collection import ClipSet
 from clipset.curation.frames import measure_frames
 from clipset.curation.signatures import LANDMARK_FRAMES, SIGNATURE, evenly_spaced, landmarks_of
-from clipset.output import Output
-from clipset.pools import map_ahead
+from clipset.store.clip import Clip
+from clipset.store.collection import ClipSet
+from clipset.store.folder import Output
+from clipset.support.pools import map_ahead
 
 _CACHE_NAME = "signatures.arrow"
 _CACHE = pa.schema([("signature", pa.binary())])

@@ -22,11 +22,11 @@ from clipset.download.failures import (
 from clipset.download.fetcher import PARTIAL_FOLDER, Fetcher
 from clipset.download.settings import DownloadSettings
 from clipset.errors import InputError
-from clipset.files import sole_writer
+from clipset.formats.reading import find_sources, first_line
 from clipset.formats.realestate10k import video_names
-from clipset.inputs import find_sources, first_line
-from clipset.names import is_link, video_name, without_secrets
-from clipset.terminal import counted, printable
+from clipset.store.storage.files import sole_writer
+from clipset.support.names import is_link, video_name, without_secrets
+from clipset.support.terminal import counted, printable
 
 FAILURES = "failures.json"
 _FIRST_BACKOFF_S = 2

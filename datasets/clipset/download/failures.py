@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from clipset.errors import InputError
-from clipset.files import writing_whole
-from clipset.names import without_secrets
+from clipset.store.storage.files import writing_whole
+from clipset.support.names import without_secrets
 
 # yt-dlp passes on a site's verdict as text only. The first pattern that fits decides.
 _KINDS = {

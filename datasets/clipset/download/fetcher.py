@@ -14,10 +14,10 @@ from yt_dlp.utils import YoutubeDLError, parse_bytes
 from clipset.download.failures import Failure, classify, public_words
 from clipset.download.settings import DownloadSettings
 from clipset.errors import InputError, VideoError
-from clipset.files import publish
-from clipset.names import VIDEO_SUFFIXES, is_link
-from clipset.terminal import printable
-from clipset.text import read_text
+from clipset.store.storage.files import publish
+from clipset.support.names import VIDEO_SUFFIXES, is_link
+from clipset.support.terminal import printable
+from clipset.support.text import read_text
 from clipset.video import frame_times_us
 
 # Hidden, so that annotation never takes half a video for a whole one.

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from clipset.errors import InputError
-from clipset.terminal import printable
-from clipset.weights import first_line, read_checkpoint
+from clipset.support.terminal import printable
+from clipset.support.weights import first_line, read_checkpoint
 
 Fetch = Callable[[], Path]
 

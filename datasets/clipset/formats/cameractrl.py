@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from clipset.exports.scene import Scene, write_json, write_lines
 from clipset.formats.interface import Format
-from clipset.posefile import write_pose_file
+from clipset.formats.pose_file import write_pose_file
+from clipset.formats.writing.scene import Scene, write_json, write_lines
 
 MIN_FRAMES = 16  # Their loaders fail on a shorter clip, so the lists leave it out.
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from clipset.cameras import in_pixels
-from clipset.exports.scene import Scene, decimals, format_rows, write_lines
 from clipset.formats.interface import Format
+from clipset.formats.writing.scene import Scene, decimals, format_rows, write_lines
 
 
 def export_colmap(scene: Scene, folder: Path) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clipset.exports.scene import Scene
-    from clipset.inputs import Found, Source
+    from clipset.formats.reading import Found, Source
+    from clipset.formats.writing.scene import Scene
 
 
 @dataclass(frozen=True)

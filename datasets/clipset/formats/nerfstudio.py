@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from clipset.cameras import in_pixels, invert
-from clipset.clip import one_by_one
-from clipset.exports.scene import Scene, write_json
 from clipset.formats.interface import Format
 from clipset.formats.ply import write_ply
+from clipset.formats.writing.scene import Scene, write_json
+from clipset.store.clip import one_by_one
 
 # nerfstudio multiplies depth by 0.001. The maps are floats, as 16 bits would end at 65 units.
 DEPTH_STEPS_PER_UNIT = 1000

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from clipset.display import Image
 from clipset.errors import InputError, PoseFileError
-from clipset.exports.scene import Scene, encode_jpeg, write_json
 from clipset.formats.interface import Format
+from clipset.formats.pose_file import COLUMNS, Trajectory, checked_trajectory
+from clipset.formats.reading import Found, Source
+from clipset.formats.writing.scene import Scene, encode_jpeg, write_json
 from clipset.images import resize_and_crop
-from clipset.inputs import Found, Source
-from clipset.media import Media, Times, decode_images
-from clipset.names import CHUNK_SUFFIX, as_id
-from clipset.posefile import COLUMNS, Trajectory, checked_trajectory
-from clipset.storage import Location
-from clipset.text import read_json
-from clipset.torch_archive import TorchArchive, open_archive
+from clipset.store.storage import Location
+from clipset.support.names import CHUNK_SUFFIX, as_id
+from clipset.support.text import read_json
+from clipset.support.torch_archive import TorchArchive, open_archive
+from clipset.video.display import Image
+from clipset.video.media import Media, Times, decode_images
 
 INDEX_NAME = "index.json"
 _EXPECTED = "a pixelSplat chunk"

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from clipset.exports.scene import Scene
 from clipset.formats.interface import Format
-from clipset.points import Cloud
+from clipset.formats.writing.points import Cloud
+from clipset.formats.writing.scene import Scene
 
 _PLY_HEADER = """ply
 format binary_little_endian 1.0

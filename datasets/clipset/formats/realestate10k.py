@@ -9,16 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from clipset.errors import InputError, MissingVideoError
-from clipset.exports.scene import Scene
 from clipset.formats.interface import Format
+from clipset.formats.pose_file import Trajectory, read_pose_file, write_pose_file
+from clipset.formats.reading import FRAME_FOLDERS, Found, ReadCache, Source
+from clipset.formats.reading.heads import HEAD_BYTES, Head, read_head
+from clipset.formats.reading.listing import list_input
 from clipset.formats.video import find_videos
-from clipset.inputs import FRAME_FOLDERS, Found, ReadCache, Source
-from clipset.inputs.heads import HEAD_BYTES, Head, read_head
-from clipset.inputs.listing import list_input
-from clipset.media import FrameFolder, Video
-from clipset.names import POSE_SUFFIX, REALESTATE_ID, VIDEO_SUFFIXES, as_id, stem_and_suffix
-from clipset.posefile import Trajectory, read_pose_file, write_pose_file
-from clipset.storage import Location, file_state
+from clipset.formats.writing.scene import Scene
+from clipset.store.storage import Location, file_state
+from clipset.support.names import POSE_SUFFIX, REALESTATE_ID, VIDEO_SUFFIXES, as_id, stem_and_suffix
+from clipset.video.media import FrameFolder, Video
 
 _DOWNLOADED_NAME = re.compile(r".*\[([\w-]{11})\]", re.ASCII)  # yt-dlp's "Title [id]"
 

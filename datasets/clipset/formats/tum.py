@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from clipset.cameras import invert
-from clipset.exports.scene import Scene, decimals, format_rows, write_lines
 from clipset.formats.interface import Format
+from clipset.formats.writing.scene import Scene, decimals, format_rows, write_lines
 
 
 def export_tum(scene: Scene, folder: Path) -> None:

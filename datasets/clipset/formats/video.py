@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from clipset.formats.interface import Format
-from clipset.inputs import Found, Source
-from clipset.media import Video
-from clipset.names import VIDEO_SUFFIXES, as_id, stem_and_suffix
+from clipset.formats.reading import Found, Source
+from clipset.support.names import VIDEO_SUFFIXES, as_id, stem_and_suffix
+from clipset.video.media import Video
 
 
 def find_videos(found: Found) -> list[Source]:

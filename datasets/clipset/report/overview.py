@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from rich.filesize import decimal
 
-from clipset.collection import ClipSet
 from clipset.curation.columns import score_columns
-from clipset.subsets import subset_names
-from clipset.terminal import counted, format_table, printable
+from clipset.store.collection import ClipSet
+from clipset.store.subsets import subset_names
+from clipset.support.terminal import counted, format_table, printable
 
 BINS = 24
 _BARS = " ▁▂▃▄▅▆▇█"

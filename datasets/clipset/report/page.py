@@ -13,11 +13,11 @@ import cv2
 import numpy as np
 import pyarrow.compute as pc
 
-from clipset.collection import ClipSet
 from clipset.errors import InputError
 from clipset.pictures import draw_clip
 from clipset.report.overview import Overview
-from clipset.storage import Location, is_within, locate
+from clipset.store.collection import ClipSet
+from clipset.store.storage import Location, is_within, locate
 
 REJECTIONS_LISTED = 200
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 80]

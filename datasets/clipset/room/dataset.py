@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 import fdcomp
-from clipset import clip_video
 from clipset.curation.description import describe
 from clipset.curation.frames import measure_frames
-from clipset.output import Output
 from clipset.room.tour import Tour, render_tour
-from clipset.schema import make_row
-from clipset.shards import ShardWriter
-from clipset.storage import Location, locate
-from clipset.upkeep import tidy
+from clipset.store.folder import Output
+from clipset.store.schema import make_row
+from clipset.store.shards import ShardWriter
+from clipset.store.storage import Location, locate
+from clipset.store.upkeep import tidy
+from clipset.video import clip_video
 
 DEPTH_ERROR = 0.004  # The default of `c2v annotate`.
 

@@ -34,7 +34,7 @@ class Tour:
     def save(self, folder: Path | str, clip_id: str) -> None:
         """Writes `clip_id`.mp4, `clip_id`.txt and depth/<timestamp>.png, in millimetres."""
         # Rendering alone must not need PyAV.
-        from clipset.posefile import Trajectory, write_pose_file
+        from clipset.formats.pose_file import Trajectory, write_pose_file
         from clipset.video import write_video
 
         folder = Path(folder)

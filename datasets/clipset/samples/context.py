@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clipset.clip import Clip
 from clipset.coverage import Viewpoints, is_related, pick_covering
 from clipset.images import central_window
 from clipset.samples.windows import Sampling, Window, context_candidates, draw_window
+from clipset.store.clip import Clip
 
 # Each frame that is looked at costs a depth map to decode, and neighbours see much the same.
 PATH_FRAMES = 6

@@ -10,9 +10,7 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset, get_worker_info
 
-from clipset.clip import Clip
 from clipset.errors import InputError
-from clipset.held_out import has_id
 from clipset.samples.context import choose_window
 from clipset.samples.sample import Sample, load_sample
 from clipset.samples.selection import (
@@ -24,6 +22,8 @@ from clipset.samples.selection import (
 )
 from clipset.samples.split import Split
 from clipset.samples.windows import EVALUATION, TRAINING, Sampling, draw_view_count
+from clipset.store.clip import Clip
+from clipset.store.held_out import has_id
 
 
 class Draw(NamedTuple):

@@ -8,10 +8,10 @@ from jaxtyping import Float, Float32, Int64, Shaped, UInt8
 from torch import Tensor
 
 from clipset.cameras import relative_to_first, scale_world
-from clipset.clip import Clip
 from clipset.images import central_window
 from clipset.samples.windows import TRAINING, Sampling, Window
-from clipset.training_scale import training_median_depth, training_scale
+from clipset.store.clip import Clip
+from clipset.store.training_scale import training_median_depth, training_scale
 
 
 class SampleViews(TypedDict):

@@ -6,11 +6,11 @@ from itertools import chain
 import numpy as np
 from jaxtyping import Bool
 
-from clipset.collection import ClipSet, open_clips
-from clipset.held_out import has_id, is_held_out
-from clipset.lookup import clips_named
 from clipset.samples.windows import Sampling
-from clipset.storage import Location
+from clipset.store.collection import ClipSet, open_clips
+from clipset.store.held_out import has_id, is_held_out
+from clipset.store.lookup import clips_named
+from clipset.store.storage import Location
 
 Clips = str | Location | ClipSet
 """An output folder or its cloud URL, or what `clipset.open` gives."""

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from clipset.collection import ClipSet
 from clipset.curation.duplicates import Footage, connect
 from clipset.curation.splits import Mask, group_draws, same_video
 from clipset.curation.stored_landmarks import with_landmarks
 from clipset.samples.windows import EVALUATION
+from clipset.store.collection import ClipSet
 
 USUAL_TEST_SHARE = 0.1
 

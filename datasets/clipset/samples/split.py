@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from clipset.collection import ClipSet
 from clipset.errors import InputError
-from clipset.lookup import clips_named
-from clipset.names import as_id, listed_id
 from clipset.samples.context import choose_window
 from clipset.samples.selection import Clips, as_clip_set, is_for_testing
 from clipset.samples.windows import EVALUATION, Sampling, Window
-from clipset.storage import Location, locate, write_whole
-from clipset.text import numbered_lines, read_json, read_text
+from clipset.store.collection import ClipSet
+from clipset.store.lookup import clips_named
+from clipset.store.storage import Location, locate, write_whole
+from clipset.support.names import as_id, listed_id
+from clipset.support.text import numbered_lines, read_json, read_text
 
 THESIS_SPLIT_CLIPS = 2000
 _FORM = '{"clips": {"ID": {"target": [0, 8, 16], "context": [40]}}}'

@@ -13,8 +13,8 @@ import av
 from av.container import InputContainer
 
 from clipset.errors import VideoError
-from clipset.fetching import FetchedFile
-from clipset.storage import Location
+from clipset.store.storage import Location
+from clipset.store.storage.fetching import FetchedFile
 
 VideoFile = str | Location | FetchedFile
 TimedFrames = Iterator[tuple[int, av.VideoFrame]]

@@ -8,9 +8,9 @@ import av
 import numpy as np
 from jaxtyping import UInt8
 
-from clipset.display import Display, Image
 from clipset.errors import VideoError
 from clipset.video.decoding import OpenVideo, TimedFrames, VideoFile, microseconds, open_video
+from clipset.video.display import Display, Image
 from clipset.video.timeline import Timeline, fingerprint, frame_times_us
 
 # Over a shorter gap, decoding through costs less than going back to a keyframe.

@@ -9,7 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
-from clipset.display import ACCURATE, Image
+from clipset.video.display import ACCURATE, Image
 
 MICROSECOND = Fraction(1, 1_000_000)
 # With its macroblock tree, x264 does not always make the same video of the same frames.

@@ -6,10 +6,10 @@ from typing import get_args
 
 import numpy as np
 
-from clipset.collection import ClipSet
 from clipset.errors import InputError, StorageError
 from clipset.images import fit_size, resize
 from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, colour_depth
+from clipset.store.collection import ClipSet
 from clipset.viewer.scene import ClipScene, Span
 from clipset.viewer.server import HOST, PrivateServer
 

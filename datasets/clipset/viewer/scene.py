@@ -8,9 +8,9 @@ import viser
 from scipy.spatial.transform import Rotation
 
 from clipset.cameras import centres, invert, scale_world, transform_points
-from clipset.clip import Clip
+from clipset.formats.writing.points import Cloud, lift
 from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, estimate_and_reference
-from clipset.points import Cloud, lift
+from clipset.store.clip import Clip
 
 Span = Literal["Whole clip", "Up to this frame", "This frame"]
 

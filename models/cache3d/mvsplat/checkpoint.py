@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from clipset.errors import InputError
-from clipset.weights import Shapes, check_tensors, read_checkpoint, shapes_of
+from clipset.support.weights import Shapes, check_tensors, read_checkpoint, shapes_of
 from models.cache3d.mvsplat.network import MVSplat
 
 FILE_NAME = "re10k.ckpt"

@@ -1,0 +1,89 @@
+"""One layer's way through the cluster, so that a clip on which it fails costs only itself."""
+
+from functools import partial
+from typing import Any
+
+from annotate.execution import choice
+from annotate.execution.cluster import ray_session
+from annotate.execution.failures import TaskError
+from annotate.execution.placement import GIB, Need
+from annotate.execution.pool import ModelError, ModelPool
+from annotate.execution.rejections import MAX_FAULTS_IN_A_ROW
+from annotate.execution.sharing import refuse_unshared, storage_environment
+from annotate.execution.tasks import Tasks, cluster_cpus, for_each, run_to_end
+from annotate.layers import Layer
+from annotate.progress import Progress, say
+from annotate.settings import Placement
+from clipset.curation.columns import own_columns
+from clipset.errors import InputError
+from clipset.store.clip import Clip
+from clipset.store.collection import ClipSet, existing_output
+from clipset.store.layer_writer import Entry, LayerWriter, make_entry
+from clipset.store.layers import Axes
+from clipset.store.storage import Location
+from clipset.store.upkeep import afterwards, tidy
+from clipset.support.terminal import printable
+
+
+def run_layer_job(dataset: str | Location, layer: Layer, redo: bool, placement: Placement) -> int:
+    folder = existing_output(dataset)
+    with folder.locked():
+        clips = ClipSet.from_index(folder, tidy(folder, say))
+        if layer.name in own_columns(clips):
+            raise InputError(f"{dataset}: has a column named {layer.name}; rename the layer")
+        writer = LayerWriter(folder, layer.name, layer.version, redo)
+        lacking = [key[0] for key in clips.row_keys if key not in writer.stored.positions]
+        if not lacking:
+            return 0
+        # Saved before Ray ends, which after a signal may end this process too.
+        with ray_session(), afterwards(writer.flush):
+            refuse_unshared(folder, [])
+            return run_to_end(_compute(clips, lacking, layer, writer, placement))
+
+
+def compute(model: Any, layer: Layer, clip: Clip) -> Entry:
+    results = layer.compute(model, clip) if layer.load_model else layer.compute(clip)
+    axes: dict[str, Axes] = dict.fromkeys(layer.per_frame, "frame")
+    return make_entry(clip, results, axes | dict.fromkeys(layer.maps, "map"))
+
+
+async def _compute(
+    clips: ClipSet, ids: list[str], layer: Layer, writer: LayerWriter, placement: Placement
+) -> int:
+    tasks = Tasks(placement.timeout, environment=storage_environment(clips.output.root))
+    run, pool = partial(tasks.run, compute, None), None
+    if layer.load_model:
+        need = Need(layer.name, int(layer.model_gib * GIB))
+        (slots,) = choice.find_slots(placement, [need], len(ids))
+        pool = ModelPool(layer.name, layer.load_model, slots, tasks, placement.gpu_wait)
+        run = partial(pool.call, 0, compute)
+    done, faults = 0, []
+
+    async def handle(clip_id: str) -> None:
+        nonlocal done
+        try:
+            entry = await run(layer, clips[clip_id])
+        except ModelError:
+            raise
+        except (TaskError, InputError, OSError) as error:
+            faults.append(f"{clip_id}: {error}")
+            say(printable(f"No {layer.name} for {faults[-1]}"))
+        else:
+            writer.add(entry)
+            done += 1
+        progress.advance()
+        # Clips that fail for good are all that a later run has left, and must not bar new ones.
+        if not (done or writer.stored.files) and len(faults) >= min(len(ids), MAX_FAULTS_IN_A_ROW):
+            raise InputError(
+                f"the layer {layer.name} failed on every clip so far, as on {faults[0]}"
+            )
+
+    try:
+        if pool:
+            await pool.start()
+        with Progress(len(ids), "clips") as progress:
+            await for_each(ids, handle, 2 * cluster_cpus() + 2 * len(pool.slots if pool else ()))
+    finally:
+        if pool:
+            pool.stop()
+    return done

@@ -1,0 +1,54 @@
+"""Whether a stored clip shows the frames of an input whose bytes are not the same."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from annotate.geometry.interface import Frames
+from annotate.geometry.lens import Lens
+from annotate.planning.clips import ClipPlan
+from clipset.store.clip import Clip
+
+FRAMES_COMPARED = 16
+THUMBNAIL_SIDE = 16
+# Of 255, in any cell of any thumbnail. Coding errors average out in a cell; a change does not.
+MAX_DIFFERENCE = 12
+_DISTORTIONS = np.arange(-0.5, 0.3, 0.004)
+_SEARCH_SIDE = 128
+
+
+def showing_the_same(clips: Sequence[Clip], plans: Sequence[ClipPlan]) -> list[bool]:
+    """For each clip, whether a plan has frames in common with it, and they look the same."""
+    return [any(_is_alike(clip, plan) for plan in plans) for clip in clips]
+
+
+def _is_alike(clip: Clip, plan: ClipPlan) -> bool:
+    common, in_clip, in_plan = np.intersect1d(
+        clip.source_frames, plan.source_frames, return_indices=True
+    )
+    if not len(common):
+        return False
+    chosen = np.unique(np.linspace(0, len(common) - 1, FRAMES_COMPARED).astype(int))
+    stored, given = _shrunk(clip.frames(in_clip[chosen])), plan.decode(in_plan[chosen])
+    if "undistorted" in clip.flags:
+        given = _undistorted_like(stored, given, clip.intrinsics[0, :2, 2])
+    return _difference(stored, given) <= MAX_DIFFERENCE
+
+
+def _undistorted_like(stored: Frames, given: Frames, principal: np.ndarray) -> Frames:
+    """A row does not say by how much, so take what fits its first frame best."""
+    size, small = (given.shape[2], given.shape[1]), _shrunk(given, _SEARCH_SIDE)
+    lenses = (Lens(size, principal * size, float(k)) for k in _DISTORTIONS)
+    best = min(lenses, key=lambda lens: _difference(stored[:1], lens.undistort(small[:1])))
+    return best.undistort(small)
+
+
+def _difference(stored: Frames, given: Frames) -> int:
+    return int(np.abs(stored.astype(int) - _shrunk(given)).max())
+
+
+def _shrunk(frames: Frames, side: int = THUMBNAIL_SIDE) -> Frames:
+    return np.stack(
+        [cv2.resize(each, (side, side), interpolation=cv2.INTER_AREA) for each in frames]
+    )

@@ -1,0 +1,85 @@
+"""What a format is given of a clip: its chosen frames, with their cameras."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from clipset.cameras import scale_world
+from clipset.formats.pose_file import Trajectory
+from clipset.formats.writing.points import Cloud, lift
+from clipset.formats.writing.settings import ExportSettings
+from clipset.store.clip import Clip
+from clipset.video.display import Image
+
+JPEG_QUALITY = 95
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Scene:
+    clip: Clip
+    name: str
+    """Safe as the name of a file."""
+    part: str
+    """Either "train" or "test"."""
+    uses_reference: bool
+    scale: float
+    """The factor for the cameras' lengths. It is 1 in the formats that hold depth."""
+    settings: ExportSettings
+
+    @property
+    def numbers(self) -> range:
+        return range(0, len(self.clip), self.settings.every)
+
+    @cached_property
+    def trajectory(self) -> Trajectory:
+        whole, kept = self.clip.trajectory(self.uses_reference), self.numbers
+        cameras = whole.intrinsics[kept], scale_world(whole.camera_from_world[kept], self.scale)
+        return Trajectory(whole.source, whole.timestamps_us[kept], *cameras)
+
+    def cloud(self) -> Cloud:
+        return lift(self.clip, self.numbers, self.settings.max_points, self.settings.drop_unsure)
+
+    def write_images(self, folder: Path) -> list[str]:
+        """JPEG files named by their frames' numbers in the clip. Returns the names."""
+        folder.mkdir(parents=True)
+        names = [f"{number:06d}.jpg" for number in self.numbers]
+        for name, image in zip(names, self.clip.each_frame(self.numbers), strict=True):
+            (folder / name).write_bytes(encode_jpeg(image).tobytes())
+        return names
+
+
+def encode_jpeg(image: Image) -> np.ndarray:
+    options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1]
+
+
+def write_json(path: Path, content: Any) -> None:
+    path.write_text(json.dumps(content, indent=1) + "\n")
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
+def format_rows(template: str, *parts: np.ndarray) -> Iterator[str]:
+    """`template % row` for each row of these columns and tables, set side by side.
+
+    One `%` for a whole row is far quicker than formatting its numbers one by one.
+    """
+    columns = [column for part in parts for column in np.atleast_2d(part.T)]
+    for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
+        block = (column[start : start + _ROWS_AT_ONCE].tolist() for column in columns)
+        yield from map(template.__mod__, zip(*block, strict=True))
+
+
+def decimals(count: int) -> str:
+    """A template for so many numbers. Twelve digits keep a millimetre in map coordinates."""
+    return " ".join(["%.12g"] * count)

@@ -1,0 +1,168 @@
+"""One annotated clip, read from its shard as its parts are asked for."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Float32, Int64, UInt8
+
+import fdcomp
+from clipset.errors import InputError
+from clipset.formats.pose_file import Trajectory
+from clipset.store.following import FollowedCells
+from clipset.store.layers import Axes, Layers
+from clipset.store.shards import naming_damage
+from clipset.store.storage import Location
+
+Indices = int | slice | Sequence[int] | np.ndarray | None
+Maps = Float32[np.ndarray, "*frame depth_height depth_width"]
+
+_BATCH_FRAMES = 64
+
+
+class Clip:
+    """The methods take frame indices as numpy does; by default they give every frame."""
+
+    def __init__(self, shard: Location, summary: dict[str, Any], layers: Layers) -> None:
+        self.id: str = summary["id"]
+        self.caption: str | None = summary["caption"]
+        self.split: str | None = summary["split"]
+        """The train or test folder in which its input last lay."""
+        self.source: str = summary["source"]
+        """Its video or folder of frames, below the run's input."""
+        self.source_url: str | None = summary["source_url"]
+        self.height: int = summary["height"]
+        self.width: int = summary["width"]
+        self.scale_source: str = summary["scale_source"]
+        """"reference" where lengths are in the units of the reference cameras, else "none"."""
+        self.depth_cameras: str = summary["depth_cameras"]
+        """Whether `camera_from_world`, which depth agrees with, is "estimated" or "reference"."""
+        self.scores: dict[str, float] = {each["name"]: each["value"] for each in summary["scores"]}
+        self.flags: tuple[str, ...] = tuple(summary["flags"])
+        self.motion: tuple[str, ...] = tuple(summary["motion"])
+        """What the camera does: "dolly", "pan", "still" and so on."""
+        self.digest: str = summary["origin"]["digest"]
+        """Of the contents of its input: the pixels', then a hyphen and the poses', if any."""
+        self._frame_count: int = summary["frame_count"]
+        self._layers = layers
+        self._cells = FollowedCells(shard, self.id, self.digest, summary["extents"])
+
+    def __len__(self) -> int:
+        return self._frame_count
+
+    def __repr__(self) -> str:
+        return f"Clip({self.id!r}, {len(self)} frames of {self.width}x{self.height})"
+
+    @cached_property
+    def timestamps_us(self) -> Int64[np.ndarray, "frame"]:
+        """The pose file's, or else the time since the source video's first frame."""
+        return np.frombuffer(self._cells.read("timestamps_us"), "<i8").copy()
+
+    @cached_property
+    def source_frames(self) -> Int64[np.ndarray, "frame"]:
+        """The numbers of the frames in the source video, from 0."""
+        return np.frombuffer(self._cells.read("source_frames"), "<i8").copy()
+
+    @cached_property
+    def camera_from_world(self) -> Float[np.ndarray, "frame 4 4"]:
+        return _matrices(self._cells.read("camera_from_world"), 4)
+
+    @cached_property
+    def intrinsics(self) -> Float[np.ndarray, "frame 3 3"]:
+        """Divided by width and height."""
+        return _matrices(self._cells.read("intrinsics"), 3)
+
+    @cached_property
+    def reference_camera_from_world(self) -> Float[np.ndarray, "frame 4 4"] | None:
+        cell = self._cells.read("reference_camera_from_world")
+        return _matrices(cell, 4) if cell else None
+
+    @cached_property
+    def reference_intrinsics(self) -> Float[np.ndarray, "frame 3 3"] | None:
+        """As the pose file gives them, which is for the frames before any undistortion."""
+        cell = self._cells.read("reference_intrinsics")
+        return _matrices(cell, 3) if cell else None
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        """What made it: the version of c2v, the back end, its weights and the settings."""
+        return json.loads(bytes(self._cells.read("provenance")))
+
+    def trajectory(self, prefer_reference: bool = False) -> Trajectory:
+        """The cameras of `frames`: those that depth agrees with, or the reference if it has one."""
+        source = self.source_url or ""
+        if not prefer_reference or self.reference_camera_from_world is None:
+            return Trajectory(source, self.timestamps_us, self.intrinsics, self.camera_from_world)
+        # Undistortion changed the field of view that the pose file's intrinsics describe.
+        intrinsics = self.intrinsics if "undistorted" in self.flags else self.reference_intrinsics
+        assert intrinsics is not None
+        return Trajectory(source, self.timestamps_us, intrinsics, self.reference_camera_from_world)
+
+    def frames(self, indices: Indices = None) -> UInt8[np.ndarray, "*frame height width 3"]:
+        """RGB."""
+        from clipset.video.clip_video import decode_frames  # Cameras and depth need no PyAV.
+
+        numbers = self._numbers(indices)
+        with naming_damage(self._cells.shard):
+            frames = decode_frames(self.blob("video"), numbers.ravel().tolist())
+        return frames.reshape(*numbers.shape, *frames.shape[1:])
+
+    def each_frame(self, indices: Indices = None) -> Iterator[UInt8[np.ndarray, "height width 3"]]:
+        """Rising `frames`, one at a time, for a clip too long to hold. The video is read once."""
+        from clipset.video.clip_video import decode_in_turn
+
+        numbers = self._numbers(indices).ravel()
+        if (np.diff(numbers) <= 0).any():
+            raise ValueError("each_frame takes rising frame numbers; frames takes any")
+        with naming_damage(self._cells.shard):
+            yield from decode_in_turn(self.blob("video"), numbers.tolist())
+
+    def depth(self, indices: Indices = None) -> Maps:
+        """Along the optical axis, over the frames' whole field of view; 0 is unknown."""
+        return self._maps("depth", indices)
+
+    def confidence(self, indices: Indices = None) -> Maps:
+        """Higher is better; 0 where depth is unknown."""
+        return self._maps("confidence", indices)
+
+    def layer(self, name: str) -> dict[str, Any]:
+        """Return the values and arrays that a layer holds for this clip, by their names."""
+        return {key: value for key, (value, _) in self.layer_with_axes(name).items()}
+
+    def layer_with_axes(self, name: str) -> dict[str, tuple[Any, Axes]]:
+        """Like `layer`, and say of each whether it describes the clip, its frames or pixels."""
+        stored, key = self._layers[name], (self.id, self.digest)
+        if key not in stored.positions:
+            raise InputError(f"clip {self.id} lacks the layer {name}; c2v layer computes it")
+        values = stored.values([key]).to_pylist() or [{}]
+        return {column: (value, "clip") for column, value in values[0].items()} | stored.arrays(key)
+
+    def blob(self, name: str) -> memoryview:
+        """The stored "video" (an MP4 file), "depth" or "confidence" (fdcomp files)."""
+        return self._cells.read(name)
+
+    def _maps(self, name: str, indices: Indices) -> Maps:
+        numbers = self._numbers(indices)
+        frames = numbers.ravel().tolist()
+        blob = self._cells.read_frames(name, frames, len(self))
+        with naming_damage(self._cells.shard):
+            maps = fdcomp.loads(blob, frames=frames)
+        return maps.astype(np.float32, copy=False).reshape(*numbers.shape, *maps.shape[1:])
+
+    def _numbers(self, indices: Indices) -> np.ndarray:
+        key: Any = slice(None) if indices is None else indices
+        return np.asarray(np.arange(len(self))[list(key) if isinstance(key, tuple) else key])
+
+
+def one_by_one(
+    read: Callable[[Indices], np.ndarray], numbers: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """These frames of `clip.depth` or `clip.confidence`, in bounded memory."""
+    for start in range(0, len(numbers), _BATCH_FRAMES):
+        yield from read(numbers[start : start + _BATCH_FRAMES])
+
+
+def _matrices(cell: memoryview, side: int) -> Float[np.ndarray, "frame side side"]:
+    return np.frombuffer(cell, "<f8").reshape(-1, side, side).copy()

@@ -1,0 +1,80 @@
+"""Reading a clip whose shard has been rewritten since its dataset was opened."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from clipset.store.cells import Cells, Key, RewrittenCells, keys_of
+from clipset.store.folder import Output, ShardName
+from clipset.store.index import index_shard
+from clipset.store.shards import ShardError
+from clipset.store.storage import Location, files_in
+
+_SHARDS_REMEMBERED = 1 << 14
+
+
+class FollowedCells:
+    """The cells of one row, wherever it has gone: to a later revision, or to meta/replaced."""
+
+    def __init__(self, shard: Location, clip_id: str, digest: str, extents: Sequence[int]) -> None:
+        self._key = clip_id, digest
+        self._move_to(shard, extents)
+
+    def read(self, name: str) -> memoryview:
+        return self._following(lambda cells: cells.read(name))
+
+    def read_frames(self, name: str, frames: Sequence[int], frame_count: int) -> memoryview:
+        return self._following(lambda cells: cells.read_frames(name, frames, frame_count))
+
+    def _following(self, read: Callable[[Cells | RewrittenCells], memoryview]) -> memoryview:
+        while True:
+            try:
+                return read(self._cells)
+            except ShardError:
+                if self.shard.is_file():
+                    raise
+            if self._key not in _rows_of(self.shard):  # What is remembered may be out of date.
+                _rows_of.cache_clear()
+                _listing.cache_clear()
+            if (place := _rows_of(self.shard).get(self._key)) is None:
+                raise ShardError(f"{self.shard}: is gone, and with it the clip {self._key[0]}")
+            self._move_to(*place)
+
+    def _move_to(self, shard: Location, extents: Sequence[int]) -> None:
+        self.shard = shard
+        self._cells = Cells(shard, extents) if extents else RewrittenCells(shard, self._key)
+
+
+@lru_cache(_SHARDS_REMEMBERED)
+def _rows_of(gone: Location) -> dict[Key, tuple[Location, Sequence[int]]]:
+    """Where the rows of a deleted shard are now."""
+    root, old = gone.parent.parent, ShardName.parse(gone.name)
+    files = _heirs(root, old)
+    while True:
+        try:
+            return {key: (file, extents) for file in files for key, extents in _rows_in(file)}
+        except ShardError:
+            _listing.cache_clear()
+            if (now := _heirs(root, old)) == files:
+                raise
+            files = now
+
+
+def _heirs(root: Location, old: ShardName) -> list[Location]:
+    """Newest first."""
+    return [file for name, file in sorted(_listing(root)[old.stem], reverse=True) if name >= old]
+
+
+@lru_cache(8)
+def _listing(root: Location) -> dict[str, list[tuple[ShardName, Location]]]:
+    """By stem. The shards are listed first, since a replaced row is saved before it goes."""
+    output, by_stem = Output(root), defaultdict(list)
+    for file in (*output.shard_files(), *files_in(output.replaced, ".parquet")):
+        name = ShardName.parse(file.name)
+        by_stem[name.stem].append((name, file))
+    return by_stem
+
+
+def _rows_in(file: Location) -> zip:
+    index = index_shard(file)
+    return zip(keys_of(index), index["extents"].to_pylist(), strict=True)

@@ -1,0 +1,126 @@
+"""The small columns of every shard in one table, cached so that an output opens at once."""
+
+import contextlib
+import json
+from collections.abc import Callable
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clipset.store.cells import find_extents
+from clipset.store.folder import Output
+from clipset.store.pages import HEADER_BYTES
+from clipset.store.schema import SUMMARY
+from clipset.store.shards import ShardError, naming_damage, open_shard
+from clipset.store.storage import Location
+from clipset.store.storage.excerpt import Excerpt
+from clipset.store.storage.fetching import read_ahead
+
+INDEX = pa.schema(
+    [
+        *SUMMARY,
+        ("shard", pa.string()),
+        ("row", pa.int32()),
+        ("bytes", pa.int64()),
+        ("extents", pa.list_(pa.int64())),
+    ]
+)
+_SIZES_KEY = b"c2v.shard_sizes"
+_FOOTER_GUESS_BYTES = 256 << 10  # Enough for a shard of about fifty rows.
+
+
+def read_index(output: Output) -> pa.Table:
+    """Every row of every shard, oldest first. Shards that the cache lacks are read."""
+    return _read(output)[0]
+
+
+def update_index(output: Output) -> pa.Table:
+    """`read_index`, which also saves it. The output's lock must be held."""
+    index, unsaved_sizes = _read(output)
+    if unsaved_sizes is not None:
+        save_index(output, index, unsaved_sizes)
+    return index
+
+
+def save_index(output: Output, index: pa.Table, shard_sizes: dict[str, int]) -> None:
+    schema = INDEX.with_metadata({_SIZES_KEY: json.dumps(shard_sizes)})
+    with output.writing(output.index) as file, pa.ipc.new_file(file, schema) as writer:
+        writer.write_table(index)
+
+
+def cached_index(output: Output) -> pa.Table:
+    """The index as it was last saved; empty if it is missing or unfit."""
+    with contextlib.suppress(OSError, pa.ArrowException):  # The shards are the truth.
+        found = pa.ipc.open_file(pa.py_buffer(output.index.read_bytes())).read_all()
+        if found.schema == INDEX:
+            return found
+    return INDEX.empty_table()
+
+
+def _read(output: Output) -> tuple[pa.Table, dict[str, int] | None]:
+    """The index, and the shards' sizes unless the cache is up to date."""
+    cached, files = cached_index(output), output.shard_files()
+    saved_sizes, index_once = _saved_sizes(cached), cache(index_shard)
+    # A writer may replace shards meanwhile, so a result counts once the listing stays the same.
+    while True:
+        try:
+            sizes = {file.name: file.stat().st_size for file in files}
+            if sizes == saved_sizes:
+                return cached, None
+            # A shard that was cut short after it was indexed is read again, which names it.
+            known = {name for name, size in (saved_sizes or {}).items() if sizes.get(name) == size}
+            index = _completed(cached, known, files, index_once)
+        except (ShardError, FileNotFoundError):
+            if (now := output.shard_files()) == files:
+                raise
+        else:
+            if (now := output.shard_files()) == files:
+                return index, sizes
+        files = now
+
+
+def _saved_sizes(cached: pa.Table) -> dict[str, int] | None:
+    with contextlib.suppress(KeyError, ValueError):
+        return json.loads((cached.schema.metadata or {})[_SIZES_KEY])
+    return None
+
+
+def _completed(
+    cached: pa.Table, known: set[str], files: list[Location], read: Callable[[Location], pa.Table]
+) -> pa.Table:
+    cached = cached.filter(pc.is_in(cached["shard"], pa.array(known, pa.string())))
+    lacking = [file for file in files if file.name not in known]
+    fresh = read_ahead(read, lacking, lacking[0]) if lacking else ()
+    index = pa.concat_tables([cached, *fresh]).combine_chunks()
+    is_in_order = not known or not lacking or max(known) < lacking[0].name
+    return index if is_in_order else index.sort_by("shard")
+
+
+def index_shard(path: Location) -> pa.Table:
+    """The extents are empty where another program has rewritten the shard."""
+    with naming_damage(path):
+        excerpt = _fetch_footer(path)
+        shard = open_shard(path, excerpt.view)
+        groups = [shard.metadata.row_group(number) for number in range(shard.num_row_groups)]
+        if extents := find_extents(shard):
+            starts = (group.column(0).data_page_offset for group in groups)
+            excerpt.fetch((start, row[0]) for start, row in zip(starts, extents, strict=True))
+            summary = shard.columns(SUMMARY.names)
+        else:
+            summary = open_shard(path).columns([*SUMMARY.names, "format_version"])
+            summary, extents = summary.select(SUMMARY.names), [[]] * shard.group_starts[-1]
+        sizes = [g.total_byte_size // g.num_rows for g in groups for _ in range(g.num_rows)]
+        places = [[path.name] * len(sizes), list(range(len(sizes))), sizes, extents]
+        # Each row comes as a chunk of its own, which takes many times its size.
+        return pa.table([*summary.columns, *places], schema=INDEX).combine_chunks()
+
+
+def _fetch_footer(path: Location) -> Excerpt:
+    size = path.stat().st_size
+    excerpt = Excerpt(path, 0, size)
+    excerpt.fetch([(0, HEADER_BYTES), (size - _FOOTER_GUESS_BYTES, size)])
+    footer_size = int.from_bytes(excerpt.view[-8:-4], "little")
+    if excerpt.view[-4:] == b"PAR1":
+        excerpt.fetch([(size - 8 - footer_size, size - _FOOTER_GUESS_BYTES)])
+    return excerpt

@@ -1,0 +1,114 @@
+"""Adding clips to a layer. The dataset's lock must be held."""
+
+import io
+import secrets
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clipset.errors import InputError
+from clipset.store.clip import Clip
+from clipset.store.folder import Output
+from clipset.store.layers import AXES_KEY, FOLDER, KEY_COLUMNS, NAME, VERSION_KEY, Axes, StoredLayer
+from clipset.store.shards import SHARD_AGE_S, SHARD_BYTES, SHARD_ROWS
+from clipset.store.storage import Location, files_in
+
+
+class Entry(NamedTuple):
+    """What a layer says of one clip, as a row of each of its two tables."""
+
+    values: pa.Table
+    arrays: pa.Table
+
+
+def make_entry(clip: Clip, results: Mapping[str, Any], axes: Mapping[str, Axes]) -> Entry:
+    """`axes` are those of the arrays that follow the frames."""
+    if not isinstance(results, Mapping) or not all(map(_is_column_name, results)):
+        raise InputError(
+            "a layer's function must return a dict whose keys are lower-case names, "
+            "other than id and digest"
+        )
+    key = pa.table({"id": [clip.id], "digest": [clip.digest]})
+    values, arrays = key, key
+    for name in sorted({*results, *axes}):
+        value, kind = np.asarray(results.get(name)), axes.get(name, "clip")
+        if kind != "clip" and (value.shape[:1] != (len(clip),) or value.ndim < 3 * (kind == "map")):
+            each = "a map" if kind == "map" else "an entry"
+            raise InputError(
+                f"{name} needs {each} for each of {len(clip)} frames, not {value.shape}"
+            )
+        if results[name] is not None and value.dtype == object:
+            raise InputError(f"{name} is no number, text, list or array")
+        if kind == "clip" and (value.ndim == 0 or isinstance(results[name], list | tuple)):
+            values = values.append_column(name, pa.array([value.tolist()]))
+        else:
+            np.save(file := io.BytesIO(), value)
+            field = pa.field(name, pa.large_binary(), metadata={AXES_KEY: kind})
+            arrays = arrays.append_column(field, pa.array([file.getvalue()], field.type))
+    return Entry(values, arrays)
+
+
+class LayerWriter:
+    """Entries appear a file at a time, like shards."""
+
+    def __init__(self, output: Output, name: str, version: str, redo: bool = False) -> None:
+        if not NAME.fullmatch(name):
+            raise InputError(f"{name!r} cannot name a layer: use lower-case letters, digits and _")
+        self._output, self._name, self._version = output, name, version
+        for part in ("values", "arrays") if redo else ():
+            for file in files_in(output.root / FOLDER / name / part, ".parquet"):
+                file.unlink()
+        self.stored = StoredLayer(output.root / FOLDER / name)
+        made_by = (self.stored.table.schema.metadata or {}).get(VERSION_KEY, b"").decode()
+        if self.stored.files and made_by != version:
+            raise InputError(
+                f"{output.root}: its layer {name} has the version {made_by!r}, not {version!r}; "
+                "--redo makes all of it again"
+            )
+        self._types = self.stored.table.schema
+        self._entries: list[Entry] = []
+        self._bytes, self._opened = 0, 0.0
+
+    def add(self, entry: Entry) -> None:
+        try:
+            types = [self._types, entry.values.schema]
+            self._types = pa.unify_schemas(types, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise InputError(f"the values of the layer {self._name} change type: {error}") from None
+        if self._entries and entry.arrays.schema != self._entries[0].arrays.schema:
+            self.flush()
+        if not self._entries:
+            self._bytes, self._opened = 0, time.monotonic()
+        self._entries.append(entry)
+        self._bytes += entry.arrays.nbytes
+        is_full = self._bytes >= SHARD_BYTES or len(self._entries) >= SHARD_ROWS
+        if is_full or time.monotonic() - self._opened >= SHARD_AGE_S:
+            self.flush()
+
+    def flush(self) -> None:
+        entries, self._entries = self._entries, []
+        if not entries:
+            return
+        name, tables = f"{secrets.token_hex(8)}.parquet", list(zip(*entries, strict=True))
+        if (arrays := pa.concat_tables(tables[1])).column_names != KEY_COLUMNS:
+            self._write(self.stored.arrays_folder / name, arrays, row_group_size=1)
+        # Last, since this file is the record of what is done.
+        values = pa.concat_tables(
+            [self._types.empty_table(), *tables[0]], promote_options="permissive"
+        )
+        values = values.replace_schema_metadata({VERSION_KEY: self._version})
+        self._write(self.stored.values_folder / name, values)
+
+    def _write(self, path: Location, table: pa.Table, **options: Any) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        options |= {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+        with self._output.writing(path) as file:
+            pq.write_table(table, file, compression="zstd", **options)
+
+
+def _is_column_name(name: object) -> bool:
+    return isinstance(name, str) and bool(NAME.fullmatch(name)) and name not in KEY_COLUMNS

@@ -1,0 +1,113 @@
+"""Reading layers: values and arrays by clip, in plain Parquet beside the shards.
+
+A layer's small values lie in files of their own, so that those of all clips load at once.
+"""
+
+import io
+import re
+import secrets
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clipset.errors import InputError
+from clipset.store.shards import naming_damage
+from clipset.store.storage import Location, files_in
+
+Key = tuple[str, str]
+"""A row's id and digest. A clip that is annotated again has another, and so lacks its layers."""
+Axes = Literal["clip", "frame", "map"]
+"""What an array describes: the whole clip, each frame, or each frame's pixels."""
+
+FOLDER = "layers"
+KEY_COLUMNS = ["id", "digest"]
+AXES_KEY, VERSION_KEY = b"c2v.axes", b"c2v.layer_version"
+NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")
+
+
+class StoredLayer:
+    """One layer, as it was when it was first read."""
+
+    def __init__(self, folder: Location) -> None:
+        self.values_folder, self.arrays_folder = folder / "values", folder / "arrays"
+        self.files = files_in(self.values_folder, ".parquet")
+        tables = list(map(_read_whole, self.files))
+        with naming_damage(self.values_folder):
+            self.table = pa.concat_tables(tables or [pa.table({})], promote_options="permissive")
+        self._places = [
+            (file.name, row)
+            for file, t in zip(self.files, tables, strict=True)
+            for row in range(len(t))
+        ]
+        keys = (
+            zip(*(self.table[name].to_pylist() for name in KEY_COLUMNS), strict=True)
+            if tables
+            else ()
+        )
+        self.positions: dict[Key, int] = {key: position for position, key in enumerate(keys)}
+        self._has_arrays = {file.name for file in files_in(self.arrays_folder, ".parquet")}
+
+    def values(self, keys: list[Key]) -> pa.Table:
+        """The small values of these rows, or nulls for a row that lacks them."""
+        positions = pa.array(map(self.positions.get, keys), pa.int64())
+        return self.table.drop_columns(KEY_COLUMNS).take(positions)
+
+    def arrays(self, key: Key) -> dict[str, tuple[np.ndarray, Axes]]:
+        name, row = self._places[self.positions[key]]
+        if name not in self._has_arrays:
+            return {}
+        with naming_damage(path := self.arrays_folder / name), path.open("rb") as file:
+            parquet = pq.ParquetFile(file, page_checksum_verification=True)
+            cells = parquet.read_row_group(row, use_threads=False).drop_columns(KEY_COLUMNS)
+            return {
+                field.name: (
+                    np.load(io.BytesIO(cell[0].as_py())),
+                    field.metadata[AXES_KEY].decode(),
+                )
+                for field, cell in zip(cells.schema, cells.columns, strict=True)
+            }
+
+
+class Layers:
+    """The layers of one opened dataset. Each is read when it is first asked for."""
+
+    def __init__(self, folder: Location, token: str | None = None) -> None:
+        self.folder, self._token = folder, token or secrets.token_hex(8)
+        self._read: dict[str, StoredLayer] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Every clip refers to it, and a worker that is sent many must not read it for each.
+        return _shared, (self.folder, self._token)
+
+    def names(self) -> list[str]:
+        try:
+            names = sorted(filter(NAME.fullmatch, (each.name for each in self.folder.iterdir())))
+        except FileNotFoundError:
+            return []
+        return [name for name in names if files_in(self.folder / name / "values", ".parquet")]
+
+    def __getitem__(self, name: str) -> StoredLayer:
+        if name not in self._read:
+            if name not in (names := self.names()):
+                known = ", ".join(names) or "none"
+                raise InputError(
+                    f"{self.folder.parent}: has no layer named {name} (it has {known})"
+                )
+            self._read[name] = StoredLayer(self.folder / name)
+        return self._read[name]
+
+
+@lru_cache(4)
+def _shared(folder: Location, token: str) -> Layers:
+    return Layers(folder, token)
+
+
+def _read_whole(path: Location) -> pa.Table:
+    with naming_damage(path):
+        parquet = pq.ParquetFile(
+            pa.BufferReader(path.read_bytes()), page_checksum_verification=True
+        )
+        return parquet.read(use_threads=False)

@@ -1,0 +1,79 @@
+"""Changing stored rows. Every reader sees a shard either before or after, and nothing between."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+
+from clipset.store.folder import Output, ShardName
+from clipset.store.schema import SCHEMA
+from clipset.store.shards import open_shard, writing_shard
+from clipset.store.storage import Location
+from clipset.support.names import without_secrets
+
+Labels = dict[str, Any]
+"""New values by column. Those under "provenance" are added to the row's own."""
+Change = Labels | Callable[[], pa.Table] | None
+"""New labels for a row, what reads the row that takes its place, or None to drop it."""
+
+
+def rewrite(output: Output, index: pa.Table, changes: Mapping[int, Change]) -> None:
+    """Change the rows at these positions of `index`. The output's lock must be held."""
+    by_shard: dict[str, dict[int, Change]] = defaultdict(dict)
+    for position, change in changes.items():
+        by_shard[index["shard"][position].as_py()][index["row"][position].as_py()] = change
+    for name in sorted(by_shard):
+        _rewrite_shard(output, output.shards / name, by_shard[name])
+
+
+def write_successor(output: Output, shard: Location, rows: Iterable[pa.Table]) -> None:
+    _write(output, output.shards / ShardName.parse(shard.name).successor, rows)
+
+
+def relabelled(row: pa.Table, labels: Labels) -> pa.Table:
+    for name, value in labels.items():
+        if name == "provenance":
+            value = json.dumps(json.loads(row[name][0].as_py()) | value)
+        field = SCHEMA.field(name)
+        row = row.set_column(row.schema.get_field_index(name), field, pa.array([value], field.type))
+    return row
+
+
+def _rewrite_shard(output: Output, path: Location, changes: dict[int, Change]) -> None:
+    with open_shard(path) as shard:
+        added = [field for field in shard.schema_arrow if field.name not in SCHEMA.names]
+
+        def changed(number: int) -> pa.Table:
+            if not callable(change := changes.get(number) or {}):
+                return relabelled(shard.row(number), change)
+            row = change()
+            for field in added:  # The user's own values stay with the clip.
+                row = row.append_column(field, shard.row(number)[field.name])
+            return row
+
+        # Open readers know a row by its id, and still need it. So may whoever regrets the change.
+        if retired := sorted(n for n, c in changes.items() if not isinstance(c, dict) or "id" in c):
+            _write(output, output.replaced / path.name, map(_public, map(shard.row, retired)))
+        kept = [n for n in range(shard.metadata.num_rows) if changes.get(n, {}) is not None]
+        try:
+            if kept:
+                write_successor(output, path, map(changed, kept))
+        finally:  # Also after Ctrl-C, or other programs would read both.
+            if not kept or (output.shards / ShardName.parse(path.name).successor).is_file():
+                output.remove_shard(path.name)
+
+
+def _public(row: pa.Table) -> pa.Table:
+    link = row["source_url"][0].as_py()
+    return relabelled(row, {"source_url": link and without_secrets(link)})
+
+
+def _write(output: Output, path: Location, rows: Iterable[pa.Table]) -> None:
+    rest = iter(rows)
+    first = next(rest)
+    with writing_shard(output, path, first.schema) as writer:
+        for row in chain([first], rest):
+            writer.write_table(row)

@@ -1,0 +1,52 @@
+"""Named lists of an output's clips, each with a train and a test part."""
+
+import json
+import re
+from typing import Any
+
+from clipset.errors import InputError
+from clipset.store.folder import Output
+from clipset.store.storage import Location, files_in
+from clipset.support.names import as_id
+from clipset.support.text import read_json
+
+PARTS = ("train", "test")
+_NAME = re.compile(r"\w[\w.-]{0,59}")
+
+
+def subset_path(output: Output, name: str) -> Location:
+    if not _NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name a subset: use up to 60 letters, digits and _ . -")
+    return output.subsets / f"{name}.json"
+
+
+def subset_names(output: Output) -> list[str]:
+    return sorted(path.stem for path in files_in(output.subsets, ".json"))
+
+
+def write_subset(
+    output: Output, name: str, train: list[str], test: list[str], made_by: dict[str, Any]
+) -> None:
+    path = subset_path(output, name)
+    output.subsets.mkdir(parents=True, exist_ok=True)
+    text = json.dumps({"made_by": made_by, "train": train, "test": test}, indent=1)
+    output.write(path, text + "\n")
+
+
+def read_subset(output: Output, subset: str) -> list[str]:
+    """The ids in NAME, NAME/train or NAME/test."""
+    name, _, part = subset.partition("/")
+    path = subset_path(output, name)
+    if part and part not in PARTS:
+        raise InputError(f"{subset}: the parts of a subset are {name}/train and {name}/test")
+    if not path.exists():
+        known = ", ".join(subset_names(output)) or "none; c2v curate makes them"
+        raise InputError(f"{output.root}: has no subset named {name} (it has {known})")
+    content = read_json(path)
+    ids: list[str] = []
+    for key in [part] if part else PARTS:
+        listed = content.get(key) if isinstance(content, dict) else None
+        if not isinstance(listed, list) or not all(isinstance(each, str) for each in listed):
+            raise InputError(f'{path}: needs a list of quoted ids under "{key}"')
+        ids += map(as_id, listed)
+    return ids
