@@ -10,7 +10,7 @@ from pathlib import Path
 from annotate import captions
 from annotate.captions.given import GivenCaptions, caption_changes
 from annotate.execution import choice
-from annotate.execution.cluster import ray_session, refuse_temporary_output
+from annotate.execution.cluster import ray_session, refuse_temporary_dataset
 from annotate.execution.runner import Runner
 from annotate.execution.sharing import refuse_unshared
 from annotate.execution.tasks import cluster_cpus
@@ -27,7 +27,7 @@ from clipset.errors import InputError, MissingVideoError
 from clipset.formats.reading import ReadCache, Source, find_sources
 from clipset.store.collection import ClipSet
 from clipset.store.damage import set_aside_damaged
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.rewriting import Change
 from clipset.store.shards import NewerShardError, ShardError
 from clipset.store.storage import Location, locate
@@ -38,16 +38,16 @@ from clipset.support.terminal import counted, printable
 SAMPLED_INPUTS = 4
 
 
-def run_job(input: str | Location, output: str | Location, settings: Settings) -> Summary:
+def run_job(input: str | Location, dataset: str | Location, settings: Settings) -> Summary:
     """Annotate the clips in a file or below a folder, or resume doing so."""
     settings = with_preset(settings)
     if is_plugin(settings.geometry):  # A mistake in it is told before anything is written.
         find_backend(settings.geometry, bool(settings.geometry_weights))
-    root, folder = locate(input), Output(locate(output).absolute())
+    root, folder = locate(input), DatasetFolder(locate(dataset).absolute())
     if isinstance(root, Path):
         root = Path(os.path.abspath(root))  # noqa: PTH100 (resolving a link would change its id)
     if isinstance(folder.root, Path):
-        refuse_temporary_output(folder.root)
+        refuse_temporary_dataset(folder.root)
     given = GivenCaptions(settings.captions)
     cache = ReadCache(folder.meta / "inputs.json")
     sources = find_sources(root, cache)
@@ -61,8 +61,8 @@ def run_job(input: str | Location, output: str | Location, settings: Settings) -
 
 
 @contextmanager
-def _with_advice(output: Output) -> Iterator[None]:
-    """Adds to an error of the output what to do about it."""
+def _with_advice(dataset: DatasetFolder) -> Iterator[None]:
+    """Adds to an error of the dataset what to do about it."""
     try:
         yield
     except NewerShardError:
@@ -70,40 +70,40 @@ def _with_advice(output: Output) -> Iterator[None]:
     except ShardError as error:
         raise ShardError(f"{error}; --redo-damaged sets it aside and redoes its clips") from None
     except OSError as error:
-        if not Path(str(error.filename)).is_relative_to(str(output.root)):
+        if not Path(str(error.filename)).is_relative_to(str(dataset.root)):
             raise
         raise InputError(
             f"{error.filename}: {error.strerror}; mend that, and rerun to resume"
         ) from None
 
 
-def _set_aside(output: Output) -> None:
-    found = set_aside_damaged(output)
+def _set_aside(dataset: DatasetFolder) -> None:
+    found = set_aside_damaged(dataset)
     for shard, cause, kept, lost in found:
         rows = f"{kept} clips are kept, {'the rest' if lost is None else lost} are to be redone"
-        say(printable(f"Moved {shard} to {output.damaged}: {cause}; {rows}."))
+        say(printable(f"Moved {shard} to {dataset.damaged}: {cause}; {rows}."))
     if not found:
         say("No shard is damaged.")
 
 
 class _Job:
-    """A run that holds its output's lock."""
+    """A run that holds its dataset's lock."""
 
     def __init__(
         self,
         root: Location,
         sources: list[Source],
-        output: Output,
+        dataset: DatasetFolder,
         settings: Settings,
         given: GivenCaptions,
     ) -> None:
-        self._root, self._sources, self._output, self._given = root, sources, output, given
+        self._root, self._sources, self._dataset, self._given = root, sources, dataset, given
         # In a fixed random order, the first clips say what the rest will cost.
         shuffled = sorted(sources, key=lambda source: hashlib.sha256(source.id.encode()).digest())
         self._chosen = shuffled[: settings.limit]
         self._holdings = self._tidied()
         saved = read_settings(self._holdings.clips, settings)
-        self._settings = choice.resume(settings, saved, output)
+        self._settings = choice.resume(settings, saved, dataset)
         stamps = {source.id: stamp(source) for source in self._chosen}
         # Rejections that were made under no lasting settings do not last either.
         retry = settings.retry_rejected or not saved
@@ -135,7 +135,7 @@ class _Job:
     def _annotate(self, pending: list[Source], uncaptioned: list[str]) -> None:
         sampled = [file for each in pending[:SAMPLED_INPUTS] for file in each.files()[:2]]
         settings = choice.resolve(self._settings)
-        refuse_unshared(self._output, sampled)  # Also on nodes that joined while `auto` waited.
+        refuse_unshared(self._dataset, sampled)  # Also on nodes that joined while `auto` waited.
         slots = choice.find_job_slots(settings, bool(pending), len(pending) + len(uncaptioned))
         captioner = captions.public_name(settings.captioner)
         say(
@@ -145,7 +145,7 @@ class _Job:
             f"Captions: {settings.captions if captioner == 'none' and self._given else captioner}"
             f"{_where(slots.captions)}."
         )
-        save_settings(self._output, fixed_settings(settings) | {"captioner": captioner})
+        save_settings(self._dataset, fixed_settings(settings) | {"captioner": captioner})
         input_ids = {source.id for source in self._sources if source.has_poses}
         runner = Runner(
             self._root, input_ids, self._holdings, self._ledger, settings, slots, self._given
@@ -156,7 +156,7 @@ class _Job:
             summary.projection = _cost(summary, len(pending), slots).scaled_to(len(self._sources))
 
     def _tidied(self) -> Holdings:
-        return Holdings(ClipSet.from_index(self._output, tidy(self._output, say)))
+        return Holdings(ClipSet.from_index(self._dataset, tidy(self._dataset, say)))
 
     def _reread(self) -> None:
         self._holdings = self._tidied()

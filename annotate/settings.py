@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from annotate.geometry.backends import BACKENDS, find_backend
 from annotate.plugins import is_plugin
 from clipset.errors import InputError
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.support.options import flag, require_at_least
 from clipset.support.terminal import printable
 from clipset.support.text import read_json
@@ -109,7 +109,7 @@ class Settings(Placement):
             raise InputError("--depth-error is for fdc; trvl has no error bound")
 
 
-# One output holds one kind of annotation, so these cannot change once it has a clip.
+# One dataset holds one kind of annotation, so these cannot change once it has a clip.
 FIXED = (
     "geometry",
     "geometry_weights",
@@ -150,17 +150,19 @@ def fixed_settings(settings: Settings) -> dict[str, Any]:
 
 
 def read_settings(clips: "ClipSet", asked: Settings) -> dict[str, Any]:
-    """The settings that made these clips. Until it holds one, an output is bound to none."""
+    """The settings that made these clips. Until it holds one, a dataset is bound to none."""
     if not len(clips):
         return {}
-    output = clips.output
+    dataset = clips.dataset
     try:
-        saved = read_json(output.settings)
+        saved = read_json(dataset.settings)
     except FileNotFoundError:
         return _recorded_in(clips[-1].provenance, asked)
     is_ours = isinstance(saved, dict) and _names_a_backend(saved.get("geometry"))
     if not (is_ours and isinstance(saved.get("captioner"), str) and "geometry_weights" in saved):
-        raise InputError(f"{output.settings}: not the settings that c2v annotate wrote; restore it")
+        raise InputError(
+            f"{dataset.settings}: not the settings that c2v annotate wrote; restore it"
+        )
     return saved
 
 
@@ -183,23 +185,25 @@ def _recorded_in(provenance: dict[str, Any], asked: Settings) -> dict[str, Any]:
     return saved
 
 
-def save_settings(output: Output, saved: dict[str, Any]) -> None:
-    output.write(output.settings, json.dumps(saved, indent=2) + "\n")
+def save_settings(dataset: DatasetFolder, saved: dict[str, Any]) -> None:
+    dataset.write(dataset.settings, json.dumps(saved, indent=2) + "\n")
 
 
-def refuse_unnamed_plugin(saved: dict[str, Any], settings: Settings, output: Output) -> None:
+def refuse_unnamed_plugin(
+    saved: dict[str, Any], settings: Settings, dataset: DatasetFolder
+) -> None:
     """A dataset may come from anyone, so only its user says what code and weights are loaded."""
     lacks_weights = saved["geometry_weights"] and not settings.geometry_weights
     if is_plugin(saved["geometry"]) and (settings.geometry == "auto" or lacks_weights):
         names = [name for name in ("geometry", "geometry_weights") if saved[name]]
         typed = " ".join(f"{flag(name)} {shlex.quote(str(saved[name]))}" for name in names)
         raise InputError(
-            f"{output.root} was annotated by a back end that is not part of c2v, which is loaded "
+            f"{dataset.root} was annotated by a back end that is not part of c2v, which is loaded "
             f"only if you name it. If you trust it, resume with {printable(typed)}"
         )
 
 
-def refuse_mixing(saved: dict[str, Any], settings: Settings, output: Output) -> None:
+def refuse_mixing(saved: dict[str, Any], settings: Settings, dataset: DatasetFolder) -> None:
     changed = [
         f"{flag(name)} {saved[name]!r}, not {value!r}"
         for name, value in fixed_settings(settings).items()
@@ -207,6 +211,6 @@ def refuse_mixing(saved: dict[str, Any], settings: Settings, output: Output) -> 
     ]
     if changed:
         raise InputError(
-            f"{output.root} was annotated with {'; '.join(changed)}. "
-            "Resume with the same settings, or use another output"
+            f"{dataset.root} was annotated with {'; '.join(changed)}. "
+            "Resume with the same settings, or use another dataset"
         )

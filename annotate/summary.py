@@ -28,7 +28,7 @@ class Summary:
     bytes: Counter[str] = field(default_factory=Counter)
     """Of the new rows, by column."""
     earlier_clips: int = 0
-    """In the output before this run, and still there."""
+    """In the dataset before this run, and still there."""
     moved: int = 0
     """Earlier clips whose footage was found under another name, or in another split."""
     replaced: int = 0

@@ -11,7 +11,7 @@ from clipset.cameras import invert, pinhole, rigid
 from clipset.room import Room, Tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import EVALUATION
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 
 SIZE = 64
 FRAME_INTERVAL_US = 250_000
@@ -47,7 +47,7 @@ def render_glance(seed: int) -> Tour:
 
 def write_glances(folder: Path, seeds: Iterable[int], split: str) -> None:
     """Add those that the output lacks."""
-    present = clipset.open(folder) if Output(folder).shards.exists() else ()
+    present = clipset.open(folder) if DatasetFolder(folder).shards.exists() else ()
     wanted = {f"room{seed:06d}": seed for seed in seeds}
     rows = (
         tour_row(render_glance(seed), clip_id, split=split)

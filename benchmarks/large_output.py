@@ -12,7 +12,7 @@ from clipset.curation.hashing import mirrored
 from clipset.curation.landmarks import PLACE_STEPS
 from clipset.curation.signatures import SIGNATURE
 from clipset.room.dataset import write_rooms
-from clipset.store.folder import Output, write_records
+from clipset.store.folder import DatasetFolder, write_records
 from clipset.store.index import INDEX, read_index, save_index
 
 CLIPS_PER_VIDEO = 11  # As in RealEstate10K.
@@ -27,7 +27,7 @@ _WALK_HALVINGS, _RECODING_HALVINGS = 3, 5
 def write_large_output(folder: Path, count: int, frames: int, height: int, width: int) -> None:
     """Every `COPY_EVERY`th clip is a noisy copy of the last: plain, mirrored or cropped."""
     write_rooms(folder, range(3), frames, height, width)
-    output, rng = Output(folder), np.random.default_rng(0)
+    output, rng = DatasetFolder(folder), np.random.default_rng(0)
     rooms = read_index(output)
     table = rooms.take(np.arange(count) % len(rooms))
     ids = [f"{number:016x}" for number in range(count)]
@@ -49,7 +49,7 @@ def write_large_output(folder: Path, count: int, frames: int, height: int, width
     write_records(output, output.rejections, rejections)
 
 
-def replace_index(output: Output, index: pa.Table) -> None:
+def replace_index(output: DatasetFolder, index: pa.Table) -> None:
     """Readers then believe it, whatever the shards hold."""
     save_index(output, index, {file.name: file.stat().st_size for file in output.shard_files()})
 

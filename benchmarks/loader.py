@@ -32,7 +32,7 @@ from clipset.formats.reading import Source, find_sources
 from clipset.samples import Sampling, Window, load_sample
 from clipset.samples.windows import draw_window
 from clipset.store.collection import ClipSet
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.index import INDEX, read_index
 from clipset.store.storage import ObjectPath
 from clipset.support.command import run_command
@@ -142,7 +142,7 @@ def compare_videos(clips: ClipSet, sources: list[Source]) -> None:
 def open_large(folder: Path) -> None:
     """The shards are links to one, and the index spreads the clips over them."""
     write_large_output(folder, LARGE_CLIPS, frames=16, height=64, width=64)
-    output = Output(folder)
+    output = DatasetFolder(folder)
     index, (real,) = read_index(output), output.shard_names()
     names = [real, *(f"{number:07d}-link.parquet" for number in range(1, LARGE_SHARDS))]
     for name in names[1:]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.markdown import print_header
 from benchmarks.stand_ins import visible_rows, write_clips
 from benchmarks.strikes import STRIKES, Driver
-from clipset.store.folder import Output, read_records
+from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.shards import SHARD_AGE_S
 from clipset.support.command import INTERRUPTED, run_command
 
@@ -63,7 +63,9 @@ class Soak:
                 _require(status == INTERRUPTED, f"{strike} gave {status}:\n{driver.printed()}")
         rows = visible_rows(self._output)
         _require(all(rows.get(key) == row for key, row in self.rows.items()), "a row has changed")
-        _require(not read_records(Output(self._output).rejections), f"{strike} rejected a clip")
+        _require(
+            not read_records(DatasetFolder(self._output).rejections), f"{strike} rejected a clip"
+        )
         self.rows, saved = rows, {row["caption"] for row in rows.values()}
         unsaved = [at for caption, at in finished.items() if caption not in saved]
         lost_s = struck - min([struck, *unsaved])

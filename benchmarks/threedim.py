@@ -12,7 +12,7 @@ from benchmarks.context_gain import FIRST_UNSEEN_ROOM, Reader
 from benchmarks.threedim_scores import report_pairs, report_videos
 from clipset.room.dataset import write_rooms
 from clipset.samples import Sampling, make_split
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.support.command import run_command
 from models.generation.from_clips import clip_requests
 from models.generation.job import generate_requests
@@ -48,7 +48,7 @@ CONDITIONINGS = {
 
 
 def add_rooms(folder: Path, seeds: range) -> None:
-    present = len(clipset.open(folder)) if Output(folder).shards.exists() else 0
+    present = len(clipset.open(folder)) if DatasetFolder(folder).shards.exists() else 0
     write_rooms(folder, seeds[present:], CLIP_FRAMES, TINY.frame_size, TINY.frame_size, fps=FPS)
 
 

@@ -25,7 +25,7 @@ class NotComputedError(Exception):
 
 
 def evaluate_annotations(
-    output: str | Location,
+    dataset: str | Location,
     *,
     subset: str | None = None,
     sensor_depth: str | Path | None = None,
@@ -45,7 +45,7 @@ def evaluate_annotations(
     from eval.dataset.cameras import camera_errors, motion_statistics, statistics_by_split
     from eval.dataset.sensor_depth import find_depth_folders, sensor_errors
 
-    clips = open_some_clips(output, subset)
+    clips = open_some_clips(dataset, subset)
     if candidates < 2:
         raise InputError("--candidates must be at least 2")
     others = None if captions is None else read_caption_file(captions)
@@ -82,7 +82,7 @@ def evaluate_annotations(
         "statistics": statistics_by_split(motions),
         "per_clip": rows,
         "settings": {
-            "output": str(output),
+            "output": str(dataset),
             "subset": subset,
             "sensor_depth": sensor_depth and str(sensor_depth),
             "captions": captions and str(captions),
@@ -139,7 +139,7 @@ def _caption_scores(
 
 
 def main(
-    output: str,
+    dataset: str,
     /,
     subset: str | None = None,
     sensor_depth: Path | None = None,
@@ -151,7 +151,7 @@ def main(
     """Check an annotation run: cameras against the reference, depth and captions.
 
     Args:
-        output: The folder or cloud URL that c2v annotate wrote.
+        dataset: The folder or cloud URL that c2v annotate wrote.
         subset: Only the clips of this subset of c2v curate, such as good or good/test.
         sensor_depth: The run's input, where clips have depth/<timestamp>.png in millimetres.
         captions: A second set of captions to compare with, as c2v annotate --captions takes.
@@ -160,7 +160,7 @@ def main(
         json: Where to save the figures, by clip, and the settings.
     """
     report = evaluate_annotations(
-        output,
+        dataset,
         subset=subset,
         sensor_depth=sensor_depth,
         captions=captions,

@@ -15,7 +15,7 @@ from annotate.progress import say
 from clipset.errors import InputError
 from clipset.pictures import draw_clip
 from clipset.room import Tour, render_tour
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.support.text import read_json
 from clipset.video.media import file_digest
 from eval.depth_errors import depth_errors
@@ -73,7 +73,7 @@ def _save_unless_foreign(tour: Tour, folder: Path) -> None:
         poses = f"input/{CLIP_ID}.txt"
         if not ours and there.get(poses) == new[poses]:  # A demo of 0.2.0, which kept no record.
             foreign = []
-        elif not ours and Output(folder / "annotated").shard_files():
+        elif not ours and DatasetFolder(folder / "annotated").shard_files():
             foreign.append("annotated")
         if foreign:
             raise InputError(

@@ -19,7 +19,7 @@ FIRST_AND_17TH = Protocol()
 
 
 def evaluate_rendering(
-    output: str | Path,
+    dataset: str | Path,
     protocol: Protocol = FIRST_AND_17TH,
     *,
     clips: Sequence[str] = (),
@@ -41,7 +41,7 @@ def evaluate_rendering(
         raise InputError(f"{picture}: a picture's name must end in {', '.join(PICTURE_SUFFIXES)}")
     if caches is None:
         caches = (*WEIGHT_FREE, "mvsplat") if mvsplat_weights else WEIGHT_FREE
-    tasks, too_short = _choose_tasks(output, protocol, clips, subset)
+    tasks, too_short = _choose_tasks(dataset, protocol, clips, subset)
     from eval.novel_views import running  # After the checks, since torch is slow to import.
 
     methods = running.choose_methods(tasks, score, caches, mvsplat_weights)
@@ -57,7 +57,7 @@ def evaluate_rendering(
         ),
         "short_windows": sum(len(task.window.target) < FRAMES for task in tasks),
         "settings": {
-            "output": str(output),
+            "output": str(dataset),
             "subset": subset,
             **asdict(protocol),
             "cameras": sorted({task.clip.depth_cameras for task in tasks}),
@@ -68,21 +68,21 @@ def evaluate_rendering(
 
 
 def _choose_tasks(
-    output: str | Path, protocol: Protocol, clips: Sequence[str], subset: str | None
+    dataset: str | Path, protocol: Protocol, clips: Sequence[str], subset: str | None
 ) -> tuple[list[Task], list[str]]:
     """The windows, and the ids of the clips that are too short for any."""
-    found = open_some_clips(output, subset)
+    found = open_some_clips(dataset, subset)
     try:
         chosen = [found[clip_id] for clip_id in dict.fromkeys(clips or found.ids)]
     except KeyError as error:
         raise InputError(error.args[0]) from None
     if not (tasks := protocol.tasks(chosen)):
-        raise InputError(f"{output}: no clip is long enough for --context {protocol.context}")
+        raise InputError(f"{dataset}: no clip is long enough for --context {protocol.context}")
     return tasks, sorted({clip.id for clip in chosen} - {task.clip.id for task in tasks})
 
 
 def main(
-    output: str,
+    dataset: str,
     /,
     protocol: Protocol = FIRST_AND_17TH,
     clips: tuple[str, ...] = (),
@@ -98,7 +98,7 @@ def main(
     """Score the frames that 3D caches, or other methods, draw from a few views of each clip.
 
     Args:
-        output: The folder or cloud URL that c2v annotate wrote.
+        dataset: The folder or cloud URL that c2v annotate wrote.
         clips: Only the clips with these ids.
         subset: Only the clips of this subset from c2v curate.
         caches: The representations to score. By default all that have what they need.
@@ -111,7 +111,7 @@ def main(
     """
     if export is None:
         report = evaluate_rendering(
-            output,
+            dataset,
             protocol,
             clips=clips,
             subset=subset,
@@ -125,7 +125,7 @@ def main(
     elif score or picture:
         raise InputError("--export scores nothing, so it does not go with --score or --picture")
     else:
-        tasks, too_short = _choose_tasks(output, protocol, clips, subset)
+        tasks, too_short = _choose_tasks(dataset, protocol, clips, subset)
         from eval.novel_views.export import export_all
 
         export_all(tasks, protocol.size, export)

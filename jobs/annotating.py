@@ -19,24 +19,24 @@ def annotate(input: str, output: str, /, settings: Settings) -> None:
 
 
 def caption(
-    output: str,
+    dataset: str,
     /,
     placement: Placement,
     captioner: str = "none",
     captions: str | None = None,
     only_missing: bool = False,
 ) -> None:
-    """Caption an output anew, keeping its geometry.
+    """Caption a dataset anew, keeping its geometry.
 
     Args:
-        output: The folder or cloud URL that `c2v annotate` wrote.
+        dataset: The folder or cloud URL that `c2v annotate` wrote.
         captioner: A Hugging Face id, a model's folder, or an OpenAI-compatible server's URL.
         captions: A JSON file of existing captions. A captioner fills in the rest.
         only_missing: Leave the clips that have a caption alone.
     """
-    from annotate.execution.recaption import caption_output
+    from annotate.execution.recaption import caption_dataset
 
-    count = caption_output(output, captioner, captions, only_missing, placement)
+    count = caption_dataset(dataset, captioner, captions, only_missing, placement)
     print(f"Captioned {counted(count, 'clip')}")
 
 

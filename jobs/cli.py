@@ -10,14 +10,14 @@ COMMANDS = {
     "demo": ("annotating", "Annotate a rendered room and compare with the truth"),
     "download": ("downloading", "Fetch the videos that pose files link to, or weights"),
     "annotate": ("annotating", "Turn videos into shards with cameras, depth and captions"),
-    "caption": ("annotating", "Caption an output anew, keeping its geometry"),
+    "caption": ("annotating", "Caption a dataset anew, keeping its geometry"),
     "layer": ("annotating", "Compute a further annotation of every clip"),
-    "inspect": ("curating", "Summarise an output, with an HTML report"),
+    "inspect": ("curating", "Summarise a dataset, with an HTML report"),
     "view": ("curating", "Show a clip's point cloud and cameras in a browser"),
     "curate": ("curating", "Choose clips into a subset, with a train and a test part"),
-    "tidy": ("curating", "Bring an output's shards up to date after an upgrade or a copy"),
+    "tidy": ("curating", "Bring a dataset's shards up to date after an upgrade or a copy"),
     "export": ("exporting", "Write clips for COLMAP, nerfstudio, pixelSplat and other tools"),
-    "train": ("modelling", "Train a video model on an output"),
+    "train": ("modelling", "Train a video model on a dataset"),
     "generate": ("modelling", "Generate videos from clips, or from an image of your own"),
 }
 

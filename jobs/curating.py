@@ -5,27 +5,27 @@ from threading import Event
 
 
 def inspect(
-    output: str, /, subset: str | None = None, html: str | None = None, pictures: int = 200
+    dataset: str, /, subset: str | None = None, html: str | None = None, pictures: int = 200
 ) -> None:
-    """Summarise an output, here and in a self-contained HTML report.
+    """Summarise a dataset, here and in a self-contained HTML report.
 
     Args:
-        output: The folder or cloud URL that `c2v annotate` wrote.
+        dataset: The folder or cloud URL that `c2v annotate` wrote.
         subset: Only the clips of this subset from `c2v curate`: NAME, NAME/train or NAME/test.
-        html: Where the report goes; by default into OUTPUT/meta.
+        html: Where the report goes; by default into DATASET/meta.
         pictures: How many clips to draw: those at the ends of each score, and others at random.
     """
     from clipset.report import summarise, write_report
     from clipset.store.collection import open_clips
 
-    clips = open_clips(output, subset)
+    clips = open_clips(dataset, subset)
     overview = summarise(clips)
     print(overview, flush=True)
     print(f"\nReport: {write_report(clips, overview, html, pictures)}")
 
 
 def curate(
-    output: str,
+    dataset: str,
     name: str | None = None,
     /,
     where: str | None = None,
@@ -37,7 +37,7 @@ def curate(
     """Choose clips by a SQL condition, drop near-duplicates, and split into train and test.
 
     Args:
-        output: The folder or cloud URL that `c2v annotate` wrote.
+        dataset: The folder or cloud URL that `c2v annotate` wrote.
         name: What to call the subset. Without it, clips are counted and nothing is saved.
         where: Such as "blur < 0.5 AND travel > 0.1 AND NOT still". c2v inspect lists the scores.
         keep_duplicates: Keep every near-duplicate, and not just the best of each group.
@@ -48,34 +48,34 @@ def curate(
     from clipset.curation import selection
 
     options = {"keep_duplicates": keep_duplicates, "replace": replace}
-    print(selection.curate(output, name, where=where, test_share=test_share, seed=seed, **options))
+    print(selection.curate(dataset, name, where=where, test_share=test_share, seed=seed, **options))
 
 
-def tidy(output: str, /) -> None:
+def tidy(dataset: str, /) -> None:
     """Bring the shards up to date, as c2v annotate and c2v caption also do.
 
     It writes the captions of 0.2.0 into the shards, takes secrets out of links, renames clips of
-    two outputs that share an id, and finishes what a killed command left undone.
+    two datasets that share an id, and finishes what a killed command left undone.
 
     Args:
-        output: The folder or cloud URL that `c2v annotate` wrote.
+        dataset: The folder or cloud URL that `c2v annotate` wrote.
     """
     from clipset.store import upkeep
-    from clipset.store.collection import existing_output
+    from clipset.store.collection import existing_dataset
     from clipset.support.terminal import counted
 
-    folder = existing_output(output)
+    folder = existing_dataset(dataset)
     with folder.locked():
         print(f"The shards hold {counted(len(upkeep.tidy(folder, print)), 'clip')}.")
 
 
 def view(
-    output: str, clip: str | None = None, /, subset: str | None = None, port: int = 8080
+    dataset: str, clip: str | None = None, /, subset: str | None = None, port: int = 8080
 ) -> None:
     """Show clips' point clouds and cameras in a browser on this machine.
 
     Args:
-        output: The folder or cloud URL that `c2v annotate` wrote.
+        dataset: The folder or cloud URL that `c2v annotate` wrote.
         clip: The id of the clip to start with.
         subset: Only the clips of this subset from `c2v curate`.
         port: If it is taken, the next free one is used.
@@ -83,7 +83,7 @@ def view(
     from clipset.store.collection import open_some_clips
     from clipset.viewer import Viewer
 
-    viewer = Viewer(open_some_clips(output, subset), clip, port)
+    viewer = Viewer(open_some_clips(dataset, subset), clip, port)
     print(f"Open {viewer.url} in a browser. Ctrl-C stops the viewer.", flush=True)
     with suppress(KeyboardInterrupt), closing(viewer):
         Event().wait()

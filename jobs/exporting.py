@@ -5,13 +5,13 @@ from pathlib import Path
 from clipset.formats.writing.settings import ExportSettings
 
 
-def export(output: str, folder: Path, /, settings: ExportSettings) -> None:
+def export(dataset: str, folder: Path, /, settings: ExportSettings) -> None:
     """Write annotated clips in another tool's format.
 
     Args:
-        output: The folder or cloud URL that `c2v annotate` wrote.
+        dataset: The folder or cloud URL that `c2v annotate` wrote.
         folder: A new or empty local folder for the export.
     """
     from clipset.formats.writing.run import export_clips
 
-    print(export_clips(output, folder, settings))
+    print(export_clips(dataset, folder, settings))

@@ -21,7 +21,7 @@ from annotate.geometry.backends import WITH_GPU, WITHOUT_GPU, find_backend
 from annotate.progress import say
 from annotate.settings import Placement, Settings, refuse_mixing, refuse_unnamed_plugin
 from clipset.errors import InputError
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.support.names import is_link
 
 # Up to this much, as for SmolVLM2, a CPU is quick enough.
@@ -39,10 +39,10 @@ class Slots:
     captions: list[Slot]
 
 
-def resume(settings: Settings, saved: dict[str, Any], output: Output) -> Settings:
+def resume(settings: Settings, saved: dict[str, Any], dataset: DatasetFolder) -> Settings:
     """What `auto` meant for a dataset that holds clips. Refuses to mix two kinds in it."""
     if saved:
-        refuse_unnamed_plugin(saved, settings, output)
+        refuse_unnamed_plugin(saved, settings, dataset)
     if settings.geometry == "auto" and (saved or settings.geometry_weights):
         geometry = WITH_GPU if settings.geometry_weights else saved["geometry"]
         settings = replace(settings, geometry=geometry)
@@ -53,7 +53,7 @@ def resume(settings: Settings, saved: dict[str, Any], output: Output) -> Setting
     if settings.geometry == saved["geometry"] and not settings.geometry_weights:
         settings = replace(settings, geometry_weights=saved["geometry_weights"])
     settings = resolve(settings)
-    refuse_mixing(saved, settings, output)
+    refuse_mixing(saved, settings, dataset)
     return settings
 
 

@@ -56,10 +56,10 @@ def is_temporary(path: Path) -> bool:
     return "runtime_resources" in path.resolve().parts
 
 
-def refuse_temporary_output(output: Path) -> None:
-    if is_temporary(output):
+def refuse_temporary_dataset(dataset: Path) -> None:
+    if is_temporary(dataset):
         raise InputError(
-            f"{output} lies in Ray's temporary copy of the working directory and would be lost; "
+            f"{dataset} lies in Ray's temporary copy of the working directory and would be lost; "
             "give an absolute path outside it"
         )
 

@@ -17,7 +17,7 @@ from annotate.settings import Placement
 from clipset.curation.columns import own_columns
 from clipset.errors import InputError
 from clipset.store.clip import Clip
-from clipset.store.collection import ClipSet, existing_output
+from clipset.store.collection import ClipSet, existing_dataset
 from clipset.store.layer_writer import Entry, LayerWriter, make_entry
 from clipset.store.layers import Axes
 from clipset.store.storage import Location
@@ -26,7 +26,7 @@ from clipset.support.terminal import printable
 
 
 def run_layer_job(dataset: str | Location, layer: Layer, redo: bool, placement: Placement) -> int:
-    folder = existing_output(dataset)
+    folder = existing_dataset(dataset)
     with folder.locked():
         clips = ClipSet.from_index(folder, tidy(folder, say))
         if layer.name in own_columns(clips):
@@ -50,7 +50,7 @@ def compute(model: Any, layer: Layer, clip: Clip) -> Entry:
 async def _compute(
     clips: ClipSet, ids: list[str], layer: Layer, writer: LayerWriter, placement: Placement
 ) -> int:
-    tasks = Tasks(placement.timeout, environment=storage_environment(clips.output.root))
+    tasks = Tasks(placement.timeout, environment=storage_environment(clips.dataset.root))
     run, pool = partial(tasks.run, compute, None), None
     if layer.load_model:
         need = Need(layer.name, int(layer.model_gib * GIB))

@@ -15,24 +15,24 @@ from annotate.progress import Progress, say
 from annotate.settings import Placement
 from clipset.errors import InputError
 from clipset.store.clip import Clip
-from clipset.store.collection import ClipSet, existing_output
+from clipset.store.collection import ClipSet, existing_dataset
 from clipset.store.folder import append_record
 from clipset.store.storage import Location, storage_environment
 from clipset.store.upkeep import afterwards, changed_clips, tidy
 from clipset.support.terminal import printable
 
 
-def caption_output(
-    output: str | Location,
+def caption_dataset(
+    dataset: str | Location,
     captioner: str = "none",
     captions_file: str | Location | None = None,
     only_missing: bool = False,
     placement: Placement | None = None,
 ) -> int:
-    """Caption an output's clips anew, from a file, a model or both. Returns how many changed."""
+    """Caption a dataset's clips anew, from a file, a model or both. Returns how many changed."""
     if captioner == "none" and captions_file is None:
         raise InputError("name a --captioner, or a file of --captions")
-    given, folder = GivenCaptions(captions_file), existing_output(output)
+    given, folder = GivenCaptions(captions_file), existing_dataset(dataset)
     with folder.locked():
         clips = ClipSet.from_index(folder, tidy(folder, say))
         from_file = given.for_clips(clips)
@@ -73,7 +73,7 @@ async def caption_clips(
             outcome = captions.CaptionError(str(error))
         if isinstance(outcome, str):
             record = {"id": clip_id, "digest": clips[clip_id].digest, "caption": outcome}
-            append_record(clips.output.pending_captions, record | {"made_by": service.pool.name})
+            append_record(clips.dataset.pending_captions, record | {"made_by": service.pool.name})
             added += 1
         else:
             say(printable(f"No caption for {clip_id}: {outcome}"))
@@ -90,7 +90,7 @@ def sample(clip: Clip) -> Frames:
 
 async def _with_model(clips: ClipSet, ids: list[str], captioner: str, placement: Placement) -> int:
     captioner = choice.absolute_if_local(captioner)
-    tasks = Tasks(placement.timeout, environment=storage_environment(clips.output.root))
+    tasks = Tasks(placement.timeout, environment=storage_environment(clips.dataset.root))
     (slots,) = choice.find_slots(placement, choice.caption_needs(captioner), len(ids))
     service = CaptionService(captioner, slots, tasks, placement.gpu_wait)
     try:

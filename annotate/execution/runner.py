@@ -75,7 +75,7 @@ class Runner:
         self.summary = Summary()
         self._before = before = holdings.clips
         self._ledger, self._settings, self._given = ledger, settings, given
-        environment = storage_environment(root, before.output.root)
+        environment = storage_environment(root, before.dataset.root)
         self._tasks = tasks = Tasks(settings.timeout, environment=environment)
         backend = find_backend(settings.geometry)
         loader = partial(Network, settings.geometry, backend, settings.geometry_weights)
@@ -88,7 +88,7 @@ class Runner:
         self._provenance = provenance(settings)
         compare = partial(tasks.run, showing_the_same)
         self._admission = Admission(holdings, ledger, input_ids, compare)
-        self._saver = Saver(before.output)
+        self._saver = Saver(before.dataset)
         self._rejections = Rejections(ledger, settings.max_bad_geometry)
         self._window = 2 * cluster_cpus() + 3 * len(slots.geometry) + self._captions.capacity
         # Long videos have hundreds of clips each, whose tracks must not all wait in memory.

@@ -12,7 +12,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.rewriting import Labels, relabelled
 from clipset.store.schema import BLOBS, SCHEMA
 from clipset.store.shards import ShardWriter
@@ -23,8 +23,11 @@ _POLL_S = 1.0
 class Saver:
     """Closes shards as they age, and the last one however its block ends. For any thread."""
 
-    def __init__(self, output: Output) -> None:
-        self._new, self._replacing = ShardWriter(output), ShardWriter(output, folder=output.pending)
+    def __init__(self, dataset: DatasetFolder) -> None:
+        self._new, self._replacing = (
+            ShardWriter(dataset),
+            ShardWriter(dataset, folder=dataset.pending),
+        )
         self._turn, self._is_over = threading.Lock(), threading.Event()
         self._clock = threading.Thread(target=self._roll_by_age, daemon=True)
         self._failure: Exception | None = None

@@ -1,4 +1,4 @@
-"""Making sure that every node sees the input and the output that this one does."""
+"""Making sure that every node sees the input and the dataset that this one does."""
 
 import asyncio
 import secrets
@@ -8,15 +8,15 @@ import ray
 from annotate.execution.failures import TaskError
 from annotate.execution.tasks import Tasks, gather, run_to_end
 from clipset.errors import InputError, StorageError
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.storage import Location, storage_environment
 
 # A network file system may show a new file late, and a dead mount never answers.
 LOOKS, PAUSE_S, TIME_LIMIT_S = 4, 1.0, 120.0
 
 
-def refuse_unshared(output: Output, inputs: list[Location]) -> None:
-    """`inputs` are some of the input's files. The output's lock must be held."""
+def refuse_unshared(dataset: DatasetFolder, inputs: list[Location]) -> None:
+    """`inputs` are some of the input's files. The dataset's lock must be held."""
     here = ray.get_runtime_context().get_node_id()
     others = [
         node
@@ -26,10 +26,10 @@ def refuse_unshared(output: Output, inputs: list[Location]) -> None:
     if not others:
         return
     # A folder of the same name is not enough. A killed run's `.partial` is removed by the next.
-    mark = output.meta / f"{secrets.token_hex(8)}.partial"
-    names = {mark: output.root} | {path: path for path in inputs if not first_unseen([path])}
+    mark = dataset.meta / f"{secrets.token_hex(8)}.partial"
+    names = {mark: dataset.root} | {path: path for path in inputs if not first_unseen([path])}
     environment = storage_environment(*names)
-    output.write(mark, "shared")
+    dataset.write(mark, "shared")
     try:
         run_to_end(gather(_ask(node, names, environment) for node in others))
     finally:

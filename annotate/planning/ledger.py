@@ -39,7 +39,7 @@ class Ledger:
         self, holdings: Holdings, folder: Location, stamps: Mapping[str, str], retry: bool = False
     ) -> None:
         """`stamps` are those of this run's inputs, by id. With `retry` none stays rejected."""
-        self.stamps, self._holdings, self._output = stamps, holdings, holdings.clips.output
+        self.stamps, self._holdings, self._dataset = stamps, holdings, holdings.clips.dataset
         self.digests: dict[str, str] = {}
         """What each of those inputs holds now, as far as that is known yet."""
         name = re.escape(storable(str(folder)).rstrip("/"))
@@ -72,12 +72,12 @@ class Ledger:
     def note_footage(self, origin: Origin) -> None:
         """Remember what an input holds, although none of its clips are to be made."""
         self.digests[origin.input_id] = origin.digest
-        append_record(self._output.restamped, asdict(replace(origin, clip_count=0)))
+        append_record(self._dataset.restamped, asdict(replace(origin, clip_count=0)))
 
     def note_plan(self, origin: Origin, to_do: Collection[str]) -> None:
         """Remember an input's footage, and how many clips will be all of it."""
         self.digests[origin.input_id] = origin.digest
-        rejected, log = self._rejected[origin.digest], self._output.rejections
+        rejected, log = self._rejected[origin.digest], self._dataset.rejections
         pieces = {_piece(clip_id, origin) for clip_id in to_do}
         # These were for other frames, under cuts that have moved since, or are to be tried again.
         if outdated := {
@@ -91,11 +91,11 @@ class Ledger:
                 for record, of in records
                 if of.digest != origin.digest or _piece(record["id"], of) not in outdated
             ]
-            write_records(self._output, log, kept)
+            write_records(self._dataset, log, kept)
             for piece in outdated:
                 del rejected[piece]
         if rejected or self._holdings.by_digest[origin.digest]:  # Else its rows will say so.
-            append_record(self._output.restamped, asdict(origin))
+            append_record(self._dataset.restamped, asdict(origin))
 
     def has_failed_before(self, input_id: str) -> bool:
         return not self._failed.isdisjoint([input_id, self.digests.get(input_id)])
@@ -111,17 +111,17 @@ class Ledger:
             "origin": asdict(origin),
             "runs": 1 + self._failed_runs.get(_clip_key(clip_id, origin), 0),
         }
-        append_record(self._output.rejections, record)
+        append_record(self._dataset.rejections, record)
 
     def rejections(self) -> list[Record]:
         """Those of this run's inputs, whichever run made them."""
         held = set(self.digests.values())
-        return [each for each in read_records(self._output.rejections) if self._is_own(each, held)]
+        return [each for each in read_records(self._dataset.rejections) if self._is_own(each, held)]
 
     def _recall_digests(self) -> None:
-        log = self._output.restamped
+        log = self._dataset.restamped
         latest = {each["input_id"]: each for each in read_records(log)}
-        write_records(self._output, log, latest.values())
+        write_records(self._dataset, log, latest.values())
         restamped = [Origin(**each) for each in latest.values()]
         self._clip_counts = {each.digest: each.clip_count for each in restamped if each.clip_count}
         for origin in (*(row.origin for row in self._holdings.rows), *restamped):
@@ -131,7 +131,7 @@ class Ledger:
     def _reopen_rejections(self) -> None:
         """Load them, less those of inputs that have changed or are to be tried again."""
         standing, held = [], set(self.digests.values())
-        for record in read_records(self._output.rejections):
+        for record in read_records(self._dataset.rejections):
             origin, is_own = Origin(**record["origin"]), self._is_own(record, held)
             has_changed = self.stamps.get(origin.input_id, origin.stamp) != origin.stamp
             if has_changed or (is_own and self._retry) or _NO_LONGER_A_REASON in record["reason"]:
@@ -142,7 +142,7 @@ class Ledger:
             else:
                 standing.append(record | {"reason": self._publishable(record["reason"])})
                 self._keep(record["id"], origin)
-        write_records(self._output, self._output.rejections, standing)
+        write_records(self._dataset, self._dataset.rejections, standing)
 
     def _keep(self, clip_id: str, origin: Origin) -> None:
         if not origin.digest:  # It could not even be planned.
@@ -164,7 +164,7 @@ class Ledger:
         return len(stored) + len(rejected) >= count
 
     def _publishable(self, reason: str) -> str:
-        """Outputs get published: files are named below the input, without its user's folders."""
+        """Datasets get published: files are named below the input, without its user's folders."""
         return without_secrets(
             self._input_folder.sub(lambda found: "" if found[1] else ".", reason)
         )

@@ -16,7 +16,7 @@ from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.room import Tour, render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.store.collection import open_clips
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.index import INDEX, read_index
 from clipset.store.subsets import write_subset
 from clipset.video import write_video
@@ -78,7 +78,7 @@ class Inputs:
     @cached_property
     def clips(self) -> Path:
         """They count as estimated, or `eval.annotations` would leave their cameras unscored."""
-        output = Output(folder := self._tiny_clips(self.size.clips))
+        output = DatasetFolder(folder := self._tiny_clips(self.size.clips))
         index = read_index(output)
         column = INDEX.get_field_index("depth_cameras")
         index = index.set_column(column, INDEX.field(column), [["estimated"] * len(index)])
@@ -89,7 +89,9 @@ class Inputs:
     def dataset(self) -> Path:
         output = self._tiny_clips(self.size.dataset)
         ids = open_clips(output).ids
-        write_subset(Output(output), SUBSET, ids[: -len(ids) // 5], ids[-len(ids) // 10 :], {})
+        write_subset(
+            DatasetFolder(output), SUBSET, ids[: -len(ids) // 5], ids[-len(ids) // 10 :], {}
+        )
         return output
 
     @cached_property

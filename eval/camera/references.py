@@ -157,7 +157,7 @@ def _read_file(path: Path) -> tuple[str, Trajectory]:
 def _read_clip(clips: "ClipSet", clip_id: str) -> tuple[str, Trajectory]:
     clip = clips[clip_id]
     kind = "estimated" if clip.reference_camera_from_world is None else "reference"
-    source = f"the {kind} cameras of {clip_id} in {clips.output.root}"
+    source = f"the {kind} cameras of {clip_id} in {clips.dataset.root}"
     return source, clip.trajectory(prefer_reference=True)
 
 

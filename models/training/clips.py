@@ -99,7 +99,7 @@ def recorded_footage(checkpoint: Path, clips: ClipSet | None = None) -> TrainedF
     if not (checkpoint / CONFIG_FILE).exists():
         return UNRECORDED
     config = RunConfig.read(checkpoint)
-    for root in [*([clips.output.root] if clips else []), config.data]:
+    for root in [*([clips.dataset.root] if clips else []), config.data]:
         try:
             dataset = open_clips(root, config.subset)
         except InputError:  # The dataset or its subset may be gone.

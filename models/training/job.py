@@ -63,7 +63,7 @@ def train(output: str | Path, run: str | Path, options: TrainOptions) -> Path:
             clips = new_clips(output, sampling, options, start)
         if fabric.is_global_zero:
             fabric.barrier()
-        data = clips.samples.outputs[0].output.root
+        data = clips.samples.datasets[0].dataset.root
         fingerprint = clips_fingerprint(clips.samples.clips())
         if fabric.broadcast(fingerprint) != fingerprint:
             raise InputError(f"{output}: changed while the run's processes opened it; start again")

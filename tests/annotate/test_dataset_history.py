@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import pytest
 
 import clipset
-from annotate.execution.recaption import caption_output
+from annotate.execution.recaption import caption_dataset
 from clipset import InputError
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from tests.annotate.short_clips import labels, move, put_poses, put_video, run, seed_of
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
@@ -47,7 +47,7 @@ def before_change(number, action):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", counting(os.fsync))  # Before each file takes its place.
-        patch.setattr(Output, "remove_log", counting(Output.remove_log))
+        patch.setattr(DatasetFolder, "remove_log", counting(DatasetFolder.remove_log))
         yield
 
 
@@ -143,7 +143,7 @@ class History:
         clip = self.random.choice(list(clipset.open(self.output)))
         text = f"Caption {self.random.random()}."
         (self.folder / "captions.json").write_text(json.dumps({clip.id: text}))
-        assert caption_output(self.output, captions_file=self.folder / "captions.json") == 1
+        assert caption_dataset(self.output, captions_file=self.folder / "captions.json") == 1
         self.captions[seed_of(clip)] = text
 
     def press_ctrl_c(self):

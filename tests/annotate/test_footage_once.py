@@ -8,7 +8,7 @@ import pytest
 
 import clipset
 from annotate import stages
-from annotate.execution.recaption import caption_output
+from annotate.execution.recaption import caption_dataset
 from annotate.execution.rejections import Rejections
 from annotate.geometry.interface import GeometryError
 from annotate.planning.holdings import Holdings, Origin
@@ -18,7 +18,7 @@ from clipset.formats.reading import Source
 from clipset.formats.writing.run import export_clips
 from clipset.formats.writing.settings import ExportSettings
 from clipset.store.collection import ClipSet
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.index import INDEX
 from clipset.video import write_video
 from clipset.video.media import Video
@@ -68,8 +68,8 @@ def test_another_video_under_an_old_name_joins_the_first(put, root, output, tmp_
     assert not run(root, output).stage_seconds
 
     with pytest.raises(InputError, match=f"several videos have been called DJI_0001.*{second.id}"):
-        caption_output(output, captions_file=file)
-    assert caption_output(output, captions_file=captions(tmp_path, {"DJI_0001": "Old."})) == 1
+        caption_dataset(output, captions_file=file)
+    assert caption_dataset(output, captions_file=captions(tmp_path, {"DJI_0001": "Old."})) == 1
     assert labels(output, "caption") == {"DJI_0001": ("Old.",), second.id: ("Second.",)}
 
     assert run(root, output, replace_changed=True).replaced == 1
@@ -148,10 +148,10 @@ def test_frames_that_a_new_pose_file_leaves_out_stay(root, output):
 def test_poses_saved_again_are_nothing_new_and_edited_ones_keep_the_caption(root, output, tmp_path):
     poses = put_posed(root / "a.mp4", 0)
     run(root, output, captions=captions(tmp_path, {"a": "Given."}))
-    text, shards = poses.read_bytes(), Output(output).shard_names()
+    text, shards = poses.read_bytes(), DatasetFolder(output).shard_names()
     poses.write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").replace(b".000000000 ", b"\t"))
     assert run(root, output).clips == 0
-    assert Output(output).shard_names() == shards
+    assert DatasetFolder(output).shard_names() == shards
 
     (old,), renamed = clipset.open(output), root.rename(tmp_path / "renamed")
     put_poses(renamed / "a.txt", 0, shift=1.0)
@@ -176,10 +176,12 @@ def test_a_videos_name_captions_all_its_pieces(root, output, tmp_path, capsys):
     run(root, output, max_clip_frames=2, captions=file)
     assert "no clip matches 2 names: tour_3, tuor" in capsys.readouterr().out
     assert labels(output, "caption") == dict.fromkeys(["tour_0", "tour_2", "tour_4"], ("All.",))
-    caption_output(output, captions_file=captions(tmp_path, {"tour.mp4": "New.", "tour_4": "End."}))
+    caption_dataset(
+        output, captions_file=captions(tmp_path, {"tour.mp4": "New.", "tour_4": "End."})
+    )
     assert sorted(labels(output, "caption").values()) == [("End.",), ("New.",), ("New.",)]
     with pytest.raises(InputError, match="no clip matches 1 name: tuor"):
-        caption_output(output, captions_file=captions(tmp_path, {"tuor.mp4": "Typo."}))
+        caption_dataset(output, captions_file=captions(tmp_path, {"tuor.mp4": "Typo."}))
 
 
 def test_a_links_secrets_reach_no_file(root, output, tmp_path):
@@ -226,7 +228,7 @@ def test_a_run_that_rejects_nearly_everything_stops_early(root, output, monkeypa
 def test_quick_failures_do_not_stop_a_run_whose_other_clips_are_under_way(tmp_path):
     (tmp_path / "meta").mkdir()
     sources = [Source(str(n), tmp_path, Video(tmp_path / f"{n}.mp4")) for n in range(100)]
-    holdings = Holdings(ClipSet(Output(tmp_path), INDEX.empty_table()))
+    holdings = Holdings(ClipSet(DatasetFolder(tmp_path), INDEX.empty_table()))
     rejections = Rejections(Ledger(holdings, tmp_path, {each.id: "" for each in sources}), 0.9)
     for source in sources:
         rejections.note_start(source)

@@ -16,7 +16,7 @@ import fdcomp
 from annotate import Settings, captions
 from annotate.execution.captioning import CaptionService
 from annotate.execution.placement import Slot
-from annotate.execution.recaption import caption_output
+from annotate.execution.recaption import caption_dataset
 from annotate.execution.tasks import Tasks, gather, run_to_end
 from annotate.geometry import vggt
 from annotate.geometry.interface import ChunkTooLargeError, Geometry
@@ -129,8 +129,8 @@ def test_a_failed_caption_keeps_the_geometry_and_can_be_redone(inputs, tmp_path,
     assert clipset.open(output)["short"].caption == "A room."
 
     (tmp_path / "captions.json").write_text(json.dumps({"short.mp4": ["A den."]}))
-    assert caption_output(output, captions_file=tmp_path / "captions.json", only_missing=True) == 0
-    assert caption_output(output, captions_file=tmp_path / "captions.json") == 1
+    assert caption_dataset(output, captions_file=tmp_path / "captions.json", only_missing=True) == 0
+    assert caption_dataset(output, captions_file=tmp_path / "captions.json") == 1
     assert clipset.open(output)["short"].caption == "A den."
     np.testing.assert_array_equal(clipset.open(output)["short"].depth(), depth)
 

@@ -11,7 +11,7 @@ from annotate.planning.ledger import Ledger
 from annotate.settings import Settings, read_settings
 from clipset import InputError
 from clipset.store.collection import ClipSet
-from clipset.store.folder import Output, read_records
+from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.index import INDEX
 
 ORIGIN = Origin("a", 1, "location", "stamp", "digest")
@@ -20,7 +20,7 @@ ORIGIN = Origin("a", 1, "location", "stamp", "digest")
 @pytest.fixture
 def output(tmp_path):
     (tmp_path / "meta").mkdir()
-    return Output(tmp_path)
+    return DatasetFolder(tmp_path)
 
 
 def next_run(output, stamps=None, folder="/home/me/my clips"):

@@ -16,7 +16,7 @@ from annotate.planning.fingerprints import stamp
 from annotate.planning.likeness import showing_the_same
 from clipset.formats.reading import find_sources
 from clipset.room.dataset import tour_row, write_rows
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.rewriting import relabelled
 from clipset.store.shards import ShardWriter
 from jobs.cli import main
@@ -35,7 +35,7 @@ def old_row(video, seed, **columns):
 
 
 def write_shards(folder, *rows):
-    with (output := Output(folder)).locked():
+    with (output := DatasetFolder(folder)).locked():
         writer = ShardWriter(output)
         for row in rows:
             writer.add(row)
@@ -116,7 +116,7 @@ def test_a_clip_that_was_refused_for_its_id_is_annotated(root, output):
     origin = {"input_id": "a", "clip_count": 1, "location": "", "digest": "0" * 24}
     record = {"id": "a", "kind": "bad input", "reason": "a.txt: another file has the id a in this"}
     record["origin"] = origin | {"stamp": stamp(source)}
-    Output(output).rejections.write_text(json.dumps(record) + "\n")
+    DatasetFolder(output).rejections.write_text(json.dumps(record) + "\n")
     settings = {"geometry": "sfm", "geometry_weights": None, "captioner": "none"}
-    Output(output).settings.write_text(json.dumps(settings))
+    DatasetFolder(output).settings.write_text(json.dumps(settings))
     assert (run(root, output).clips, clipset.open(output).rejected) == (1, {})

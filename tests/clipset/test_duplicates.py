@@ -17,7 +17,7 @@ from clipset.curation.signatures import make_signature
 from clipset.room import Tour, render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.store.clip import Clip
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.video import read_video, write_video
 from tests.clipset.rows import renamed
 
@@ -115,7 +115,7 @@ COPIES = {"old copy": "old", "new copy": "old"}
 def test_the_videos_of_rows_without_landmarks_are_read_once(mixed_output, monkeypatch):
     reads, frames = [], Clip.frames
     monkeypatch.setattr(Clip, "frames", lambda clip, at: reads.append(clip.id) or frames(clip, at))
-    shards = {file: file.read_bytes() for file in clipset.open(mixed_output).output.shard_files()}
+    shards = {file: file.read_bytes() for file in clipset.open(mixed_output).dataset.shard_files()}
     for seed in range(4):
         selection = curate(mixed_output, keep_duplicates=True, test_share=0.5, seed=seed)
         assert selection.duplicates == COPIES
@@ -129,7 +129,7 @@ def test_a_damaged_cache_that_cannot_be_replaced_changes_nothing(mixed_output, m
         raise PermissionError
 
     (mixed_output / "meta/signatures.arrow").write_bytes(b"ARROW1")
-    monkeypatch.setattr(Output, "writing", refuse)
+    monkeypatch.setattr(DatasetFolder, "writing", refuse)
     assert curate(mixed_output).duplicates == COPIES
 
 

@@ -331,7 +331,7 @@ def test_a_refused_export_leaves_no_file(export, tmp_path, name, options, cause)
 
 
 def test_the_command_takes_a_subset(output, tmp_path, capsys):
-    write_subset(clipset.open(output).output, "good", ["doubled"], ["room"], {})
+    write_subset(clipset.open(output).dataset, "good", ["doubled"], ["room"], {})
     main(["export", str(output), str(tmp_path), "--format", "cami2v", "--subset", "good"])
     assert "Exported 2 clips" in capsys.readouterr().out
     assert (tmp_path / "test_valid_list.txt").read_text() == "room\n"

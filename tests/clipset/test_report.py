@@ -12,7 +12,7 @@ from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, colour_depth, draw_
 from clipset.report import summarise
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.store.folder import Output, write_records
+from clipset.store.folder import DatasetFolder, write_records
 from jobs.cli import main
 from tests.clipset.browser import browser_page
 
@@ -32,7 +32,7 @@ def output(tmp_path, tour):
     write_rows(folder, rows)
     kinds = ["bad video", MARKUP, "bad video"]
     rejections = [{"id": f"r{n}", "kind": kind, "reason": MARKUP} for n, kind in enumerate(kinds)]
-    write_records(Output(folder), Output(folder).rejections, rejections)
+    write_records(DatasetFolder(folder), DatasetFolder(folder).rejections, rejections)
     return folder
 
 
@@ -71,7 +71,7 @@ def test_the_report_is_not_written_over_data_or_among_shards(output):
 def test_the_report_gives_away_no_folders(output):
     reason = "/home/ann/My Films/a.txt: could belong to /home/ann/b.mp4 or '/home/ann/c.mp4': 1/2"
     rejections = [{"id": "a0", "kind": "bad input", "reason": reason}]
-    write_records(Output(output), Output(output).rejections, rejections)
+    write_records(DatasetFolder(output), DatasetFolder(output).rejections, rejections)
     main(["inspect", str(output), "--pictures", "0"])
     html = (output / "meta/report.html").read_text()
     assert "a.txt: could belong to b.mp4 or 'c.mp4': 1/2" in html

@@ -27,14 +27,14 @@ def clips(tmp_path):
 
 def test_readers_open_and_go_on_while_shards_are_rewritten(clips):
     def write(current=clips):
-        with clips.output.locked():
+        with clips.dataset.locked():
             for turn in range(1, 25):
                 current = changed_clips(current, {turn % 4: {"caption": "long " * turn}})
 
     with ThreadPoolExecutor(1) as thread:
         writing, readers = thread.submit(write), [clips]
         while not writing.done():
-            readers = [clips, readers[-1], clipset.open(clips.output.root)]
+            readers = [clips, readers[-1], clipset.open(clips.dataset.root)]
             for reader in readers:
                 assert [bytes(clip.blob("video")) for clip in reader] == [
                     bytes([name]) * 99 for name in b"abcd"
@@ -44,14 +44,14 @@ def test_readers_open_and_go_on_while_shards_are_rewritten(clips):
 
 def test_a_backup_that_kept_earlier_revisions_holds_each_clip_once(clips, tmp_path):
     backup = tmp_path / "backup"
-    with clips.output.locked():
+    with clips.dataset.locked():
         for caption in ("One.", "Two.", "Unsaved."):
-            shutil.copytree(clips.output.shards, backup / "shards", dirs_exist_ok=True)
+            shutil.copytree(clips.dataset.shards, backup / "shards", dirs_exist_ok=True)
             clips = changed_clips(clips, {0: {"caption": caption}})
     restored = clipset.open(backup)
     assert (restored.ids, restored["a"].caption) == (list("abcd"), "Two.")
-    with restored.output.locked():
-        tidy(restored.output)
+    with restored.dataset.locked():
+        tidy(restored.dataset)
     assert sorted(pq.read_table(backup / "shards")["id"].to_pylist()) == list("abcd")
 
 
@@ -78,7 +78,7 @@ def test_public_links_and_notes_stay_as_they_are(link):
 
 
 def test_a_revision_that_was_half_copied_is_made_whole_from_the_one_before(clips):
-    output, before = clips.output, clips.output.shard_files()[0]
+    output, before = clips.dataset, clips.dataset.shard_files()[0]
     content = before.read_bytes()
     with output.locked():
         row_b = changed_clips(clips, {0: {"caption": "New."}}).table["extents"][1][0].as_py()

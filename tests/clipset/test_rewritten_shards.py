@@ -11,7 +11,7 @@ from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.store.cells import CELLS
 from clipset.store.damage import set_aside_damaged
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.index import update_index
 from clipset.store.rewriting import rewrite
 from clipset.store.shards import NewerShardError, ShardError
@@ -76,7 +76,7 @@ def contents(folder):
 @pytest.mark.parametrize("name", [None, "filtered.parquet"])
 def test_it_reads_whole_is_no_damage_and_keeps_its_column(rows, tmp_path, writer, name):
     write_rows(tmp_path, rows)
-    dataset, expected = Output(tmp_path), contents(tmp_path)
+    dataset, expected = DatasetFolder(tmp_path), contents(tmp_path)
     (shard,) = dataset.shard_files()
     WRITERS[writer](shard.rename(tmp_path / "original"), shard.with_name(name or shard.name))
     del expected["b"]
@@ -99,7 +99,7 @@ def test_it_reads_whole_is_no_damage_and_keeps_its_column(rows, tmp_path, writer
 
 def test_without_rows_it_is_empty_and_cut_short_it_is_damaged(rows, tmp_path):
     write_rows(tmp_path, rows[:1])
-    dataset = Output(tmp_path)
+    dataset = DatasetFolder(tmp_path)
     pq.write_table(rows[1].slice(0, 0), dataset.shards / "empty.parquet")
     pq.write_table(rows[1], cut := dataset.shards / "cut.parquet")
     assert clipset.open(tmp_path).ids == ["a", "b"]
@@ -114,6 +114,6 @@ def test_a_later_version_is_known_by_its_column(rows, tmp_path):
     write_rows(tmp_path, rows[:1])
     later = renamed(rows[1], "b", format_version=2).replace_schema_metadata()
     pq.write_table(later, tmp_path / "shards/later.parquet")
-    for act in clipset.open, lambda folder: set_aside_damaged(Output(folder)):
+    for act in clipset.open, lambda folder: set_aside_damaged(DatasetFolder(folder)):
         with pytest.raises(NewerShardError, match="has format version 2"):
             act(tmp_path)

@@ -57,14 +57,14 @@ def test_held_out_and_short_clips_are_left_out_and_counted(samples):
 
 def test_a_subsets_test_part_and_excluded_ids_are_held_out(outputs):
     clips = clipset.open(outputs[1])
-    write_subset(clips.output, "good", ["plain0", "plain1"], ["plain2"], {})
+    write_subset(clips.dataset, "good", ["plain0", "plain1"], ["plain2"], {})
     good = clipset.open(outputs[1], "good")
     assert ids(TrainingSamples(good, SAMPLING, exclude=["plain0"])) == ["plain1"]
     assert list(make_split(good, EVALUATING).windows) == ["plain2"]
 
 
 def test_a_subset_with_an_empty_part_does_not_lend_the_other(outputs):
-    output = clipset.open(outputs[1]).output
+    output = clipset.open(outputs[1]).dataset
     write_subset(output, "seen", ["plain0"], [], {})
     write_subset(output, "unseen", [], ["plain0"], {})
     for part in ("", "/train"):

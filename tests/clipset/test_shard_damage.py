@@ -11,7 +11,7 @@ from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.store.cells import extent
 from clipset.store.damage import set_aside_damaged
-from clipset.store.folder import Output, append_record, read_records
+from clipset.store.folder import DatasetFolder, append_record, read_records
 from clipset.store.shards import ShardError, ShardWriter
 from clipset.store.upkeep import tidy
 from jobs.cli import main
@@ -33,7 +33,7 @@ def rows():
 @pytest.fixture
 def output(rows, tmp_path):
     write_rows(tmp_path, rows)
-    return Output(tmp_path)
+    return DatasetFolder(tmp_path)
 
 
 def flipped(content, place):
@@ -103,7 +103,7 @@ def test_rows_after_a_hole_are_saved_without_a_footer_or_an_index(output):
 
 def test_damage_anywhere_leaves_only_true_rows(rows, tmp_path):
     write_rows(tmp_path / "whole", rows[:2])
-    whole = Output(tmp_path / "whole")
+    whole = DatasetFolder(tmp_path / "whole")
     (shard,), expected = whole.shard_files(), stored(whole)
     content, found = shard.read_bytes(), []
     footer_start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
@@ -111,7 +111,7 @@ def test_damage_anywhere_leaves_only_true_rows(rows, tmp_path):
         *range(0, footer_start, footer_start // 15),
         *range(footer_start, len(content), 199),
     ]:
-        output = Output(tmp_path / str(place))
+        output = DatasetFolder(tmp_path / str(place))
         with output.locked():
             (output.shards / shard.name).write_bytes(flipped(content, place))
         found += repair(output)

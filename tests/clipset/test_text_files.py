@@ -15,7 +15,7 @@ from clipset.errors import InputError
 from clipset.formats.pose_file import read_pose_file
 from clipset.formats.reading import find_sources
 from clipset.samples import Split, Window, read_split_or_ids
-from clipset.store.folder import Output, read_records
+from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.subsets import read_subset
 from eval.trajectory_files import read_poses
 
@@ -85,7 +85,7 @@ def test_a_trajectory(save):
 
 def test_the_files_of_an_output_after_an_editor_has_saved_them(save):
     settings = {"geometry": "sfm", "geometry_weights": None, "captioner": "none"}
-    output = Output(save("meta/settings.json", json.dumps(settings, indent=1)).parents[1])
+    output = DatasetFolder(save("meta/settings.json", json.dumps(settings, indent=1)).parents[1])
     save("meta/subsets/good.json", '{\n "train": ["été"],\n "test": ["b"]\n}\n')
     save("meta/rejected.jsonl", '{"id": "a"}\n{"id": "b"}\n')
     shutil.copytree(Path(__file__).parent / "golden", output.shards)

@@ -106,4 +106,4 @@ def test_only_its_own_pages_on_loopback_may_connect(clips):
 )
 def test_bad_arguments_are_refused(clips, arguments, message):
     with pytest.raises(SystemExit, match=message):
-        main(["view", str(clips.output.root), *arguments])
+        main(["view", str(clips.dataset.root), *arguments])

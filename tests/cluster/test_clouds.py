@@ -25,7 +25,7 @@ from clipset.errors import InputError, StorageError
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.store.damage import set_aside_damaged
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.storage import file_state, lease, locate, object_path, storage_environment
 from clipset.store.storage.store import ABSENT, store_of
 from tests.clipset.rows import renamed
@@ -37,10 +37,10 @@ AZURE_KEY = base64.b64encode(b"dummy-azure-key").decode()
 RENEW_S = 0.5
 HOLDER = f"""
 import sys
-from clipset.store.folder import Output, append_record
+from clipset.store.folder import DatasetFolder, append_record
 from clipset.store.storage import lease, locate
 lease.RENEW_S = {RENEW_S}
-output = Output(locate(sys.argv[1]))
+output = DatasetFolder(locate(sys.argv[1]))
 with output.locked(), output.writing(output.shards / "late.parquet") as shard:
     shard.write(b"late")
     append_record(output.captions, {{"late": True}})
@@ -180,15 +180,15 @@ def test_a_dataset_equals_a_local_one_also_in_a_forked_child(folder, row, tmp_pa
     child.join(60)
     child.kill()
     assert child.exitcode == 0
-    Output(folder).index.unlink()
+    DatasetFolder(folder).index.unlink()
     compare(str(folder), tmp_path)
 
-    for shard in Output(folder).shard_files():
+    for shard in DatasetFolder(folder).shard_files():
         table, rewritten = pq.read_table(shard.open()), pa.BufferOutputStream()
         pq.write_table(table.append_column("mine", table["id"]), rewritten)
         shard.write_bytes(rewritten.getvalue().to_pybytes())
-    with Output(folder).locked():
-        assert set_aside_damaged(Output(folder)) == []
+    with DatasetFolder(folder).locked():
+        assert set_aside_damaged(DatasetFolder(folder)) == []
     compare(folder, tmp_path)
 
 
@@ -215,7 +215,7 @@ def test_of_runs_that_start_together_one_writes(folder, monkeypatch):
     def run():
         together.wait()
         try:
-            with Output(folder).locked():
+            with DatasetFolder(folder).locked():
                 outcomes.append("wrote")
                 together.wait()
         except InputError:
@@ -267,7 +267,7 @@ def test_an_upload_to_azure_outlasts_a_short_outage(azurite, monkeypatch):
 
 
 def test_googles_failures_keep_their_kinds(google, capfd):
-    dataset = Output(locate("gs://clips/failing"))
+    dataset = DatasetFolder(locate("gs://clips/failing"))
     for status in 429, 499:
         google.failures = [status]
         dataset.write(dataset.settings, f"whole after {status}")

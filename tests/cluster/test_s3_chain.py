@@ -59,7 +59,7 @@ def test_each_clip_is_there_once_and_no_key_is(output, copy):
     clips = clipset.open(str(output))
     assert [(clip.id, clip.split) for clip in clips] == [("first", "train"), ("second", "test")]
     assert list(clips.rejected) == ["lost"]
-    assert len(clips.output.shard_names()) == 2
+    assert len(clips.dataset.shard_names()) == 2
     assert not (output / "meta/lock").exists()
     for content in runs.contents(copy).values():
         assert ACCESS_KEY.encode() not in content and SECRET_KEY.encode() not in content

@@ -19,7 +19,7 @@ from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.store.cells import extent
 from clipset.store.damage import set_aside_damaged
-from clipset.store.folder import Output, append_record, read_records, write_records
+from clipset.store.folder import DatasetFolder, append_record, read_records, write_records
 from clipset.store.shards import ShardError, ShardWriter
 from clipset.store.storage import object_path, store
 from clipset.store.upkeep import tidy
@@ -45,8 +45,8 @@ def keys(folder):
 
 def test_long_listings_and_long_footers_are_read_to_their_ends(bucket, row, monkeypatch):
     ids = [f"{number:03d}" for number in range(80)]
-    with Output(bucket).locked():
-        writer = ShardWriter(Output(bucket))
+    with DatasetFolder(bucket).locked():
+        writer = ShardWriter(DatasetFolder(bucket))
         for number, clip_id in enumerate(ids):
             writer.add(renamed(row, clip_id))
             if number >= len(ids) - 5:
@@ -74,7 +74,7 @@ def test_a_read_fetches_little_more_than_it_uses(bucket, relay, row, codec):
 
 
 def test_logs_are_whole_files_that_grow_across_runs(bucket):
-    output = Output(bucket)
+    output = DatasetFolder(bucket)
     with output.locked():
         append_record(output.captions, {"n": 0})
         write_records(output, output.captions, [{"n": 1}])
@@ -88,7 +88,7 @@ def test_logs_are_whole_files_that_grow_across_runs(bucket):
 
 
 def test_a_broken_upload_leaves_nothing(bucket, relay, row):
-    output = Output(bucket)
+    output = DatasetFolder(bucket)
     with output.locked():
         writer = ShardWriter(output)
         writer.add(renamed(row, "large", depth=bytes(12 << 20)))
@@ -105,7 +105,7 @@ def test_a_short_outage_is_ridden_out(bucket, relay, row, monkeypatch, tmp_path)
     (tmp_path / "config").write_text("[default]\nmax_attempts = 1\n")  # So the retries are ours.
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
     monkeypatch.delenv("AWS_MAX_ATTEMPTS")
-    output, blob = Output(bucket), os.urandom(1 << 20)
+    output, blob = DatasetFolder(bucket), os.urandom(1 << 20)
     with output.locked():
         writer = ShardWriter(output)
         writer.add(renamed(row, "large", depth=blob))
@@ -132,7 +132,7 @@ def test_a_request_that_alone_keeps_failing_is_given_up(bucket, monkeypatch):
 
 def test_an_outage_is_not_taken_for_damage(bucket, row, monkeypatch):
     write_rows(bucket, [row])
-    clips, output = clipset.open(bucket), Output(bucket)
+    clips, output = clipset.open(bucket), DatasetFolder(bucket)
     file = output.shard_files()[0].open()
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -146,7 +146,7 @@ def test_an_outage_is_not_taken_for_damage(bucket, row, monkeypatch):
 
 def test_damage_is_named_and_set_aside(bucket, row):
     write_rows(bucket, [renamed(row, name) for name in "ab"])
-    clips, output = clipset.open(bucket), Output(bucket)
+    clips, output = clipset.open(bucket), DatasetFolder(bucket)
     (shard,), (offset, _) = output.shard_files(), extent(clips.table["extents"][1].as_py(), "video")
     shard.write_bytes(cut := shard.read_bytes()[: offset + 100])
     for read in clips["b"].frames, clips["b"].depth, lambda: tidy(output):
@@ -193,13 +193,13 @@ def test_reading_needs_no_right_to_write(bucket, row, monkeypatch):
     write_rows(bucket, [row])
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", READER_KEY)
     assert clipset.open(bucket)[0].frames().shape == (3, 32, 48, 3)
-    with pytest.raises(InputError, match="not an output of c2v annotate"):
+    with pytest.raises(InputError, match="not a dataset of c2v annotate"):
         clipset.open(bucket / "elsewhere")
 
 
 def test_captions_reach_the_shards_beside_an_open_reader(bucket, row):
     write_rows(bucket, [renamed(row, name) for name in "ab"])
-    reader, output = clipset.open(bucket), Output(bucket)
+    reader, output = clipset.open(bucket), DatasetFolder(bucket)
     with output.locked():
         record = {"id": "b", "digest": reader["b"].digest, "caption": "New.", "made_by": "model"}
         append_record(output.pending_captions, record)

@@ -89,7 +89,7 @@ def test_clips_that_the_annotation_failed_on_count_against_it(rooms, tiny_clip, 
         tour_row(tours["given"], "given", caption="A hall."),
     ]
     write_rows(tmp_path / "output", rows)
-    rejections = clipset.open(tmp_path / "output").output.rejections
+    rejections = clipset.open(tmp_path / "output").dataset.rejections
     for kind in "bad geometry", "missing video":
         append_record(rejections, {"id": kind, "kind": kind, "reason": ""})
     (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": TINY_CLIP}))
@@ -168,6 +168,6 @@ def test_a_caption_competes_with_just_its_candidates():
 
 
 def test_an_empty_subset_is_named(rooms):
-    write_subset(clipset.open(rooms[1]).output, "none", [], [], {})
+    write_subset(clipset.open(rooms[1]).dataset, "none", [], [], {})
     with pytest.raises(InputError, match="holds no clips in subset none"):
         evaluate_annotations(rooms[1], subset="none")

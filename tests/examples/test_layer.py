@@ -73,7 +73,7 @@ def test_a_layer_follows_its_row_and_is_computed_only_where_it_is_lacking(datase
     write_rows(dataset, rows[2:])
     clips = clipset.open(dataset)
     origin = clips.table["origin"][0].as_py() | {"digest": "annotated again"}
-    with clips.output.locked():
+    with clips.dataset.locked():
         clips = changed_clips(
             clips, {0: {"origin": origin}, 1: {"caption": "New.", "split": "test"}}
         )

@@ -12,7 +12,7 @@ from PIL import Image
 
 import clipset
 from clipset.room import render_tour
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 
 SCRIPT = Path(__file__).resolve().parents[2] / "jobs/annotate.py"
 C2V = Path(sys.executable).with_name("c2v")
@@ -65,7 +65,7 @@ def test_a_terminated_run_saves_what_it_finished_and_keeps_others_out(tmp_path):
     for number in range(200):
         (tmp_path / f"{number}.mp4").symlink_to(tmp_path / ".room/room.mp4")
     tour.save(tmp_path / ".room", "room")
-    output = Output(tmp_path / "out")
+    output = DatasetFolder(tmp_path / "out")
     command = [C2V, "annotate", tmp_path, output.root, "--geometry", "sfm", "--captioner", "none"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:

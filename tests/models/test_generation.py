@@ -150,7 +150,7 @@ def test_test_clips_that_the_run_had_are_pointed_out(training, tmp_path, capsys,
     data = tmp_path / "data"
     write_rows(data, [tour_row(render_tour(0, 12, 32, 32), "a", split=split)])
     train(data, tmp_path / "run", replace(training, steps=1))
-    write_subset(clipset.open(data).output, "later", [], ["a"], {})
+    write_subset(clipset.open(data).dataset, "later", [], ["a"], {})
     generate(tmp_path / "run", tmp_path / "out", GenerateOptions(FromClips(subset=subset)))
     assert "may have trained on them: 1 clip\n" in capsys.readouterr().out
 

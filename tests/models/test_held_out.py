@@ -130,7 +130,7 @@ def test_footage_is_known_in_another_dataset(undivided, shared, tmp_path):
 def test_a_remade_subset_passes_off_no_training_clip(brief, tmp_path):
     links = "https://youtu.be/one", "https://youtu.be/one", None
     write_rows(tmp_path, (row(n, VIDEOS[n], source_url=link) for n, link in enumerate(links)))
-    output, options = clipset.open(tmp_path).output, replace(brief, subset="good")
+    output, options = clipset.open(tmp_path).dataset, replace(brief, subset="good")
     write_subset(output, "good", ["a"], ["c"], {})
     train(tmp_path, tmp_path / "run", options)
     write_subset(output, "good", ["c"], ["a", "b"], {})

@@ -1,4 +1,4 @@
-"""An output as a flat table, in which every score and every motion is a column."""
+"""A dataset as a flat table, in which every score and every motion is a column."""
 
 from typing import Any
 

@@ -64,7 +64,7 @@ class Selection:
 
 
 def curate(
-    output: str | Location,
+    dataset: str | Location,
     name: str | None = None,
     *,
     where: str | None = None,
@@ -84,9 +84,11 @@ def curate(
     """
     if not 0 <= test_share <= 1:
         raise InputError(f"--test-share must be between 0 and 1, not {test_share}")
-    clips = open_some_clips(output)
-    if name is not None and subset_path(clips.output, name).exists() and not replace:
-        raise InputError(f"{output}: has a subset named {name}; add --replace or take another name")
+    clips = open_some_clips(dataset)
+    if name is not None and subset_path(clips.dataset, name).exists() and not replace:
+        raise InputError(
+            f"{dataset}: has a subset named {name}; add --replace or take another name"
+        )
     table, is_kept, steps = flat_table(clips), np.ones(len(clips), bool), []
 
     def keep(step: str, passes: np.ndarray, alone: int | None = None) -> None:
@@ -113,7 +115,7 @@ def curate(
     if name is not None:
         made_by = {"where": where, "test_share": test_share, "seed": seed}
         found = {"keep_duplicates": keep_duplicates, "duplicates": duplicates}
-        write_subset(clips.output, name, train, test, made_by | found)
+        write_subset(clips.dataset, name, train, test, made_by | found)
     return Selection(len(clips), steps, duplicates, train, test, name)
 
 

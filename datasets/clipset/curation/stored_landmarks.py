@@ -14,7 +14,7 @@ from clipset.curation.frames import measure_frames
 from clipset.curation.signatures import LANDMARK_FRAMES, SIGNATURE, evenly_spaced, landmarks_of
 from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.support.pools import map_ahead
 
 _CACHE_NAME = "signatures.arrow"
@@ -30,7 +30,7 @@ def with_landmarks(clips: ClipSet) -> pa.Table:
     if not short:
         return clips.table
     # Known by their hashes, which outlast a new id or shard.
-    signatures, whole = column.to_pylist(), _read_cache(clips.output)
+    signatures, whole = column.to_pylist(), _read_cache(clips.dataset)
     if lacking := {signatures[row]: row for row in short if signatures[row] not in whole}:
         _complete(clips, lacking, whole)
     completed = pa.array([whole.get(each, each) for each in signatures], column.type)
@@ -51,7 +51,7 @@ def _complete(clips: ClipSet, rows: dict[bytes, int], whole: dict[bytes, bytes])
             for hashes, landmarks in zip(shown, found, strict=True):
                 whole[hashes] = hashes + landmarks
     finally:
-        _write_cache(clips.output, list(whole.values()))
+        _write_cache(clips.dataset, list(whole.values()))
 
 
 def _landmarks(clip: Clip) -> bytes:
@@ -59,18 +59,18 @@ def _landmarks(clip: Clip) -> bytes:
     return landmarks_of(measure_frames(frames, np.zeros((len(frames), 1, 1)))).tobytes()
 
 
-def _read_cache(output: Output) -> dict[bytes, bytes]:
+def _read_cache(dataset: DatasetFolder) -> dict[bytes, bytes]:
     with suppress(OSError, pa.ArrowException):  # The videos are the truth.
-        saved = pa.ipc.open_file(pa.py_buffer((output.meta / _CACHE_NAME).read_bytes())).read_all()
+        saved = pa.ipc.open_file(pa.py_buffer((dataset.meta / _CACHE_NAME).read_bytes())).read_all()
         return {each[:_HASH_BYTES]: each for each in saved["signature"].to_pylist()}
     return {}
 
 
-def _write_cache(output: Output, signatures: list[bytes]) -> None:
+def _write_cache(dataset: DatasetFolder, signatures: list[bytes]) -> None:
     with suppress(OSError):  # A dataset that cannot be written to is still curated.
-        output.meta.mkdir(exist_ok=True)
+        dataset.meta.mkdir(exist_ok=True)
         with (
-            output.writing(output.meta / _CACHE_NAME) as file,
+            dataset.writing(dataset.meta / _CACHE_NAME) as file,
             pa.ipc.new_file(file, _CACHE) as ipc,
         ):
             ipc.write_table(pa.table([signatures], _CACHE))

@@ -1,4 +1,4 @@
-"""`c2v inspect`: what an output holds, as text and as one HTML file."""
+"""`c2v inspect`: what a dataset holds, as text and as one HTML file."""
 
 from clipset.report.overview import Overview, summarise
 from clipset.report.page import write_report

@@ -83,12 +83,12 @@ def summarise(clips: ClipSet) -> Overview:
     }
     size = decimal(int(table["bytes"].to_numpy().sum()))
     return Overview(
-        title=clips.output.root.resolve().name + (f" ({clips.subset})" if clips.subset else ""),
+        title=clips.dataset.root.resolve().name + (f" ({clips.subset})" if clips.subset else ""),
         headline=f"{counted(len(clips), 'clip')}, {frames.sum():,} frames, {size}",
         counts={topic: each for topic, each in counts.items() if each},
         values={name: column for name, column in values.items() if len(known[name])},
         distributions={name: Distribution.of(each) for name, each in known.items() if len(each)},
-        subsets=subset_names(clips.output),
+        subsets=subset_names(clips.dataset),
     )
 
 

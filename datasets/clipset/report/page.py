@@ -28,13 +28,13 @@ _FOLDERS = re.compile(r"""(?<![^\s'"(])(?:s3:/)?/(?:[^/:]*[^/:\s'"(]/)+""")
 def write_report(
     clips: ClipSet, overview: Overview, file: str | Location | None, pictures: int
 ) -> Location:
-    """Write the page, by default into the output's meta folder, and return its path."""
+    """Write the page, by default into the dataset's meta folder, and return its path."""
     name = "-".join(["report", *(clips.subset.split("/") if clips.subset else [])])
-    path = locate(file) if file else clips.output.meta / f"{name}.html"
+    path = locate(file) if file else clips.dataset.meta / f"{name}.html"
     if path.suffix.lower() not in (".html", ".htm"):  # A slip must not overwrite a shard or video.
         raise InputError(f"{path}: the report's name must end in .html")
-    if is_within(path, clips.output.shards):
-        raise InputError(f"{path}: nothing but shards may lie in {clips.output.shards}")
+    if is_within(path, clips.dataset.shards):
+        raise InputError(f"{path}: nothing but shards may lie in {clips.dataset.shards}")
     if pictures < 0:
         raise InputError("--pictures cannot be negative")
     table = clips.table

@@ -12,7 +12,7 @@ import fdcomp
 from clipset.curation.description import describe
 from clipset.curation.frames import measure_frames
 from clipset.room.tour import Tour, render_tour
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.schema import make_row
 from clipset.store.shards import ShardWriter
 from clipset.store.storage import Location, locate
@@ -39,14 +39,14 @@ def write_rooms(
 
 
 def write_rows(folder: str | Location, rows: Iterable[pa.Table]) -> None:
-    """Add rows to an output folder, which `clipset.open` then reads."""
-    output = Output(locate(folder).absolute())
-    with output.locked():
-        writer = ShardWriter(output)
+    """Add rows to a dataset, which `clipset.open` then reads."""
+    dataset = DatasetFolder(locate(folder).absolute())
+    with dataset.locked():
+        writer = ShardWriter(dataset)
         for row in rows:
             writer.add(row)
         writer.roll()
-        tidy(output)
+        tidy(dataset)
 
 
 def tour_row(tour: Tour, clip_id: str, **columns: Any) -> pa.Table:

@@ -45,7 +45,7 @@ class TrainingSamples(Dataset[Sample]):
 
     def __init__(
         self,
-        outputs: Clips | Sequence[Clips],
+        datasets: Clips | Sequence[Clips],
         sampling: Sampling = TRAINING,
         exclude: Iterable[str] = (),
         *,
@@ -56,12 +56,14 @@ class TrainingSamples(Dataset[Sample]):
         `only` gives the ids to train on, in place of the train part.
         """
         self.sampling = sampling
-        self.outputs = list(map(as_clip_set, [outputs] if isinstance(outputs, Clips) else outputs))
+        self.datasets = list(
+            map(as_clip_set, [datasets] if isinstance(datasets, Clips) else datasets)
+        )
         self.left_out: Counter[str] = Counter()
         """How many clips give no samples, by reason."""
         excluded, usable = list(exclude), []
         chosen = None if only is None else list(only)
-        for clips in self.outputs:
+        for clips in self.datasets:
             is_open = is_for_training(clips) if chosen is None else has_id(clips, chosen)
             is_usable, reasons = np.ones(len(clips), bool), Counter[str]()
             for reason, applies in {
@@ -72,26 +74,26 @@ class TrainingSamples(Dataset[Sample]):
                 is_usable &= ~applies
             if not is_usable.any():
                 causes = ", ".join(f"{count} {reason}" for reason, count in (+reasons).items())
-                raise InputError(f"{clips.output.root}: no clip to train on ({causes or 'empty'})")
+                raise InputError(f"{clips.dataset.root}: no clip to train on ({causes or 'empty'})")
             self.left_out += reasons
             usable.append(np.flatnonzero(is_usable))
         self.sizes = [len(rows) for rows in usable]
-        """How many clips each output gives. Positions run through the outputs in turn."""
+        """How many clips each dataset gives. Positions run through the datasets in turn."""
         # Arrays, since a forked worker would come to copy a list's objects one by one.
-        self._output = np.repeat(np.arange(len(usable)), self.sizes)
+        self._dataset = np.repeat(np.arange(len(usable)), self.sizes)
         self._row = np.concatenate(usable)
 
     def __len__(self) -> int:
         return len(self._row)
 
     def clip(self, position: int) -> Clip:
-        return self.outputs[self._output[position]][int(self._row[position])]
+        return self.datasets[self._dataset[position]][int(self._row[position])]
 
     def clips(self) -> Iterator[Clip]:
         """The clip of every position in turn, which is quicker than asking for each."""
-        for number, clips in enumerate(self.outputs):
+        for number, clips in enumerate(self.datasets):
             is_used = np.zeros(len(clips), bool)
-            is_used[self._row[self._output == number]] = True
+            is_used[self._row[self._dataset == number]] = True
             yield from compress(clips, is_used)
 
     def __getitem__(self, key: int | Draw) -> Sample:

@@ -31,7 +31,7 @@ class SampleViews(TypedDict):
 class Sample(TypedDict):
     id: str
     digest: str
-    """Tells clips of one id in different outputs apart, so a cache can use it as a key."""
+    """Tells clips of one id in different datasets apart, so a cache can use it as a key."""
     caption: str
     """Empty where the clip has none."""
     stride: int

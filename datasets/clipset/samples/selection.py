@@ -13,7 +13,7 @@ from clipset.store.lookup import clips_named
 from clipset.store.storage import Location
 
 Clips = str | Location | ClipSet
-"""An output folder or its cloud URL, or what `clipset.open` gives."""
+"""A dataset or its cloud URL, or what `clipset.open` gives."""
 
 
 def as_clip_set(clips: Clips) -> ClipSet:
@@ -21,11 +21,11 @@ def as_clip_set(clips: Clips) -> ClipSet:
 
 
 def whole_output(clips: ClipSet) -> ClipSet:
-    return open_clips(clips.output.root) if clips.subset else clips
+    return open_clips(clips.dataset.root) if clips.subset else clips
 
 
 def is_divided(clips: ClipSet) -> bool:
-    """A subset is, even where one of its parts is empty; an output, if it has clips in both."""
+    """A subset is, even where one of its parts is empty; a dataset, if it has clips in both."""
     return clips.subset is not None or 0 < is_held_out(clips).sum() < len(clips)
 
 

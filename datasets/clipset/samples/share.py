@@ -1,4 +1,4 @@
-"""The share of an undivided output that is held out from training."""
+"""The share of an undivided dataset that is held out from training."""
 
 import numpy as np
 

@@ -86,7 +86,7 @@ def make_split(
         held_out = list(compress(clips.ids, is_for_testing(clips)) if among is None else among)
         if clips.subset and not held_out:
             raise InputError(
-                f"{clips.output.root}: subset {clips.subset} holds no test clips; "
+                f"{clips.dataset.root}: subset {clips.subset} holds no test clips; "
                 "name one that does, or make it with a larger --test-share"
             )
         chosen, missing = [key for key in held_out if lengths[key] >= sampling.min_frames], {}
@@ -100,7 +100,7 @@ def make_split(
         chosen = [key for key in needs if key not in missing]
     if not chosen:
         raise InputError(
-            f"{clips.output.root}: no clip to evaluate on has the {sampling.min_frames} frames "
+            f"{clips.dataset.root}: no clip to evaluate on has the {sampling.min_frames} frames "
             f"that a target of {sampling.frames} and its context need"
         )
     windows = {
@@ -158,7 +158,7 @@ def _unusable(clips: ClipSet, needed_frames: dict[str, int]) -> dict[str, str]:
 def _refuse(clips: ClipSet, reasons: dict[str, str], remedy: str) -> None:
     if reasons:
         names = ", ".join(f"{clip_id} ({reason})" for clip_id, reason in reasons.items())
-        raise InputError(f"{clips.output.root}: lacks {len(reasons)} clips; {remedy}: {names}")
+        raise InputError(f"{clips.dataset.root}: lacks {len(reasons)} clips; {remedy}: {names}")
 
 
 def _hash(seed: int, clip_id: str) -> int:

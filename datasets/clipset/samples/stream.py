@@ -23,7 +23,7 @@ class Stream(Sampler[Draw]):
         seed: The same on every rank.
         start: How many samples all ranks together have trained on: that resumes a run exactly.
         epochs: Where to stop. By default it never does, so no rank runs out before another.
-        weights: Each output's share of the samples. By default an epoch has each clip once.
+        weights: Each dataset's share of the samples. By default an epoch has each clip once.
         rank, world_size: By default those of `torch.distributed`, once iteration begins.
     """
 
@@ -65,12 +65,12 @@ class Stream(Sampler[Draw]):
             yield from map(Draw, positions[own].tolist(), seeds[own].tolist())
 
     def _positions(self, epoch: int) -> Int64[np.ndarray, "sample"]:
-        """Each output gives its share from its own run of shuffles, so its clips take turns."""
+        """Each dataset gives its share from its own run of shuffles, so its clips take turns."""
         parts, first = [], 0
-        for output, (size, share) in enumerate(zip(self._sizes, self._shares, strict=True), 1):
+        for dataset, (size, share) in enumerate(zip(self._sizes, self._shares, strict=True), 1):
             turn, skipped = divmod(epoch * share, size)
             shuffles = [
-                np.random.default_rng([self.seed, output, turn + later]).permutation(size)
+                np.random.default_rng([self.seed, dataset, turn + later]).permutation(size)
                 for later in range((skipped + share) // size + 1)
             ]
             parts.append(first + np.concatenate(shuffles)[skipped : skipped + share])
@@ -86,7 +86,7 @@ class Stream(Sampler[Draw]):
 
 
 def _shares(weights: Sequence[float], sizes: list[int]) -> list[int]:
-    """How many samples of an epoch each output gives."""
+    """How many samples of an epoch each dataset gives."""
     is_valid = all(0 <= weight < math.inf for weight in weights) and sum(weights) > 0
     if len(weights) != len(sizes) or not is_valid:
         raise InputError(

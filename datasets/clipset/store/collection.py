@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from clipset.errors import InputError
 from clipset.store.clip import Clip
-from clipset.store.folder import Output, read_records
+from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.index import read_index
 from clipset.store.layers import FOLDER, Key, Layers
 from clipset.store.mending import as_mended, later_captions
@@ -22,19 +22,23 @@ _ROWS_AT_ONCE = 256
 class ClipSet:
     """Clips in the order of their ids. Index it with an id or a position."""
 
-    def __init__(self, output: Output, table: pa.Table, subset: str | None = None) -> None:
-        self.output = output
+    def __init__(self, dataset: DatasetFolder, table: pa.Table, subset: str | None = None) -> None:
+        self.dataset = dataset
         self.subset = subset
         self.table = table
         """The small columns of every clip."""
         self.ids: list[str] = table["id"].to_pylist()
-        self._layers = Layers(output.root / FOLDER)
+        self._layers = Layers(dataset.root / FOLDER)
 
     @classmethod
-    def from_index(cls, output: Output, index: pa.Table, subset: str | None = None) -> "ClipSet":
+    def from_index(
+        cls, dataset: DatasetFolder, index: pa.Table, subset: str | None = None
+    ) -> "ClipSet":
         """`index` must hold each id once."""
         table = index.sort_by("id")
-        return cls(output, table if subset is None else _only_subset(table, output, subset), subset)
+        return cls(
+            dataset, table if subset is None else _only_subset(table, dataset, subset), subset
+        )
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,12 +55,12 @@ class ClipSet:
         if isinstance(key, str) and key not in self:
             absent = f"is not in subset {self.subset}" if self.subset else "is not there"
             why = f"was rejected: {self.rejected[key]}" if key in self.rejected else absent
-            raise KeyError(f"{self.output.root}: clip {key} {why}")
+            raise KeyError(f"{self.dataset.root}: clip {key} {why}")
         position = self._positions[key] if isinstance(key, str) else range(len(self))[key]
         return self._clips(position, 1)[0]
 
     def __repr__(self) -> str:
-        return f"ClipSet({str(self.output.root)!r}, {len(self)} clips)"
+        return f"ClipSet({str(self.dataset.root)!r}, {len(self)} clips)"
 
     @cached_property
     def rejections(self) -> list[dict[str, Any]]:
@@ -66,7 +70,7 @@ class ClipSet:
         """
         if self.subset:
             return []
-        latest = {record["id"]: record for record in read_records(self.output.rejections)}
+        latest = {record["id"]: record for record in read_records(self.dataset.rejections)}
         return [latest[clip_id] for clip_id in sorted(latest)]
 
     @cached_property
@@ -91,7 +95,7 @@ class ClipSet:
 
     def _clips(self, start: int, count: int) -> list[Clip]:
         summaries = self.table.slice(start, count).to_pylist()
-        shards = {name: self.output.shards / name for name in {row["shard"] for row in summaries}}
+        shards = {name: self.dataset.shards / name for name in {row["shard"] for row in summaries}}
         return [Clip(shards[summary["shard"]], summary, self._layers) for summary in summaries]
 
     @cached_property
@@ -99,18 +103,18 @@ class ClipSet:
         return {clip_id: position for position, clip_id in enumerate(self.ids)}
 
 
-def existing_output(path: str | Location) -> Output:
-    output = Output(locate(path).absolute())
-    if not output.exists():
-        raise InputError(f"{path}: not an output of c2v annotate: it has no folder named shards")
-    return output
+def existing_dataset(path: str | Location) -> DatasetFolder:
+    dataset = DatasetFolder(locate(path).absolute())
+    if not dataset.exists():
+        raise InputError(f"{path}: not a dataset of c2v annotate: it has no folder named shards")
+    return dataset
 
 
 def open_clips(path: str | Location, subset: str | None = None) -> ClipSet:
-    """Open the output folder of `c2v annotate`, finished or not. Nothing is written to it."""
-    output = existing_output(path)
-    captions = later_captions(output)  # First, since a writer moves them into the shards.
-    return ClipSet.from_index(output, as_mended(output, read_index(output), captions), subset)
+    """Open the dataset of `c2v annotate`, finished or not. Nothing is written to it."""
+    dataset = existing_dataset(path)
+    captions = later_captions(dataset)  # First, since a writer moves them into the shards.
+    return ClipSet.from_index(dataset, as_mended(dataset, read_index(dataset), captions), subset)
 
 
 def open_some_clips(path: str | Location, subset: str | None = None) -> ClipSet:
@@ -121,11 +125,11 @@ def open_some_clips(path: str | Location, subset: str | None = None) -> ClipSet:
     return clips
 
 
-def _only_subset(table: pa.Table, output: Output, subset: str) -> pa.Table:
-    wanted = pa.array(read_subset(output, subset), pa.string())
+def _only_subset(table: pa.Table, dataset: DatasetFolder, subset: str) -> pa.Table:
+    wanted = pa.array(read_subset(dataset, subset), pa.string())
     if missing := wanted.filter(pc.invert(pc.is_in(wanted, table["id"]))).to_pylist():
         raise InputError(
-            f"{output.root}: lacks {len(missing)} clips of subset {subset}, such as {missing[0]}; "
+            f"{dataset.root}: lacks {len(missing)} clips of subset {subset}, such as {missing[0]}; "
             "make it again with c2v curate"
         )
     return table.filter(pc.is_in(table["id"], wanted))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.store.cells import find_extents
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.index import cached_index
 from clipset.store.rewriting import write_successor
 from clipset.store.salvage import FoundRow, sound_rows
@@ -24,13 +24,13 @@ class Damage(NamedTuple):
     """None where neither its footer nor the index says how many it had."""
 
 
-def set_aside_damaged(output: Output) -> list[Damage]:
+def set_aside_damaged(dataset: DatasetFolder) -> list[Damage]:
     """Read every shard whole, and move each damaged one to meta/damaged.
 
     Its sound rows go to a new shard, so that a run redoes only the others. The lock must be held.
     """
-    index, found = cached_index(output), []
-    for *earlier, path in output.shard_revisions():
+    index, found = cached_index(dataset), []
+    for *earlier, path in dataset.shard_revisions():
         content = path.read_bytes()  # A file that cannot be read now is not thereby damaged.
         sound = list(sound_rows(content))
         if (fault := _fault(path, content, sound)) is None:
@@ -43,8 +43,8 @@ def set_aside_damaged(output: Output) -> list[Damage]:
             older = sound_rows(earlier[-1].read_bytes())
             sound += [each for each in older if each.row["id"] not in saved]
         if sound:
-            write_successor(output, path, (each.row for each in sound))
-        output.remove_shard(path.name, keep_in=output.damaged)
+            write_successor(dataset, path, (each.row for each in sound))
+        dataset.remove_shard(path.name, keep_in=dataset.damaged)
         cause = str(fault).removeprefix(f"{path}: ")
         found.append(
             Damage(path.name, cause, len(sound), max(0, had - len(sound)) if had else None)

@@ -1,4 +1,4 @@
-"""Where things lie in an output folder, and how they get there whole."""
+"""Where things lie in a dataset, and how they get there whole."""
 
 import json
 import re
@@ -34,7 +34,7 @@ class ShardName(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Output:
+class DatasetFolder:
     root: Location
 
     @property
@@ -115,7 +115,7 @@ class Output:
             file.write(text.encode())
 
     def remove_shard(self, name: str, keep_in: Location | None = None) -> None:
-        """Delete it, or move it to another folder of the output. The lock must be held."""
+        """Delete it, or move it to another folder of the dataset. The lock must be held."""
         remove(self.shards / name, keep_in)
 
     def remove_log(self, log: Location) -> None:
@@ -148,11 +148,13 @@ def read_records(path: Location) -> list[dict[str, Any]]:
     return records
 
 
-def write_records(output: Output, path: Location, records: Iterable[dict[str, Any]]) -> None:
+def write_records(
+    dataset: DatasetFolder, path: Location, records: Iterable[dict[str, Any]]
+) -> None:
     """Start a log anew. Do so before appending, since that drops a partial last line."""
-    output.write(path, "".join(json.dumps(record) + "\n" for record in records))
+    dataset.write(path, "".join(json.dumps(record) + "\n" for record in records))
 
 
 def append_record(path: Location, record: dict[str, Any]) -> None:
-    """Add a whole line, or nothing. The output's lock must be held."""
+    """Add a whole line, or nothing. The dataset's lock must be held."""
     append(path, json.dumps(record).encode() + b"\n")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from clipset.store.cells import Cells, Key, RewrittenCells, keys_of
-from clipset.store.folder import Output, ShardName
+from clipset.store.folder import DatasetFolder, ShardName
 from clipset.store.index import index_shard
 from clipset.store.shards import ShardError
 from clipset.store.storage import Location, files_in
@@ -68,8 +68,8 @@ def _heirs(root: Location, old: ShardName) -> list[Location]:
 @lru_cache(8)
 def _listing(root: Location) -> dict[str, list[tuple[ShardName, Location]]]:
     """By stem. The shards are listed first, since a replaced row is saved before it goes."""
-    output, by_stem = Output(root), defaultdict(list)
-    for file in (*output.shard_files(), *files_in(output.replaced, ".parquet")):
+    dataset, by_stem = DatasetFolder(root), defaultdict(list)
+    for file in (*dataset.shard_files(), *files_in(dataset.replaced, ".parquet")):
         name = ShardName.parse(file.name)
         by_stem[name.stem].append((name, file))
     return by_stem

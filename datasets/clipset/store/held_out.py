@@ -13,7 +13,7 @@ def is_held_out(clips: ClipSet) -> Bool[np.ndarray, "clip"]:
     """The test part of a subset; without one, the clips from test and validation folders."""
     if clips.subset is None:
         return np.asarray(pc.not_equal(clips.table["split"].fill_null("train"), "train"), bool)
-    return has_id(clips, read_subset(clips.output, f"{clips.subset.partition('/')[0]}/test"))
+    return has_id(clips, read_subset(clips.dataset, f"{clips.subset.partition('/')[0]}/test"))
 
 
 def has_id(clips: ClipSet, ids: list[str]) -> Bool[np.ndarray, "clip"]:

@@ -1,4 +1,4 @@
-"""The small columns of every shard in one table, cached so that an output opens at once."""
+"""The small columns of every shard in one table, cached so that a dataset opens at once."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.store.cells import find_extents
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.pages import HEADER_BYTES
 from clipset.store.schema import SUMMARY
 from clipset.store.shards import ShardError, naming_damage, open_shard
@@ -30,37 +30,37 @@ _SIZES_KEY = b"c2v.shard_sizes"
 _FOOTER_GUESS_BYTES = 256 << 10  # Enough for a shard of about fifty rows.
 
 
-def read_index(output: Output) -> pa.Table:
+def read_index(dataset: DatasetFolder) -> pa.Table:
     """Every row of every shard, oldest first. Shards that the cache lacks are read."""
-    return _read(output)[0]
+    return _read(dataset)[0]
 
 
-def update_index(output: Output) -> pa.Table:
-    """`read_index`, which also saves it. The output's lock must be held."""
-    index, unsaved_sizes = _read(output)
+def update_index(dataset: DatasetFolder) -> pa.Table:
+    """`read_index`, which also saves it. The dataset's lock must be held."""
+    index, unsaved_sizes = _read(dataset)
     if unsaved_sizes is not None:
-        save_index(output, index, unsaved_sizes)
+        save_index(dataset, index, unsaved_sizes)
     return index
 
 
-def save_index(output: Output, index: pa.Table, shard_sizes: dict[str, int]) -> None:
+def save_index(dataset: DatasetFolder, index: pa.Table, shard_sizes: dict[str, int]) -> None:
     schema = INDEX.with_metadata({_SIZES_KEY: json.dumps(shard_sizes)})
-    with output.writing(output.index) as file, pa.ipc.new_file(file, schema) as writer:
+    with dataset.writing(dataset.index) as file, pa.ipc.new_file(file, schema) as writer:
         writer.write_table(index)
 
 
-def cached_index(output: Output) -> pa.Table:
+def cached_index(dataset: DatasetFolder) -> pa.Table:
     """The index as it was last saved; empty if it is missing or unfit."""
     with contextlib.suppress(OSError, pa.ArrowException):  # The shards are the truth.
-        found = pa.ipc.open_file(pa.py_buffer(output.index.read_bytes())).read_all()
+        found = pa.ipc.open_file(pa.py_buffer(dataset.index.read_bytes())).read_all()
         if found.schema == INDEX:
             return found
     return INDEX.empty_table()
 
 
-def _read(output: Output) -> tuple[pa.Table, dict[str, int] | None]:
+def _read(dataset: DatasetFolder) -> tuple[pa.Table, dict[str, int] | None]:
     """The index, and the shards' sizes unless the cache is up to date."""
-    cached, files = cached_index(output), output.shard_files()
+    cached, files = cached_index(dataset), dataset.shard_files()
     saved_sizes, index_once = _saved_sizes(cached), cache(index_shard)
     # A writer may replace shards meanwhile, so a result counts once the listing stays the same.
     while True:
@@ -72,10 +72,10 @@ def _read(output: Output) -> tuple[pa.Table, dict[str, int] | None]:
             known = {name for name, size in (saved_sizes or {}).items() if sizes.get(name) == size}
             index = _completed(cached, known, files, index_once)
         except (ShardError, FileNotFoundError):
-            if (now := output.shard_files()) == files:
+            if (now := dataset.shard_files()) == files:
                 raise
         else:
-            if (now := output.shard_files()) == files:
+            if (now := dataset.shard_files()) == files:
                 return index, sizes
         files = now
 

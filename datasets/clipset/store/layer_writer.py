@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from clipset.errors import InputError
 from clipset.store.clip import Clip
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.layers import AXES_KEY, FOLDER, KEY_COLUMNS, NAME, VERSION_KEY, Axes, StoredLayer
 from clipset.store.shards import SHARD_AGE_S, SHARD_BYTES, SHARD_ROWS
 from clipset.store.storage import Location, files_in
@@ -55,18 +55,18 @@ def make_entry(clip: Clip, results: Mapping[str, Any], axes: Mapping[str, Axes])
 class LayerWriter:
     """Entries appear a file at a time, like shards."""
 
-    def __init__(self, output: Output, name: str, version: str, redo: bool = False) -> None:
+    def __init__(self, dataset: DatasetFolder, name: str, version: str, redo: bool = False) -> None:
         if not NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a layer: use lower-case letters, digits and _")
-        self._output, self._name, self._version = output, name, version
+        self._dataset, self._name, self._version = dataset, name, version
         for part in ("values", "arrays") if redo else ():
-            for file in files_in(output.root / FOLDER / name / part, ".parquet"):
+            for file in files_in(dataset.root / FOLDER / name / part, ".parquet"):
                 file.unlink()
-        self.stored = StoredLayer(output.root / FOLDER / name)
+        self.stored = StoredLayer(dataset.root / FOLDER / name)
         made_by = (self.stored.table.schema.metadata or {}).get(VERSION_KEY, b"").decode()
         if self.stored.files and made_by != version:
             raise InputError(
-                f"{output.root}: its layer {name} has the version {made_by!r}, not {version!r}; "
+                f"{dataset.root}: its layer {name} has the version {made_by!r}, not {version!r}; "
                 "--redo makes all of it again"
             )
         self._types = self.stored.table.schema
@@ -106,7 +106,7 @@ class LayerWriter:
     def _write(self, path: Location, table: pa.Table, **options: Any) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         options |= {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
-        with self._output.writing(path) as file:
+        with self._dataset.writing(path) as file:
             pq.write_table(table, file, compression="zstd", **options)
 
 

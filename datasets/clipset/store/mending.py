@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.errors import InputError
-from clipset.store.folder import Output, read_records
+from clipset.store.folder import DatasetFolder, read_records
 from clipset.support.names import is_held_out_split, without_secrets
 
 Records = list[dict[str, Any]]
@@ -67,18 +67,18 @@ def caption_labels(caption: str, made_by: str | None) -> dict[str, Any]:
     return {"caption": caption, "provenance": {"caption_by": made_by}}
 
 
-def later_captions(output: Output) -> Records:
-    return read_records(output.captions)
+def later_captions(dataset: DatasetFolder) -> Records:
+    return read_records(dataset.captions)
 
 
-def as_mended(output: Output, index: pa.Table, captions: Records) -> pa.Table:
+def as_mended(dataset: DatasetFolder, index: pa.Table, captions: Records) -> pa.Table:
     """The index as the next writer will leave it. Refuses an id that two datasets have used."""
     mends = find_mends(index, captions)
     # A subset or a list would not say which of the two it means.
     if clashes := [clash for clash in mends.clashes if not clash.is_from_one_file]:
         more = f", and so do {len(clashes) - 1} more pairs" if len(clashes) > 1 else ""
         raise InputError(
-            f"{output.shards}: {clashes[0].description}{more}; "
+            f"{dataset.shards}: {clashes[0].description}{more}; "
             f"`c2v tidy` keeps both, and calls the first {clashes[0].new_id}"
         )
     for name in {name for labels in mends.labels.values() for name in labels} - {"provenance"}:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from clipset.store.folder import Output, ShardName
+from clipset.store.folder import DatasetFolder, ShardName
 from clipset.store.schema import SCHEMA
 from clipset.store.shards import open_shard, writing_shard
 from clipset.store.storage import Location
@@ -20,17 +20,17 @@ Change = Labels | Callable[[], pa.Table] | None
 """New labels for a row, what reads the row that takes its place, or None to drop it."""
 
 
-def rewrite(output: Output, index: pa.Table, changes: Mapping[int, Change]) -> None:
-    """Change the rows at these positions of `index`. The output's lock must be held."""
+def rewrite(dataset: DatasetFolder, index: pa.Table, changes: Mapping[int, Change]) -> None:
+    """Change the rows at these positions of `index`. The dataset's lock must be held."""
     by_shard: dict[str, dict[int, Change]] = defaultdict(dict)
     for position, change in changes.items():
         by_shard[index["shard"][position].as_py()][index["row"][position].as_py()] = change
     for name in sorted(by_shard):
-        _rewrite_shard(output, output.shards / name, by_shard[name])
+        _rewrite_shard(dataset, dataset.shards / name, by_shard[name])
 
 
-def write_successor(output: Output, shard: Location, rows: Iterable[pa.Table]) -> None:
-    _write(output, output.shards / ShardName.parse(shard.name).successor, rows)
+def write_successor(dataset: DatasetFolder, shard: Location, rows: Iterable[pa.Table]) -> None:
+    _write(dataset, dataset.shards / ShardName.parse(shard.name).successor, rows)
 
 
 def relabelled(row: pa.Table, labels: Labels) -> pa.Table:
@@ -42,7 +42,7 @@ def relabelled(row: pa.Table, labels: Labels) -> pa.Table:
     return row
 
 
-def _rewrite_shard(output: Output, path: Location, changes: dict[int, Change]) -> None:
+def _rewrite_shard(dataset: DatasetFolder, path: Location, changes: dict[int, Change]) -> None:
     with open_shard(path) as shard:
         added = [field for field in shard.schema_arrow if field.name not in SCHEMA.names]
 
@@ -56,14 +56,14 @@ def _rewrite_shard(output: Output, path: Location, changes: dict[int, Change]) -
 
         # Open readers know a row by its id, and still need it. So may whoever regrets the change.
         if retired := sorted(n for n, c in changes.items() if not isinstance(c, dict) or "id" in c):
-            _write(output, output.replaced / path.name, map(_public, map(shard.row, retired)))
+            _write(dataset, dataset.replaced / path.name, map(_public, map(shard.row, retired)))
         kept = [n for n in range(shard.metadata.num_rows) if changes.get(n, {}) is not None]
         try:
             if kept:
-                write_successor(output, path, map(changed, kept))
+                write_successor(dataset, path, map(changed, kept))
         finally:  # Also after Ctrl-C, or other programs would read both.
-            if not kept or (output.shards / ShardName.parse(path.name).successor).is_file():
-                output.remove_shard(path.name)
+            if not kept or (dataset.shards / ShardName.parse(path.name).successor).is_file():
+                dataset.remove_shard(path.name)
 
 
 def _public(row: pa.Table) -> pa.Table:
@@ -71,9 +71,9 @@ def _public(row: pa.Table) -> pa.Table:
     return relabelled(row, {"source_url": link and without_secrets(link)})
 
 
-def _write(output: Output, path: Location, rows: Iterable[pa.Table]) -> None:
+def _write(dataset: DatasetFolder, path: Location, rows: Iterable[pa.Table]) -> None:
     rest = iter(rows)
     first = next(rest)
-    with writing_shard(output, path, first.schema) as writer:
+    with writing_shard(dataset, path, first.schema) as writer:
         for row in chain([first], rest):
             writer.write_table(row)

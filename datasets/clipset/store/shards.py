@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from clipset.errors import InputError
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.pages import HEADER_BYTES, is_own_page
 from clipset.store.schema import FORMAT_VERSION, MAX_BLOB_BYTES, SCHEMA, VERSION_KEY
 from clipset.store.storage import Location, path_or_file
@@ -35,18 +35,18 @@ class NewerShardError(ShardError):
 
 
 class ShardWriter:
-    """Adds rows to an output whose lock is held. They appear when their shard is closed."""
+    """Adds rows to a dataset whose lock is held. They appear when their shard is closed."""
 
     def __init__(
         self,
-        output: Output,
+        dataset: DatasetFolder,
         max_bytes: int = SHARD_BYTES,
         max_age_s: float = SHARD_AGE_S,
         folder: Location | None = None,
     ) -> None:
-        self._folder = folder or output.shards
-        self._output, self._max_bytes, self._max_age_s = output, max_bytes, max_age_s
-        numbers = (name.partition("-")[0] for name in output.shard_names())
+        self._folder = folder or dataset.shards
+        self._dataset, self._max_bytes, self._max_age_s = dataset, max_bytes, max_age_s
+        numbers = (name.partition("-")[0] for name in dataset.shard_names())
         self._number = max((int(number) for number in numbers if number.isdecimal()), default=-1)
         self._writer: pq.ParquetWriter | None = None
         self._closing = ExitStack()
@@ -56,9 +56,9 @@ class ShardWriter:
         if self._writer is None:
             self._rows, self._bytes, self._opened = 0, 0, time.monotonic()
             self._number += 1
-            # The random part lets shards of several outputs share a folder.
+            # The random part lets shards of several datasets share a folder.
             name = f"{self._number:07d}-{secrets.token_hex(4)}.parquet"
-            shard = writing_shard(self._output, self._folder / name)
+            shard = writing_shard(self._dataset, self._folder / name)
             self._writer = self._closing.enter_context(shard)
         try:
             self._writer.write_table(row, row_group_size=1)
@@ -82,11 +82,11 @@ class ShardWriter:
 
 @contextmanager
 def writing_shard(
-    output: Output, path: Location, schema: pa.Schema = SCHEMA
+    dataset: DatasetFolder, path: Location, schema: pa.Schema = SCHEMA
 ) -> Iterator[pq.ParquetWriter]:
     """A shard that appears if the block ends well. Write to it one row at a time."""
     path.parent.mkdir(exist_ok=True)
-    with output.writing(path) as file:
+    with dataset.writing(path) as file:
         writer = pq.ParquetWriter(
             file,
             schema.with_metadata(SCHEMA.metadata),

@@ -1,11 +1,11 @@
-"""Named lists of an output's clips, each with a train and a test part."""
+"""Named lists of a dataset's clips, each with a train and a test part."""
 
 import json
 import re
 from typing import Any
 
 from clipset.errors import InputError
-from clipset.store.folder import Output
+from clipset.store.folder import DatasetFolder
 from clipset.store.storage import Location, files_in
 from clipset.support.names import as_id
 from clipset.support.text import read_json
@@ -14,34 +14,34 @@ PARTS = ("train", "test")
 _NAME = re.compile(r"\w[\w.-]{0,59}")
 
 
-def subset_path(output: Output, name: str) -> Location:
+def subset_path(dataset: DatasetFolder, name: str) -> Location:
     if not _NAME.fullmatch(name):
         raise InputError(f"{name!r} cannot name a subset: use up to 60 letters, digits and _ . -")
-    return output.subsets / f"{name}.json"
+    return dataset.subsets / f"{name}.json"
 
 
-def subset_names(output: Output) -> list[str]:
-    return sorted(path.stem for path in files_in(output.subsets, ".json"))
+def subset_names(dataset: DatasetFolder) -> list[str]:
+    return sorted(path.stem for path in files_in(dataset.subsets, ".json"))
 
 
 def write_subset(
-    output: Output, name: str, train: list[str], test: list[str], made_by: dict[str, Any]
+    dataset: DatasetFolder, name: str, train: list[str], test: list[str], made_by: dict[str, Any]
 ) -> None:
-    path = subset_path(output, name)
-    output.subsets.mkdir(parents=True, exist_ok=True)
+    path = subset_path(dataset, name)
+    dataset.subsets.mkdir(parents=True, exist_ok=True)
     text = json.dumps({"made_by": made_by, "train": train, "test": test}, indent=1)
-    output.write(path, text + "\n")
+    dataset.write(path, text + "\n")
 
 
-def read_subset(output: Output, subset: str) -> list[str]:
+def read_subset(dataset: DatasetFolder, subset: str) -> list[str]:
     """The ids in NAME, NAME/train or NAME/test."""
     name, _, part = subset.partition("/")
-    path = subset_path(output, name)
+    path = subset_path(dataset, name)
     if part and part not in PARTS:
         raise InputError(f"{subset}: the parts of a subset are {name}/train and {name}/test")
     if not path.exists():
-        known = ", ".join(subset_names(output)) or "none; c2v curate makes them"
-        raise InputError(f"{output.root}: has no subset named {name} (it has {known})")
+        known = ", ".join(subset_names(dataset)) or "none; c2v curate makes them"
+        raise InputError(f"{dataset.root}: has no subset named {name} (it has {known})")
     content = read_json(path)
     ids: list[str] = []
     for key in [part] if part else PARTS:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.store.collection import ClipSet
-from clipset.store.folder import Output, read_records
+from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.index import index_shard, update_index
 from clipset.store.mending import find_mends, later_captions
 from clipset.store.rewriting import Change, rewrite
@@ -19,36 +19,36 @@ from clipset.support.terminal import printable
 _OPEN_SHARDS = 8
 
 
-def tidy(output: Output, say: Callable[[str], None] = lambda _: None) -> pa.Table:
-    """Finish what writers left undone, and return the index. The output's lock must be held.
+def tidy(dataset: DatasetFolder, say: Callable[[str], None] = lambda _: None) -> pa.Table:
+    """Finish what writers left undone, and return the index. The dataset's lock must be held.
 
     It may be interrupted anywhere: the next call goes on from there.
     """
-    index = update_index(output)  # First, since it proves that the latest revisions are whole.
-    for *outdated, _ in output.shard_revisions():
+    index = update_index(dataset)  # First, since it proves that the latest revisions are whole.
+    for *outdated, _ in dataset.shard_revisions():
         for shard in outdated:
-            output.remove_shard(shard.name, keep_in=output.replaced)
-    captions = [*later_captions(output), *read_records(output.pending_captions)]
+            dataset.remove_shard(shard.name, keep_in=dataset.replaced)
+    captions = [*later_captions(dataset), *read_records(dataset.pending_captions)]
     mends = find_mends(index, captions)
     for clash in mends.clashes:
         say(printable(f"{clash.description}. The first is now {clash.new_id}."))
     if changes := {**mends.labels, **dict.fromkeys(mends.repeats)}:
-        rewrite(output, index, changes)
-        index = update_index(output)
-    for log in (output.captions, output.pending_captions):
-        output.remove_log(log)
-    if pending := files_in(output.pending, ".parquet"):
-        _put_in_place(output, index, pending)
-        index = update_index(output)
+        rewrite(dataset, index, changes)
+        index = update_index(dataset)
+    for log in (dataset.captions, dataset.pending_captions):
+        dataset.remove_log(log)
+    if pending := files_in(dataset.pending, ".parquet"):
+        _put_in_place(dataset, index, pending)
+        index = update_index(dataset)
     return index
 
 
 def changed_clips(clips: ClipSet, changes: Mapping[int, Change]) -> ClipSet:
-    """The clips after changing those at these positions. The output's lock must be held."""
+    """The clips after changing those at these positions. The dataset's lock must be held."""
     if not changes:
         return clips
-    rewrite(clips.output, clips.table, changes)
-    return ClipSet.from_index(clips.output, update_index(clips.output))
+    rewrite(clips.dataset, clips.table, changes)
+    return ClipSet.from_index(clips.dataset, update_index(clips.dataset))
 
 
 @contextmanager
@@ -63,11 +63,11 @@ def afterwards(finish: Callable[[], object]) -> Iterator[None]:
     finish()
 
 
-def _put_in_place(output: Output, index: pa.Table, pending: list[Location]) -> None:
+def _put_in_place(dataset: DatasetFolder, index: pa.Table, pending: list[Location]) -> None:
     """Each pending row goes where the row with its id is, so no id is ever there twice."""
     positions = {clip_id: position for position, clip_id in enumerate(index["id"].to_pylist())}
     digests = pc.struct_field(index["origin"], "digest").to_pylist()
-    opened, writer = lru_cache(_OPEN_SHARDS)(open_shard), ShardWriter(output)
+    opened, writer = lru_cache(_OPEN_SHARDS)(open_shard), ShardWriter(dataset)
 
     def read(path: Location, number: int) -> pa.Table:
         return opened(path).row(number)
@@ -80,6 +80,6 @@ def _put_in_place(output: Output, index: pa.Table, pending: list[Location]) -> N
             elif digests[position] != row["origin"]["digest"]:
                 changes[position] = partial(read, path, row["row"])
     writer.roll()
-    rewrite(output, index, changes)
+    rewrite(dataset, index, changes)
     for path in pending:
         path.unlink()

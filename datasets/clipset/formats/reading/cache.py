@@ -51,6 +51,6 @@ def _attempt(read: Callable[..., Any], files: tuple[Location, ...]) -> Any:
 
 
 def _key(read: Callable[..., Any], files: tuple[Location, ...]) -> str:
-    """A hash, so that the user's paths stay out of the output."""
+    """A hash, so that the user's paths stay out of the dataset."""
     text = " ".join([read.__name__, *(f"{file} {file_state(file)}" for file in files)])
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:24]

@@ -1,4 +1,4 @@
-"""One input: what gives an output a clip, or several."""
+"""One input: what gives a dataset a clip, or several."""
 
 from dataclasses import dataclass
 

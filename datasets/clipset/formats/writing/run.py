@@ -1,4 +1,4 @@
-"""Exporting the clips of an output."""
+"""Exporting the clips of a dataset."""
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -28,12 +28,12 @@ MANIFEST = "clips.json"
 MAX_THREADS = 8
 
 
-def export_clips(output: str | Location, folder: Path, settings: ExportSettings) -> str:
+def export_clips(dataset: str | Location, folder: Path, settings: ExportSettings) -> str:
     """Write the clips into a new or empty folder, whole or not at all. Returns a summary."""
     form = format_named(settings.format)
     if (write_clip := form.write_clip) is None:
         raise InputError(f"c2v reads the format {settings.format}, but cannot write it")
-    clips = open_some_clips(output, settings.subset)
+    clips = open_some_clips(dataset, settings.subset)
     _check(form, clips, folder, settings)
     names = file_names(settings.clips or clips.ids, form.needs_ascii)
     held_out = dict(zip(clips.ids, is_held_out(clips).tolist(), strict=True))
@@ -46,7 +46,7 @@ def export_clips(output: str | Location, folder: Path, settings: ExportSettings)
             clip, part = clips[clip_id], "test" if held_out[clip_id] else "train"
             has_reference = clip.reference_camera_from_world is not None
             if needs_reference and not has_reference:
-                raise InputError(f"{output}: clip {clip_id} has no reference cameras")
+                raise InputError(f"{dataset}: clip {clip_id} has no reference cameras")
             uses_reference = has_reference and prefers_reference
             scale = training_scale(clip, uses_reference) if form.is_for_training else 1.0
             manifest[name] = {
@@ -81,8 +81,8 @@ def _check(form: Format, clips: ClipSet, folder: Path, settings: ExportSettings)
         raise InputError(f"{settings.format} holds whole videos, so --every does not apply")
     if missing := [clip_id for clip_id in settings.clips if clip_id not in clips]:
         within = f" in subset {clips.subset}" if clips.subset else ""
-        raise InputError(f"{clips.output.root}: has no clip {', '.join(missing)}{within}")
-    if is_within(folder, clips.output.shards):
+        raise InputError(f"{clips.dataset.root}: has no clip {', '.join(missing)}{within}")
+    if is_within(folder, clips.dataset.shards):
         raise InputError(f"{folder}: other files among the shards would mislead their readers")
 
 
