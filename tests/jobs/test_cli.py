@@ -48,7 +48,7 @@ def test_it_tells_its_version():
         (["annotate", ".", "out", "--geometry", "best"], "best"),
         (["annotate", ".", "out", "--fast"], "--fast"),
         (["annotate", "."], "OUTPUT"),
-        (["caption", ".", "--captioner", "x/y"], "not an output"),
+        (["caption", ".", "--captioner", "x/y"], "not a dataset"),
         (["dance"], "no command is named 'dance'"),
     ],
 )

@@ -106,7 +106,7 @@ class ClipSet:
 def existing_dataset(path: str | Location) -> DatasetFolder:
     dataset = DatasetFolder(locate(path).absolute())
     if not dataset.exists():
-        raise InputError(f"{path}: not a dataset of c2v annotate: it has no folder named shards")
+        raise InputError(f"{path}: not a dataset: it has no folder named shards")
     return dataset
 
 
