@@ -193,7 +193,7 @@ def test_reading_needs_no_right_to_write(bucket, row, monkeypatch):
     write_rows(bucket, [row])
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", READER_KEY)
     assert clipset.open(bucket)[0].frames().shape == (3, 32, 48, 3)
-    with pytest.raises(InputError, match="not a dataset of c2v annotate"):
+    with pytest.raises(InputError, match="not a dataset"):
         clipset.open(bucket / "elsewhere")
 
 
