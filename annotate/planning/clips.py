@@ -67,7 +67,8 @@ def plan_together(sources: Sequence[Source], settings: Settings) -> list[Planned
             try:
                 reference, media = _checked_reference(source, settings), opened(source.media)
                 plans = _plan(source.id, media, reference, settings)
-                outcomes.append((plans, digests(source, media.hashes(), reference)))
+                first_frame = plans[0].source_frames[0]
+                outcomes.append((plans, digests(source, media.hashes(), reference, first_frame)))
             except (InputError, OSError) as error:
                 outcomes.append(error.with_traceback(None))
     return outcomes

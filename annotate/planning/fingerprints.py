@@ -39,16 +39,20 @@ def stamp(source: Source) -> str:
     return _hash([repr((source.states(), source.fault is None)).encode()])
 
 
-def digests(source: Source, pixel_hashes: list[bytes], reference: Trajectory | None) -> Digests:
-    poses = "" if reference is None else f"-{_poses_digest(reference)}"
+def digests(
+    source: Source, pixel_hashes: list[bytes], reference: Trajectory | None, first_frame: int = 0
+) -> Digests:
+    """The same poses begin at another `first_frame` in a whole video than in a cut one."""
+    poses = "" if reference is None else f"-{_poses_digest(reference, first_frame)}"
     former = map(_hash, source.former_hashes(pixel_hashes))
     return Digests(_hash(pixel_hashes) + poses, tuple(former))
 
 
-def _poses_digest(reference: Trajectory) -> str:
+def _poses_digest(reference: Trajectory, first_frame: int) -> str:
     """Of what a pose file says, however it was saved."""
     cameras = (reference.intrinsics, reference.camera_from_world)
-    numbers = [reference.timestamps_us, *(each.round(_POSE_DECIMALS) for each in cameras)]
+    numbers = [np.array(first_frame), reference.timestamps_us]
+    numbers += [each.round(_POSE_DECIMALS) for each in cameras]
     # Adding zero turns -0 into 0.
     return _hash([reference.source.encode(), *(np.add(each, 0.0).tobytes() for each in numbers)])
 
