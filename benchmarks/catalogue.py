@@ -17,10 +17,6 @@ class Benchmark:
     is_long: bool = False
     prints_markdown: bool = True
 
-    @property
-    def module(self) -> str:
-        return self.command.split()[0]
-
 
 MODELS = ("diffusers", "lightning")
 # pycolmap takes minutes a clip, so it gets one of each kind of footage.

@@ -1,6 +1,6 @@
 """How much of the target the reference and each strategy's context views see together.
 
-python -m benchmarks.context_views OUTPUT
+python -m benchmarks.context_views DATASET
 """
 
 import tempfile

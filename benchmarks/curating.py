@@ -14,12 +14,12 @@ import cv2
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.large_output import COPY_EVERY, write_large_output
+from benchmarks.large_dataset import COPY_EVERY, write_large_dataset
 from benchmarks.markdown import print_header
 from benchmarks.process_cost import cost_of_module
 from clipset.cameras import pinhole
 from clipset.curation.description import describe
-from clipset.curation.duplicates import Footage
+from clipset.curation.duplicates import NearDuplicates
 from clipset.curation.frames import measure_frames
 from clipset.curation.selection import curate
 from clipset.formats.reading import find_sources
@@ -57,7 +57,7 @@ def speed(clips: tuple[int, ...] = (100, 80_000)) -> None:
     for count in clips:
         with tempfile.TemporaryDirectory() as name:
             folder, page = Path(name), Path(name) / "report.html"
-            write_large_output(folder, count, 48, 360, 640)
+            write_large_dataset(folder, count, 48, 360, 640)
             copies = curate(folder).duplicates
             cost = _run("curate", name, "good", "--where", CONDITION)
             found = f"{len(copies):,} of {count // COPY_EVERY:,} copies found"
@@ -106,7 +106,7 @@ def _row(frames: np.ndarray) -> dict[str, object]:
 
 
 def _are_duplicates(*rows: dict[str, object]) -> bool:
-    return len(Footage(pa.Table.from_pylist(list(rows))).links) > 0
+    return len(NearDuplicates(pa.Table.from_pylist(list(rows))).links) > 0
 
 
 def _recoded(frames: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """fdcomp beside FFV1, JPEG XL, H.265 and the original FDCOMP, as Markdown tables.
 
-python -m benchmarks.depth_codecs DEPTH_FOLDER [--output OUTPUT] [--original CHECKOUT]
+python -m benchmarks.depth_codecs DEPTH_FOLDER [--output DATASET] [--original CHECKOUT]
 """
 
 import subprocess
@@ -199,7 +199,7 @@ def main(
 
     Args:
         depth_folder: Holds .npz files, each with a (frames, height, width) array named "depth".
-        output: An output of `c2v annotate --depth-error 0`. Adds each clip's depth and confidence.
+        output: A dataset from `c2v annotate --depth-error 0`. Adds its depth and confidence.
         original: A built checkout of fast-depth-compression. Adds the table for TRVL.
         frames: How many frames of each video to use.
         repeats: Times are the best of this many.

@@ -46,7 +46,7 @@ def render_glance(seed: int) -> Tour:
 
 
 def write_glances(folder: Path, seeds: Iterable[int], split: str) -> None:
-    """Add those that the output lacks."""
+    """Add those that the dataset lacks."""
     present = clipset.open(folder) if DatasetFolder(folder).shards.exists() else ()
     wanted = {f"room{seed:06d}": seed for seed in seeds}
     rows = (

@@ -1,6 +1,6 @@
 """Training samples from shards beside the usual loader, and what the stored video costs.
 
-python -m benchmarks.loader CLIPS_FOLDER [--output OUTPUT] [--samples 30]
+python -m benchmarks.loader CLIPS_FOLDER [--output DATASET] [--samples 30]
 """
 
 import os
@@ -25,7 +25,7 @@ from torchvision.transforms.v2.functional import InterpolationMode, resized_crop
 import annotate
 import clipset
 import fdcomp
-from benchmarks.large_output import replace_index, write_large_output
+from benchmarks.large_dataset import replace_index, write_large_dataset
 from benchmarks.local_s3 import local_s3, upload
 from benchmarks.markdown import print_header, print_row
 from clipset.formats.reading import Source, find_sources
@@ -100,14 +100,14 @@ def compare_loaders(clips: ClipSet, sources: list[Source], samples: int, scratch
         print_row(clip.id, len(clip), *cells)
 
 
-def compare_storage(output: Path, ids: list[str], samples: int, scratch: Path) -> None:
+def compare_storage(dataset: Path, ids: list[str], samples: int, scratch: Path) -> None:
     """By the clock, since the server's time counts too. It is on this machine."""
     print()
     print_header("Clip", "Depth", "Samples/s, disk", "S3", "Requests", "MB fetched", "Of the row's")
     (scratch / "server").mkdir()
     with local_s3(scratch / "server") as server:
-        upload(output, server.bucket)
-        local, remote = clipset.open(output), clipset.open(server.bucket)
+        upload(dataset, server.bucket)
+        local, remote = clipset.open(dataset), clipset.open(server.bucket)
         ids = [clip_id for clip_id in ids if len(local[clip_id]) >= Sampling().min_frames]
         for clip_id, depth in product(ids, (False, True)):
             sampling, rng = Sampling(depth=depth), np.random.default_rng(0)
@@ -141,15 +141,15 @@ def compare_videos(clips: ClipSet, sources: list[Source]) -> None:
 
 def open_large(folder: Path) -> None:
     """The shards are links to one, and the index spreads the clips over them."""
-    write_large_output(folder, LARGE_CLIPS, frames=16, height=64, width=64)
-    output = DatasetFolder(folder)
-    index, (real,) = read_index(output), output.shard_names()
+    write_large_dataset(folder, LARGE_CLIPS, frames=16, height=64, width=64)
+    dataset = DatasetFolder(folder)
+    index, (real,) = read_index(dataset), dataset.shard_names()
     names = [real, *(f"{number:07d}-link.parquet" for number in range(1, LARGE_SHARDS))]
     for name in names[1:]:
-        os.link(output.shards / real, output.shards / name)
+        os.link(dataset.shards / real, dataset.shards / name)
     shards = pa.array(names).take(np.arange(LARGE_CLIPS) * LARGE_SHARDS // LARGE_CLIPS)
     shuffled = index.take(positions := np.random.default_rng(0).permutation(LARGE_CLIPS))
-    replace_index(output, shuffled.set_column(INDEX.get_field_index("shard"), "shard", shards))
+    replace_index(dataset, shuffled.set_column(INDEX.get_field_index("shard"), "shard", shards))
 
     opening = float(subprocess.check_output([sys.executable, "-c", _OPEN, folder]))
     clips = clipset.open(folder)

@@ -1,6 +1,6 @@
 """Our MVSplat beside the official encoder: the same Gaussians, and how much faster.
 
-python -m benchmarks.mvsplat OUTPUT --upstream CHECKOUT [--weights re10k.ckpt]
+python -m benchmarks.mvsplat DATASET --upstream CHECKOUT [--weights re10k.ckpt]
 """
 
 import sys

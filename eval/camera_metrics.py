@@ -45,7 +45,7 @@ def evaluate_cameras(
     frame_lists = None if frames is None else Path(frames)
     pairing = pair_with_references(Path(videos), locate(reference), subset, stride, frame_lists)
     # After the checks, since Ray is slow to import.
-    from eval.camera.cache import Cache
+    from eval.camera.cache import EstimateCache
     from eval.camera.runner import estimate_all, load_estimator
 
     seeds = list(range(seed, seed + trials)) if estimator == "glomap" else [0]
@@ -56,7 +56,7 @@ def evaluate_cameras(
         "seeds": seeds,
         "versions": versions("pycolmap", "av", "numpy", "scipy"),
     }
-    store = None if cache is None else Cache(Path(cache).expanduser(), method, module.SOURCES)
+    store = None if cache is None else EstimateCache(Path(cache), method, module.SOURCES)
     estimates, from_cache = estimate_all(pairing.videos, estimator, seeds, store)
     rows = {name: score_video(posed, estimates[name]) for name, posed in pairing.videos.items()}
     rows |= {name: unscored_video(*each) for name, each in pairing.unreadable.items()}

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from benchmarks.large_output import replace_index, write_large_output
+from benchmarks.large_dataset import replace_index, write_large_dataset
 from clipset.cameras import pinhole, rigid
 from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.room import Tour, render_tour
@@ -30,7 +30,7 @@ class Size:
     chunk: int
     """Of the frames that geometry or the renderer is given at once."""
     clips: int
-    """Of an output, for what visits every clip."""
+    """Of a dataset, for what visits every clip."""
     dataset: int
     """The same, for what should visit few."""
     poses: int
@@ -72,27 +72,27 @@ class Inputs:
 
     @cached_property
     def one_clip(self) -> Path:
-        write_rows(output := self.new("output"), [tour_row(self.tour, "room")])
-        return output
+        write_rows(dataset := self.new("dataset"), [tour_row(self.tour, "room")])
+        return dataset
 
     @cached_property
     def clips(self) -> Path:
         """They count as estimated, or `eval.annotations` would leave their cameras unscored."""
-        output = DatasetFolder(folder := self._tiny_clips(self.size.clips))
-        index = read_index(output)
+        dataset = DatasetFolder(folder := self._tiny_clips(self.size.clips))
+        index = read_index(dataset)
         column = INDEX.get_field_index("depth_cameras")
         index = index.set_column(column, INDEX.field(column), [["estimated"] * len(index)])
-        replace_index(output, index)
+        replace_index(dataset, index)
         return folder
 
     @cached_property
     def dataset(self) -> Path:
-        output = self._tiny_clips(self.size.dataset)
-        ids = open_clips(output).ids
+        dataset = self._tiny_clips(self.size.dataset)
+        ids = open_clips(dataset).ids
         write_subset(
-            DatasetFolder(output), SUBSET, ids[: -len(ids) // 5], ids[-len(ids) // 10 :], {}
+            DatasetFolder(dataset), SUBSET, ids[: -len(ids) // 5], ids[-len(ids) // 10 :], {}
         )
-        return output
+        return dataset
 
     @cached_property
     def dataset_ids(self) -> list[str]:
@@ -148,9 +148,9 @@ class Inputs:
         return paths
 
     def _tiny_clips(self, count: int) -> Path:
-        output = self.new("output")
-        write_large_output(output, count, TYPICAL_FRAMES, TINY_HEIGHT, TINY_WIDTH)
-        return output
+        dataset = self.new("dataset")
+        write_large_dataset(dataset, count, TYPICAL_FRAMES, TINY_HEIGHT, TINY_WIDTH)
+        return dataset
 
 
 def random_walk(count: int, noise: float = 0.0, source: str = "") -> Trajectory:

@@ -8,7 +8,7 @@ from threading import Thread
 
 from benchmarks.commands.case import Case
 from benchmarks.commands.inputs import SUBSET, TYPICAL_FRAMES, Inputs, random_walk
-from benchmarks.large_output import CLIPS_PER_VIDEO
+from benchmarks.large_dataset import CLIPS_PER_VIDEO
 from benchmarks.process_cost import Cost, cost_of_module
 from clipset.formats.pose_file import write_pose_file
 from jobs.cli import COMMANDS
@@ -73,7 +73,7 @@ def _download(given: Inputs) -> Cost:
 
 def _caption_arguments(given: Inputs) -> list[object]:
     """Of a copy, or the rows after it would pay for reading the new captions."""
-    return [shutil.copytree(given.dataset, given.new("output")), "--captions", given.captions]
+    return [shutil.copytree(given.dataset, given.new("dataset")), "--captions", given.captions]
 
 
 def _train(given: Inputs) -> Cost:

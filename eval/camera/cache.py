@@ -20,17 +20,15 @@ COMMON_SOURCES = (
     "eval.video.degeneracy",
     "eval.videos",
     "clipset.cameras",
-    "clipset.video.display",
-    "clipset.video.media",
     "clipset.video",
 )
 
 
-class Cache:
+class EstimateCache:
     def __init__(self, folder: Path, settings: dict[str, object], sources: Iterable[str]) -> None:
         """An estimate depends on its video, `settings`, and the modules named in `sources`."""
-        self.folder = folder
-        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder.expanduser()
+        self.folder.mkdir(parents=True, exist_ok=True)
         self._digest = method_digest(settings, (*COMMON_SOURCES, *sources))
 
     def key(self, posed: PosedVideo) -> str:

@@ -11,7 +11,7 @@ from annotate.execution.cluster import ray_session
 from annotate.execution.failures import TaskError
 from annotate.execution.tasks import Tasks, cluster_cpus, for_each, gather, run_to_end
 from clipset.errors import VideoError
-from eval.camera.cache import Cache
+from eval.camera.cache import EstimateCache
 from eval.camera.path_errors import motionless
 from eval.camera.references import PosedVideo, centre_crop
 from eval.camera.trial import Estimate, Trial
@@ -26,7 +26,7 @@ MAX_THREADS = 8
 
 
 def estimate_all(
-    videos: dict[str, PosedVideo], estimator: str, seeds: list[int], cache: Cache | None
+    videos: dict[str, PosedVideo], estimator: str, seeds: list[int], cache: EstimateCache | None
 ) -> tuple[dict[str, Estimate], int]:
     """The estimates by name, and how many of them the cache held."""
     keys = {name: cache.key(posed) for name, posed in videos.items()} if cache else {}

@@ -8,7 +8,7 @@ from clipset.support.devices import default_device, describe_device
 from eval.novel_views.inputs import load_input
 from eval.novel_views.methods import FromCache, FromFolder, Method, copy_nearest
 from eval.novel_views.protocol import Task
-from eval.novel_views.scores import Scores
+from eval.novel_views.scores import MethodScorer
 from eval.novel_views.tables import BASELINE, label
 from eval.report import Report, progress_bar, versions
 from models.cache3d import Representation, create_cache
@@ -40,7 +40,7 @@ def score_all(
     picture: Path | None,
 ) -> Report:
     device = default_device()
-    scores = Scores(alexnet_weights, device)
+    scores = MethodScorer(alexnet_weights, device)
     of_first_clip = [task for task in tasks if task.clip is tasks[0].clip]
     with progress_bar() as progress:
         for task in progress.track(tasks, description="Scoring"):

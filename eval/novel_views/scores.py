@@ -20,7 +20,7 @@ from eval.video.frame_scores import frame_scores, load_lpips
 Row = dict[str, float | None]
 
 
-class Scores:
+class MethodScorer:
     def __init__(self, alexnet_weights: str | Path | None, device: torch.device) -> None:
         self._weights = checkpoints.FoundWeights()
         path = self._weights.find("lpips", checkpoints.ALEXNET, alexnet_weights)

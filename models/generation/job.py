@@ -11,9 +11,10 @@ import torch
 from clipset.curation.splits import Mask
 from clipset.errors import InputError
 from clipset.samples import Split
-from clipset.samples.selection import whole_output
+from clipset.samples.selection import whole_dataset
 from clipset.store.collection import ClipSet, open_some_clips
 from clipset.store.held_out import has_id
+from clipset.support.names import seeded_hash
 from clipset.support.options import flag
 from clipset.support.terminal import counted, printable
 from models.conditioning import count_without_depth
@@ -24,7 +25,6 @@ from models.generation.from_image import image_requests
 from models.generation.options import GenerateOptions
 from models.generation.request import VideoRequests
 from models.generation.source import ModelSource, model_source
-from models.support.fingerprint import digest
 from models.support.processes import processes
 from models.training.footage import TrainedFootage
 
@@ -72,7 +72,8 @@ def generate_requests(
         for number, name in enumerate(own, 1):
             assert model is not None
             request = requests.readers[name]()
-            frames = model.sample(request.batch, _generator(options.seed, name), sampling)
+            generator = torch.Generator().manual_seed(seeded_hash(options.seed, name))
+            frames = model.sample(request.batch, generator, sampling)
             if number == 1:  # Not before, so that a run which cannot start does not tie the folder.
                 folder.begin(config, split)
             is_read = model.views_read(request.batch, sampling)[0]
@@ -135,9 +136,5 @@ def _is_exposed(clips: ClipSet, footage: TrainedFootage) -> Mask:
     if not len(footage.table):
         return np.zeros(len(clips), bool)
     # A clip outside the subset may be what links one of its clips to one that was trained on.
-    whole = whole_output(clips)
+    whole = whole_dataset(clips)
     return footage.exposes(whole)[has_id(whole, clips.ids)]
-
-
-def _generator(seed: int, name: str) -> torch.Generator:
-    return torch.Generator().manual_seed(int(digest([f"{seed} {name}".encode()]), 16))

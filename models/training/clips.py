@@ -11,7 +11,7 @@ from clipset.samples.selection import (
     is_for_training,
     is_long_enough,
     is_named,
-    whole_output,
+    whole_dataset,
 )
 from clipset.samples.share import USUAL_TEST_SHARE, held_out_share
 from clipset.store.collection import ClipSet, open_clips, open_some_clips
@@ -129,7 +129,7 @@ def _excluded(clips: ClipSet, options: TrainOptions) -> tuple[tuple[str, ...], l
     """The entries of --exclude, and a note on those that name no clip."""
     named = read_split_or_ids(options.exclude, as_typed=True) if options.exclude else []
     names = tuple(named.windows if isinstance(named, Split) else named)
-    meanings = clips_named(whole_output(clips), names) if names else {}
+    meanings = clips_named(whole_dataset(clips), names) if names else {}
     idle = [name for name, ids in meanings.items() if not ids]
     if not idle:
         return names, []

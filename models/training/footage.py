@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from clipset.curation.duplicates import Footage, connect
+from clipset.curation.duplicates import NearDuplicates, connect
 from clipset.curation.splits import Mask, equal_keys, linked_videos, same_video, video_digest
 from clipset.curation.stored_landmarks import with_landmarks
 from clipset.errors import InputError
@@ -78,8 +78,8 @@ class TrainedFootage:
         is_trained = np.ones(len(both), bool)
         is_trained[: len(rows)] = _is_among(rows, self.table)
         digests = list(map(video_digest, both["digest"].to_pylist()))
-        pairs = equal_keys(digests), equal_keys(both["video"].to_pylist()), Footage(both).links
-        groups = connect(np.vstack([*pairs, same_video(clips.table)]), len(both))
+        pairs = equal_keys(digests), equal_keys(both["video"].to_pylist()), same_video(clips.table)
+        groups = connect(np.vstack([*pairs, NearDuplicates(both).links]), len(both))
         return np.isin(groups[: len(rows)], groups[is_trained])
 
     @property

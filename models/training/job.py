@@ -34,8 +34,8 @@ PREVIEW_VIDEOS = 2
 CLIP_LIST = "clips.txt"
 
 
-def train(output: str | Path, run: str | Path, options: TrainOptions) -> Path:
-    """Train on the dataset `output`, or resume the run, and return its last checkpoint's folder.
+def train(dataset: str | Path, run: str | Path, options: TrainOptions) -> Path:
+    """Train on a dataset, or resume the run, and return its last checkpoint's folder.
 
     On SIGTERM or Ctrl-C it saves, and then raises KeyboardInterrupt.
 
@@ -58,15 +58,15 @@ def train(output: str | Path, run: str | Path, options: TrainOptions) -> Path:
             fabric.barrier()  # The first process goes ahead, and fills the dataset's caches once.
         step = max(saved_steps(run), default=0)
         if step:
-            clips = resumed_clips(output, sampling, options, step_folder(run, step))
+            clips = resumed_clips(dataset, sampling, options, step_folder(run, step))
         else:
-            clips = new_clips(output, sampling, options, start)
+            clips = new_clips(dataset, sampling, options, start)
         if fabric.is_global_zero:
             fabric.barrier()
         data = clips.samples.datasets[0].dataset.root
         fingerprint = clips_fingerprint(clips.samples.clips())
         if fabric.broadcast(fingerprint) != fingerprint:
-            raise InputError(f"{output}: changed while the run's processes opened it; start again")
+            raise InputError(f"{dataset}: changed while the run's processes opened it; start again")
         config = RunConfig(model, recipe, start, str(data), options.subset, fingerprint)
         config = replace(config, excluded=clips.excluded, test_share=clips.test_share)
         if step:

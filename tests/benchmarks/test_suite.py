@@ -37,7 +37,8 @@ def test_every_module_that_can_be_run_is_listed():
         for path in (CHECKOUT / "benchmarks").rglob("*.py")
         if '__name__ == "__main__"' in path.read_text()
     }
-    assert {each.module for each in BENCHMARKS} == runnable - NOT_BENCHMARKS | {"eval.rendering"}
+    listed = {each.command.split()[0] for each in BENCHMARKS}
+    assert listed == runnable - NOT_BENCHMARKS | {"eval.rendering"}
 
 
 def test_the_docs_name_every_benchmark_and_peer():

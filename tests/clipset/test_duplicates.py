@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clipset
-from benchmarks.large_output import COPY_EVERY, write_large_output
-from clipset.curation.duplicates import Footage
+from benchmarks.large_dataset import COPY_EVERY, write_large_dataset
+from clipset.curation.duplicates import NearDuplicates
 from clipset.curation.frames import measure_frames
 from clipset.curation.selection import curate
 from clipset.curation.signatures import make_signature
@@ -42,7 +42,7 @@ def signature(frames):
 
 def links(*signatures):
     table = pa.table({"signature": signatures, "frame_count": [8] * len(signatures)})
-    return Footage(table).links.tolist()
+    return NearDuplicates(table).links.tolist()
 
 
 def row(clip_id, frames, signature_bytes=None):
@@ -134,7 +134,7 @@ def test_a_damaged_cache_that_cannot_be_replaced_changes_nothing(mixed_output, m
 
 
 def test_every_kind_of_copy_is_found_among_thousands_of_clips(tmp_path):
-    write_large_output(tmp_path, 3000, 2, 16, 16)
+    write_large_dataset(tmp_path, 3000, 2, 16, 16)
     copies = range(COPY_EVERY - 1, 3000, COPY_EVERY)
     pairs = {
         frozenset(int(name, 16) for name in pair) for pair in curate(tmp_path).duplicates.items()

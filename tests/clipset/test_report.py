@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import clipset
-from benchmarks.large_output import write_large_output
+from benchmarks.large_dataset import write_large_dataset
 from clipset.cameras import scale_world
 from clipset.curation.selection import curate
 from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, colour_depth, draw_clip
@@ -121,7 +121,7 @@ def test_an_output_of_rejections_alone_has_a_report(output, page):
 
 
 def test_eighty_thousand_clips_are_curated_and_browsed(tmp_path, page):
-    write_large_output(tmp_path, 80_000, frames=2, height=18, width=32)
+    write_large_dataset(tmp_path, 80_000, frames=2, height=18, width=32)
     assert len(curate(tmp_path).duplicates) == 1600
     main(["inspect", str(tmp_path), "--pictures", "100"])
     page.goto((tmp_path / "meta/report.html").as_uri())

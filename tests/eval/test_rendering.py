@@ -25,7 +25,7 @@ LONG = (*SMALL, "--clips", "card/long")
 
 
 @pytest.fixture(scope="module")
-def output(tmp_path_factory):
+def dataset(tmp_path_factory):
     tour = render_tour(0, 40, 32, 32, fps=15)
     lengths = {"card/long": 40, "short": 6, "pair": 2}
     rows = (
@@ -43,8 +43,8 @@ def save_frames(folder, frames):
         Image.fromarray(frame).save(folder / f"{number}.png")
 
 
-def test_the_table_and_the_picture(output, tmp_path, capsys):
-    report = run(rendering, output, *SMALL, "--picture", tmp_path / "a/b.png", folder=tmp_path)
+def test_the_table_and_the_picture(dataset, tmp_path, capsys):
+    report = run(rendering, dataset, *SMALL, "--picture", tmp_path / "a/b.png", folder=tmp_path)
     methods = report["methods"]
     assert list(methods) == ["gaussians", "points", "tsdf", "copy"]
     assert list(report["per_window"]) == [*WINDOWS, "short_0-4_5"]
@@ -56,7 +56,7 @@ def test_the_table_and_the_picture(output, tmp_path, capsys):
     assert "TSDF voxel grid" in capsys.readouterr().out
     assert np.asarray(Image.open(tmp_path / "a/b.png")).std() > 20
 
-    frames = clipset.open(output)["card/long"].frames()[16:33] / 255
+    frames = clipset.open(dataset)["card/long"].frames()[16:33] / 255
     nearest = frames[[0] * 8 + [16] * 7]
     by_hand = -10 * np.log10(((nearest - frames[1:16]) ** 2).mean(axis=(1, 2, 3)))
     assert report["per_window"][WINDOWS[1]]["copy"]["psnr"] == pytest.approx(by_hand.mean())
@@ -88,15 +88,15 @@ def test_clips_without_depth_are_named(tmp_path, capsys):
     assert "Without depth: 1 clip, such as pan" in capsys.readouterr().out
 
 
-def test_the_output_may_be_a_url(output, tmp_path, monkeypatch):
-    outputs = {"s3://bucket/rooms": clipset.open(output)}
-    monkeypatch.setattr(rendering, "open_some_clips", lambda name, subset: outputs[name])
-    assert run(rendering, *outputs, *LONG, "--caches", "points", folder=tmp_path)["windows"] == 2
+def test_the_dataset_may_be_a_url(dataset, tmp_path, monkeypatch):
+    datasets = {"s3://bucket/rooms": clipset.open(dataset)}
+    monkeypatch.setattr(rendering, "open_some_clips", lambda name, subset: datasets[name])
+    assert run(rendering, *datasets, *LONG, "--caches", "points", folder=tmp_path)["windows"] == 2
 
 
-def test_an_export_is_enough_to_score_as_the_cache_does(output, tmp_path):
+def test_an_export_is_enough_to_score_as_the_cache_does(dataset, tmp_path):
     task, drawn = tmp_path / "task", tmp_path / "drawn"
-    assert run(rendering, output, *LONG, "--export", task, folder=tmp_path)["windows"] == 2
+    assert run(rendering, dataset, *LONG, "--export", task, folder=tmp_path)["windows"] == 2
     assert len(list(task.rglob("*.png"))) == 4
     for skipped, name in enumerate(WINDOWS):  # With the first frame, and without it.
         images = [Image.open(task / "conditioning" / name / f"{each}.png") for each in (0, 1)]
@@ -108,7 +108,7 @@ def test_an_export_is_enough_to_score_as_the_cache_does(output, tmp_path):
         frames = cache.render(path.camera_from_world, path.intrinsics, 32, 32).frames
         save_frames(drawn / name, (frames[skipped:] * 255).round().byte().numpy())
     report = run(
-        rendering, output, *LONG, "--caches", "gaussians", "--score", drawn, folder=tmp_path
+        rendering, dataset, *LONG, "--caches", "gaussians", "--score", drawn, folder=tmp_path
     )
     assert report["method"] == f"{drawn}/"
     assert report["psnr"] == pytest.approx(report["methods"]["gaussians"]["psnr"], abs=0.05)
@@ -122,23 +122,23 @@ def test_an_export_is_enough_to_score_as_the_cache_does(output, tmp_path):
         (WINDOWS, (16, 32, 48), "is 48x32, not 32x32"),
     ],
 )
-def test_frames_that_do_not_fit_are_refused(output, tmp_path, names, shape, cause):
+def test_frames_that_do_not_fit_are_refused(dataset, tmp_path, names, shape, cause):
     for name in names:
         frames = np.zeros((*shape, 3), np.uint8)
         write_video(tmp_path / f"{name}.mp4", frames, np.arange(len(frames)) * 40_000)
     with pytest.raises(SystemExit, match=cause):
-        run(rendering, output, *LONG, "--score", tmp_path, folder=tmp_path)
+        run(rendering, dataset, *LONG, "--score", tmp_path, folder=tmp_path)
 
 
-def test_lpips_joins_where_its_weights_are(output, tmp_path):
+def test_lpips_joins_where_its_weights_are(dataset, tmp_path):
     weights = write_checkpoint("alexnet", tmp_path)
     options = ("--clips", "short", "--caches", "points", "--alexnet-weights", weights)
-    report = run(rendering, output, *SMALL, *options, folder=tmp_path)
+    report = run(rendering, dataset, *SMALL, *options, folder=tmp_path)
     assert report["lpips"] > 0 and not report["not_computed"]
 
 
-def test_outside_context_is_repeatable_and_never_in_the_window(output):
-    clips = list(clipset.open(output))
+def test_outside_context_is_repeatable_and_never_in_the_window(dataset):
+    clips = list(clipset.open(dataset))
     tasks, again = (Protocol("outside", stride=1).tasks(clips) for _ in range(2))
     assert [task.window for task in tasks] == [task.window for task in again] != []
     for task in tasks:
@@ -147,8 +147,8 @@ def test_outside_context_is_repeatable_and_never_in_the_window(output):
         assert all(each < target[0] - 4 or each > target[-1] + 4 for each in context)
 
 
-def test_a_stride_shrinks_to_fit_the_clip(output):
-    (task,) = Protocol(stride=8).tasks([clipset.open(output)["card/long"]])
+def test_a_stride_shrinks_to_fit_the_clip(dataset):
+    (task,) = Protocol(stride=8).tasks([clipset.open(dataset)["card/long"]])
     assert (task.window.target, task.given) == (range(0, 32, 2), (0, 32))
 
 
@@ -164,6 +164,6 @@ def test_a_stride_shrinks_to_fit_the_clip(output):
         (["--export", "a", "--score", "b"], "does not go with --score"),
     ],
 )
-def test_bad_options_are_refused(output, tmp_path, arguments, cause):
+def test_bad_options_are_refused(dataset, tmp_path, arguments, cause):
     with pytest.raises(SystemExit, match=cause):
-        run(rendering, output, *arguments, folder=tmp_path)
+        run(rendering, dataset, *arguments, folder=tmp_path)

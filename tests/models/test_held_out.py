@@ -130,10 +130,10 @@ def test_footage_is_known_in_another_dataset(undivided, shared, tmp_path):
 def test_a_remade_subset_passes_off_no_training_clip(brief, tmp_path):
     links = "https://youtu.be/one", "https://youtu.be/one", None
     write_rows(tmp_path, (row(n, VIDEOS[n], source_url=link) for n, link in enumerate(links)))
-    output, options = clipset.open(tmp_path).dataset, replace(brief, subset="good")
-    write_subset(output, "good", ["a"], ["c"], {})
+    dataset, options = clipset.open(tmp_path).dataset, replace(brief, subset="good")
+    write_subset(dataset, "good", ["a"], ["c"], {})
     train(tmp_path, tmp_path / "run", options)
-    write_subset(output, "good", ["c"], ["a", "b"], {})
+    write_subset(dataset, "good", ["c"], ["a", "b"], {})
     train(tmp_path, tmp_path / "run", replace(options, steps=2))
     assert listed(tmp_path / "run") == ["a"]
     assert marks(tmp_path / "run", tmp_path / "default") == {"c": False}

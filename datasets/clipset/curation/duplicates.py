@@ -22,7 +22,7 @@ _ROTATIONS = range(0, 64, 8)
 _PAIRS_AT_ONCE = 512
 
 
-class Footage:
+class NearDuplicates:
     """Two clips are near-duplicates when half of the shorter one's frames are in both.
 
     Either may be mirrored, or cropped if both signatures have landmarks: see `with_landmarks`.

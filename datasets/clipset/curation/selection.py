@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from clipset.curation.columns import flat_table
 from clipset.curation.condition import evaluate_terms
-from clipset.curation.duplicates import Footage, Rows
+from clipset.curation.duplicates import NearDuplicates, Rows
 from clipset.curation.splits import given_parts, split, video_digest
 from clipset.curation.stored_landmarks import with_landmarks
 from clipset.errors import InputError
@@ -101,12 +101,12 @@ def curate(
             raise InputError(f"no clip is left after {term}, so nothing was saved")
     # Over the whole dataset, so that no subset trains on what another one tests on.
     digests = pc.struct_field(clips.table["origin"], "digest").to_pylist()
-    footage = Footage(with_landmarks(clips), list(map(video_digest, digests)))
-    is_train, is_test = split(clips.table, footage.links, test_share, seed)
+    copies = NearDuplicates(with_landmarks(clips), list(map(video_digest, digests)))
+    is_train, is_test = split(clips.table, copies.links, test_share, seed)
     if not (is_train | is_test).all():
         keep("Shares a video with the given test clips", is_train | is_test)
     best_first = _best_first(table)
-    originals = footage.redundant(best_first[is_kept[best_first]])
+    originals = copies.redundant(best_first[is_kept[best_first]])
     if not keep_duplicates:
         keep("Near-duplicates", ~np.isin(np.arange(len(clips)), list(originals)))
 

@@ -1,6 +1,5 @@
 """Train and test parts that share neither a source video nor footage."""
 
-import hashlib
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ import pyarrow.compute as pc
 from jaxtyping import Bool, Float
 
 from clipset.curation.duplicates import Pairs, Rows, connect
-from clipset.support.names import CHUNK_SUFFIX, video_name
+from clipset.support.names import CHUNK_SUFFIX, seeded_hash, video_name
 
 Mask = Bool[np.ndarray, "clip"]
 
@@ -59,7 +58,7 @@ def group_draws(table: pa.Table, groups: Rows, seed: int) -> Float[np.ndarray, "
     namesakes: dict[int, str] = {}
     for group, video in zip(groups.tolist(), videos, strict=True):
         namesakes[group] = min(video, namesakes.get(group, video))
-    draws = {group: _draw(video, seed) for group, video in namesakes.items()}
+    draws = {group: seeded_hash(seed, video) / 2**64 for group, video in namesakes.items()}
     return np.array([draws[group] for group in groups.tolist()])
 
 
@@ -91,7 +90,3 @@ def _files(table: pa.Table) -> list[str]:
 def _is_posed(table: pa.Table) -> Mask:
     kinds = [table[name].to_numpy() == "reference" for name in ("scale_source", "depth_cameras")]
     return np.any([*kinds, table["source_url"].is_valid().to_numpy()], axis=0)
-
-
-def _draw(video: str, seed: int) -> float:
-    return int.from_bytes(hashlib.sha256(f"{seed} {video}".encode()).digest()[:6]) / 2**48

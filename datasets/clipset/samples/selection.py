@@ -20,7 +20,7 @@ def as_clip_set(clips: Clips) -> ClipSet:
     return clips if isinstance(clips, ClipSet) else open_clips(clips)
 
 
-def whole_output(clips: ClipSet) -> ClipSet:
+def whole_dataset(clips: ClipSet) -> ClipSet:
     return open_clips(clips.dataset.root) if clips.subset else clips
 
 

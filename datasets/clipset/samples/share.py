@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clipset.curation.duplicates import Footage, connect
+from clipset.curation.duplicates import NearDuplicates, connect
 from clipset.curation.splits import Mask, group_draws, same_video
 from clipset.curation.stored_landmarks import with_landmarks
 from clipset.samples.windows import EVALUATION
@@ -22,7 +22,7 @@ def held_out_share(
     if not share:
         return np.zeros(len(clips), bool)
     table = with_landmarks(clips)
-    groups = connect(np.vstack([Footage(table).links, same_video(table)]), len(table))
+    groups = connect(np.vstack([NearDuplicates(table).links, same_video(table)]), len(table))
     draws = group_draws(table, groups, seed=0)
     is_long = np.isin(groups, groups[table["frame_count"].to_numpy() >= EVALUATION.min_frames])
     long_first = np.lexsort((draws, ~is_long))

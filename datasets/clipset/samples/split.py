@@ -1,6 +1,5 @@
 """Evaluation splits: which clips, and which frames of each."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from clipset.samples.windows import EVALUATION, Sampling, Window
 from clipset.store.collection import ClipSet
 from clipset.store.lookup import clips_named
 from clipset.store.storage import Location, locate, write_whole
-from clipset.support.names import as_id, listed_id
+from clipset.support.names import as_id, listed_id, seeded_hash
 from clipset.support.text import numbered_lines, read_json, read_text
 
 THESIS_SPLIT_CLIPS = 2000
@@ -90,7 +89,9 @@ def make_split(
                 "name one that does, or make it with a larger --test-share"
             )
         chosen, missing = [key for key in held_out if lengths[key] >= sampling.min_frames], {}
-        chosen.sort(key=lambda key: (-sampling.longest_stride(lengths[key]), _hash(seed, key)))
+        chosen.sort(
+            key=lambda key: (-sampling.longest_stride(lengths[key]), seeded_hash(seed, key))
+        )
         chosen = chosen[:count]
     else:
         needs = dict.fromkeys(_meant_ids(clips, ids), sampling.min_frames)
@@ -104,7 +105,7 @@ def make_split(
             f"that a target of {sampling.frames} and its context need"
         )
     windows = {
-        key: choose_window(clips[key], sampling, np.random.default_rng([_hash(seed, key), 1]))
+        key: choose_window(clips[key], sampling, np.random.default_rng([seeded_hash(seed, key), 1]))
         for key in chosen
     }
     return Split(windows, missing)
@@ -159,7 +160,3 @@ def _refuse(clips: ClipSet, reasons: dict[str, str], remedy: str) -> None:
     if reasons:
         names = ", ".join(f"{clip_id} ({reason})" for clip_id, reason in reasons.items())
         raise InputError(f"{clips.dataset.root}: lacks {len(reasons)} clips; {remedy}: {names}")
-
-
-def _hash(seed: int, clip_id: str) -> int:
-    return int.from_bytes(hashlib.sha256(f"{seed} {clip_id}".encode()).digest()[:8])

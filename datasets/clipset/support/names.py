@@ -73,6 +73,11 @@ def video_name(source_line: str) -> str | None:
     return None
 
 
+def seeded_hash(seed: int, name: str) -> int:
+    """64 random bits that depend on nothing but the seed and the name."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {name}".encode()).digest()[:8])
+
+
 def without_secrets(text: str) -> str:
     """`text` without the user names, passwords, tokens and signatures of its links."""
     return _URL.sub(lambda url: _public_part(url[0]), text)

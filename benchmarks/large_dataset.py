@@ -1,4 +1,4 @@
-"""An output of any size, without annotating it: an index whose rows share a few rendered clips.
+"""A dataset of any size, without annotating it: an index whose rows share a few rendered clips.
 
 `c2v curate` and `c2v inspect` read the index, and open shards only for pictures.
 """
@@ -24,11 +24,11 @@ _GEOMETRY_SCORES = [f"geometry_{number}" for number in range(11)]
 _WALK_HALVINGS, _RECODING_HALVINGS = 3, 5
 
 
-def write_large_output(folder: Path, count: int, frames: int, height: int, width: int) -> None:
+def write_large_dataset(folder: Path, count: int, frames: int, height: int, width: int) -> None:
     """Every `COPY_EVERY`th clip is a noisy copy of the last: plain, mirrored or cropped."""
     write_rooms(folder, range(3), frames, height, width)
-    output, rng = DatasetFolder(folder), np.random.default_rng(0)
-    rooms = read_index(output)
+    dataset, rng = DatasetFolder(folder), np.random.default_rng(0)
+    rooms = read_index(dataset)
     table = rooms.take(np.arange(count) % len(rooms))
     ids = [f"{number:016x}" for number in range(count)]
     videos = [f"{number // CLIPS_PER_VIDEO:011d}" for number in range(count)]
@@ -41,17 +41,17 @@ def write_large_output(folder: Path, count: int, frames: int, height: int, width
         "signature": [row.tobytes() for row in _signatures(rng, count)],
         "origin": [{"input_id": clip_id, "digest": clip_id} for clip_id in ids],
     }
-    replace_index(output, pa.table(columns, schema=INDEX))
+    replace_index(dataset, pa.table(columns, schema=INDEX))
     kinds = rng.choice(
         ["missing video", "bad geometry"], round(REJECTED_SHARE * count), p=[0.8, 0.2]
     )
     rejections = [{"id": f"lost{n}", "kind": k, "reason": "made up"} for n, k in enumerate(kinds)]
-    write_records(output, output.rejections, rejections)
+    write_records(dataset, dataset.rejections, rejections)
 
 
-def replace_index(output: DatasetFolder, index: pa.Table) -> None:
+def replace_index(dataset: DatasetFolder, index: pa.Table) -> None:
     """Readers then believe it, whatever the shards hold."""
-    save_index(output, index, {file.name: file.stat().st_size for file in output.shard_files()})
+    save_index(dataset, index, {file.name: file.stat().st_size for file in dataset.shard_files()})
 
 
 def _scores(rng: np.random.Generator, typical: list[dict], count: int) -> pa.Array:
