@@ -13,26 +13,22 @@ from annotate.geometry.networks import checked_intrinsics
 from annotate.geometry.solve import Solution
 from annotate.settings import Settings
 from clipset.cameras import Intrinsics
-from clipset.formats.pose_file import Trajectory
 
 
 def find_geometry(
     backend: Backend, frames: Frames, intrinsics: Intrinsics | None = None
 ) -> Geometry:
     check_frames(frames)
-    count, reference = len(frames), None
-    if intrinsics is not None:
-        # Unknown poses are NaN, which gives no scale and contradicts no footage.
-        poses = np.full((count, 4, 4), np.nan)
-        reference = Trajectory("", np.arange(count), checked_intrinsics(intrinsics, count), poses)
+    known = None if intrinsics is None else checked_intrinsics(intrinsics, len(frames))
     flow = ClipFlow(Settings(chunk_overlap=backend.min_overlap), backend, InlineTasks())
-    return run_inline(flow.run(_Decoded(frames, reference), _GeometryAssembler()))
+    return run_inline(flow.run(_Decoded(frames, known), _GeometryAssembler()))
 
 
 @dataclass(frozen=True)
 class _Decoded:
     frames: Frames
-    reference: Trajectory | None
+    intrinsics: Intrinsics | None
+    reference: None = None
 
     def __len__(self) -> int:
         return len(self.frames)

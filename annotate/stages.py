@@ -19,6 +19,7 @@ from annotate.geometry.stereo import dense_depth
 from annotate.geometry.tracks import Tracks, track_frames
 from annotate.planning.chunking import owned_frames
 from annotate.settings import Settings
+from clipset.cameras import Intrinsics
 from clipset.formats.pose_file import Trajectory
 
 
@@ -27,6 +28,8 @@ class Footage(Protocol):
 
     @property
     def reference(self) -> Trajectory | None: ...
+    @property
+    def intrinsics(self) -> Intrinsics | None: ...
     def __len__(self) -> int: ...
     def decode(self, frames: Iterable[int]) -> Frames: ...
 
@@ -57,9 +60,7 @@ def track(plan: Footage, chunk: range, attempt: int) -> Tracks:
 def estimate(
     from_tracks: Callable[..., Geometry], plan: Footage, chunk: range, tracks: Tracks, attempt: int
 ) -> Geometry:
-    """Of the reference it sees the intrinsics only."""
-    intrinsics = None if plan.reference is None else plan.reference.intrinsics[chunk]
-    return from_tracks(tracks, intrinsics, attempt)
+    return from_tracks(tracks, None if plan.intrinsics is None else plan.intrinsics[chunk], attempt)
 
 
 def prepare(plan: Footage, chunk: range, transform: Callable[[Frames], Any] | None) -> Any:
@@ -83,6 +84,7 @@ def solve(
         geometries,
         tracks,
         plan.reference,
+        intrinsics=plan.intrinsics,
         keep_reference=settings.poses == "reference",
         refine=settings.refine,
         check=settings.self_check,

@@ -98,7 +98,7 @@ class ClipFlow:
     async def _predict(self, plan: Footage, chunk: range) -> Any:
         assert self._networks is not None
         known, keeps_poses = plan.reference, self._settings.poses == "reference"
-        intrinsics = known.intrinsics[chunk] if known else None
+        intrinsics = None if plan.intrinsics is None else plan.intrinsics[chunk]
         poses = known.camera_from_world[chunk] if known and keeps_poses else None
         async with self._decoded:
             prepared = await self._tasks.store(stages.prepare, plan, chunk, self._backend.prepare)

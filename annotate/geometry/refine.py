@@ -12,25 +12,24 @@ from annotate.geometry.bundle.selection import Candidate, select_lens_model
 from annotate.geometry.lens import Lens
 from annotate.geometry.solution import Solution
 from annotate.geometry.tracking.table import Tracks
-from clipset.cameras import relative_to_first
-from clipset.formats.pose_file import Trajectory
+from clipset.cameras import Intrinsics, relative_to_first
 
 
 def refine_cameras(
     solution: Solution,
     tracks: Tracks,
     keyframes: Int[np.ndarray, "keyframe"],
-    reference: Trajectory | None,
+    intrinsics: Intrinsics | None,
 ) -> Solution:
-    """`solution` with one lens for the whole clip. Of `reference`, only intrinsics are read."""
+    """`solution` with one lens for the whole clip. `intrinsics` are given if they are known."""
     translates = _translating_frames(solution)
     # Each standstill gets a keyframe of its own, which says where it is.
     keyframes = np.union1d(keyframes, np.flatnonzero(translates[:-1] & ~translates[1:]) + 1)
     key_tracks = tracks.in_frames(keyframes)
     views, unit = solution.views(key_tracks, keyframes)
-    start = _with_one_lens(views, reference)
+    start = _with_one_lens(views, intrinsics)
     free = FreeParameters(
-        focal="fixed" if reference else "shared",
+        focal="shared" if intrinsics is None else "fixed",
         centre_ids=np.cumsum(translates | np.r_[True, translates[:-1]])[keyframes],
     )
     before = Candidate(views[keyframes], free, key_tracks)
@@ -57,11 +56,11 @@ def _translating_frames(solution: Solution) -> Bool[np.ndarray, "frame"]:
     return translates
 
 
-def _with_one_lens(views: CameraSet, reference: Trajectory | None) -> CameraSet:
+def _with_one_lens(views: CameraSet, intrinsics: Intrinsics | None) -> CameraSet:
     """A plain pinhole: whether the clip needs more is decided anew, on all of its tracks."""
     size = views.lens.size
-    if reference:
-        return CameraSet.of(views.camera_from_world, reference.intrinsics, size)
+    if intrinsics is not None:
+        return CameraSet.of(views.camera_from_world, intrinsics, size)
     # Pixels are square, though a network gives each axis a focal length of its own.
     focal = np.full_like(views.focal, np.median(views.focal))
     return replace(views, focal=focal, lens=Lens(size, views.lens.principal))

@@ -8,7 +8,7 @@ import numpy as np
 
 from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.camera_checks import camera_scores, check_cameras
-from annotate.geometry.chunk_cameras import SparseGeometry, estimate_cameras
+from annotate.geometry.chunk_cameras import KnownIntrinsics, SparseGeometry, estimate_cameras
 from annotate.geometry.interface import Anchors, Geometry, GeometryError
 from annotate.geometry.reference_check import ReferenceMismatchError, check_reference
 from annotate.geometry.refine import refine_cameras
@@ -32,6 +32,7 @@ def solve_clip(
     tracks: Sequence[Tracks] | None,
     reference: Trajectory | None,
     *,
+    intrinsics: KnownIntrinsics = None,
     keep_reference: bool = False,
     refine: bool = True,
     check: bool = True,
@@ -39,7 +40,9 @@ def solve_clip(
     """Raises `GeometryError` where the chunks cannot be joined, or `check` fails.
 
     Refinement and checks need `tracks`. `geometries` may be None with `keep_reference`.
+    `intrinsics` are for a clip whose lens is known, but which has no `reference`.
     """
+    intrinsics = reference.intrinsics if reference else intrinsics
     is_dense = geometries is not None and not isinstance(geometries[0], SparseGeometry)
     sparse: Sequence[SparseGeometry | None] = [None] * len(chunks)
     if keep_reference and reference:
@@ -48,7 +51,7 @@ def solve_clip(
         raise ValueError("cameras must come from the reference or from the chunks")
     else:
         if tracks and (refine or not is_dense):
-            sparse = list(map(partial(_sparse_geometry, reference), chunks, geometries, tracks))
+            sparse = list(map(partial(_sparse_geometry, intrinsics), chunks, geometries, tracks))
         # A network gives translation and depth even where the tracks show only a turn.
         pairs = zip(sparse, geometries, strict=True)
         solution = stitch(
@@ -72,7 +75,7 @@ def solve_clip(
             solution = _only_with_anchors(_measured(solution, joined, keyframes))
         else:
             if refine:
-                solution = refine_cameras(solution, joined, keyframes, reference)
+                solution = refine_cameras(solution, joined, keyframes, intrinsics)
             solution = _measured(solution, joined, keyframes)
             if check:
                 check_cameras(solution.scores)
@@ -85,12 +88,12 @@ def solve_clip(
 
 
 def _sparse_geometry(
-    reference: Trajectory | None, chunk: range, geometry: Geometry, tracks: Tracks
+    intrinsics: KnownIntrinsics, chunk: range, geometry: Geometry, tracks: Tracks
 ) -> SparseGeometry | None:
     """What a chunk's tracks say by themselves, if they say anything."""
     if isinstance(geometry, SparseGeometry):
         return geometry
-    known = reference.intrinsics[chunk] if reference else None
+    known = None if intrinsics is None else intrinsics[chunk]
     try:
         return estimate_cameras(tracks, known, start=geometry.camera_from_world)
     except GeometryError:

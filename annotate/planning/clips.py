@@ -13,6 +13,7 @@ from annotate.geometry.interface import Frames
 from annotate.planning.fingerprints import Digests, digests
 from annotate.planning.shots.finding import find_shots
 from annotate.settings import Settings
+from clipset.cameras import Intrinsics
 from clipset.errors import InputError, VideoError
 from clipset.formats.pose_file import Trajectory
 from clipset.formats.reading import Source
@@ -32,6 +33,10 @@ class ClipPlan:
     timestamps_us: Times
     max_size: int
     reference: Trajectory | None
+
+    @property
+    def intrinsics(self) -> Intrinsics | None:
+        return self.reference.intrinsics if self.reference else None
 
     def __len__(self) -> int:
         return len(self.keys)

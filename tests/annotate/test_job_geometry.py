@@ -70,6 +70,11 @@ def test_the_public_call_gives_what_the_job_stores(tour, tmp_path):
     np.testing.assert_array_equal(found.depth, clip.depth())
 
 
+def test_the_public_call_keeps_known_intrinsics(tour):
+    found = annotate.load_geometry("sfm")(tour.frames[:4], tour.intrinsics[0])
+    np.testing.assert_allclose(found.intrinsics, tour.intrinsics[:4])
+
+
 def test_refinement_mends_a_networks_depth_across_chunks(tour, tmp_path, monkeypatch):
     tour.save(tmp_path / "in", "room")
     corners = vggt.prepare(read_video(tmp_path / "in/room.mp4")).frames[:, :8].copy()
