@@ -73,16 +73,16 @@ def is_transient(error: object) -> bool:
 async def retry_faults(step: Callable[[], Awaitable[Result]]) -> Result:
     """Run a step again after a crash, and for as long as a machine's fault may take to pass."""
     crashes = (lambda error: isinstance(error, CrashError)), [0] * (CRASH_ATTEMPTS - 1)
-    return await _retry(step, crashes, (is_transient, PAUSES_S))
+    return await retry(step, crashes, (is_transient, PAUSES_S))
 
 
 async def retry_lost(steps: Callable[[], Awaitable[Result]]) -> Result:
     """Run a series of steps from the first again, if a result that they pass on is lost."""
     losses = (lambda error: isinstance(error, LostError)), [0] * (LOSS_ATTEMPTS - 1)
-    return await _retry(steps, losses)
+    return await retry(steps, losses)
 
 
-async def _retry(
+async def retry(
     step: Callable[[], Awaitable[Result]],
     *rules: tuple[Callable[[Exception], bool], Iterable[float]],
 ) -> Result:

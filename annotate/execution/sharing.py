@@ -1,18 +1,17 @@
 """Making sure that every node sees the input and the dataset that this one does."""
 
-import asyncio
 import secrets
 
 import ray
 
-from annotate.execution.failures import TaskError
+from annotate.execution.failures import TaskError, retry
 from annotate.execution.tasks import Tasks, gather, run_to_end
 from clipset.errors import InputError, StorageError
 from clipset.store.folder import DatasetFolder
 from clipset.store.storage import Location, storage_environment
 
 # A network file system may show a new file late, and a dead mount never answers.
-LOOKS, PAUSE_S, TIME_LIMIT_S = 4, 1.0, 120.0
+RETRIES, PAUSE_S, TIME_LIMIT_S = 3, 1.0, 120.0
 
 
 def refuse_unshared(dataset: DatasetFolder, inputs: list[Location]) -> None:
@@ -39,19 +38,19 @@ def refuse_unshared(dataset: DatasetFolder, inputs: list[Location]) -> None:
 async def _ask(node: dict, names: dict[Location, Location], environment: dict[str, str]) -> None:
     tasks = Tasks(TIME_LIMIT_S, environment=environment, node=node["NodeID"])
     which = f"the node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
-    for look in range(LOOKS):
-        await asyncio.sleep(PAUSE_S if look else 0)
-        try:
-            found = await tasks.run(first_unseen, list(names))
-        except TaskError as error:
-            raise InputError(f"{which} cannot do its part: {error}") from None
-        if found is None:
-            return
-        path, cause = found
-    raise InputError(
-        f"{names[path]}: is not shared with {which}, which finds: {cause}. "
-        "INPUT and OUTPUT must lie in a bucket, or on a disk that all nodes mount at the same path"
-    )
+
+    async def look() -> None:
+        if found := await tasks.run(first_unseen, list(names)):
+            path, cause = found
+            raise InputError(
+                f"{names[path]}: is not shared with {which}, which finds: {cause}. INPUT and "
+                "OUTPUT must lie in a bucket, or on a disk that all nodes mount at the same path"
+            )
+
+    try:
+        await retry(look, (lambda error: isinstance(error, InputError), [PAUSE_S] * RETRIES))
+    except TaskError as error:
+        raise InputError(f"{which} cannot do its part: {error}") from None
 
 
 def first_unseen(paths: list[Location]) -> tuple[Location, str] | None:
