@@ -22,7 +22,7 @@ class Layer:
     """It is stored under this name, of lower-case letters, digits and underscores."""
     compute: Callable[..., Mapping[str, Any]]
     """Takes a `clipset.Clip`, after the model if there is one, and returns results by name.
-    Each is a number, a text, a list, an array or None."""
+    Each is a number, a text, a list, an array, a tensor or None."""
     load_model: Callable[[], Any] | None = None
     """Called once in each process that keeps a model."""
     model_gib: float = 1.0

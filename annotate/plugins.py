@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from clipset.errors import InputError
@@ -36,7 +37,19 @@ def find(name: str, table: Mapping[str, Any], kind: str, for_workers: bool = Tru
         cause = " ".join(f"{type(error).__name__}: {error}".split())
         raise InputError(f"the {kind} {name} cannot be loaded: {cause}") from None
     if for_workers and "site-packages" not in (getattr(module, "__file__", "") or "site-packages"):
-        from ray import cloudpickle
-
-        cloudpickle.register_pickle_by_value(module)  # The workers may not have its file.
+        _prepare_to_send(module, found, f"the {kind} {name}")
     return found
+
+
+def _prepare_to_send(module: ModuleType, found: Any, which: str) -> None:
+    """The workers may lack its file, so they import it only if it holds a lock or the like."""
+    from ray import cloudpickle
+
+    for choose in (cloudpickle.register_pickle_by_value, cloudpickle.unregister_pickle_by_value):
+        choose(module)
+        try:
+            cloudpickle.dumps(found)
+            return
+        except Exception as error:  # Each object refuses in its own way.
+            cause = error
+    raise InputError(f"{which} cannot be sent to the workers: {cause}")

@@ -3,13 +3,15 @@
 from functools import partial
 from typing import Any
 
+import duckdb
+
 from annotate.execution import choice
 from annotate.execution.cluster import ray_session
 from annotate.execution.failures import TaskError
 from annotate.execution.placement import GIB, Need
 from annotate.execution.pool import ModelError, ModelPool
 from annotate.execution.rejections import MAX_FAULTS_IN_A_ROW
-from annotate.execution.sharing import refuse_unshared, storage_environment
+from annotate.execution.sharing import refuse_unshared
 from annotate.execution.tasks import Tasks, cluster_cpus, for_each, run_to_end
 from annotate.layers import Layer
 from annotate.progress import Progress, say
@@ -20,7 +22,7 @@ from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet, existing_dataset
 from clipset.store.layer_writer import Entry, LayerWriter, make_entry
 from clipset.store.layers import Axes
-from clipset.store.storage import Location
+from clipset.store.storage import Location, storage_environment
 from clipset.store.upkeep import afterwards, tidy
 from clipset.support.terminal import printable
 
@@ -31,6 +33,8 @@ def run_layer_job(dataset: str | Location, layer: Layer, redo: bool, placement: 
         clips = ClipSet.from_index(folder, tidy(folder, say))
         if layer.name in own_columns(clips):
             raise InputError(f"{dataset}: has a column named {layer.name}; rename the layer")
+        if layer.name in _reserved_words():
+            raise InputError(f"--where would take {layer.name} for a word of SQL; rename the layer")
         writer = LayerWriter(folder, layer.name, layer.version, redo)
         lacking = [key[0] for key in clips.row_keys if key not in writer.stored.positions]
         if not lacking:
@@ -39,6 +43,13 @@ def run_layer_job(dataset: str | Location, layer: Layer, redo: bool, placement: 
         with ray_session(), afterwards(writer.flush):
             refuse_unshared(folder, [])
             return run_to_end(_compute(clips, lacking, layer, writer, placement))
+
+
+def _reserved_words() -> list[str]:
+    kinds = "keyword_category IN ('reserved', 'type_function')"
+    with duckdb.connect() as database:
+        words = database.sql(f"SELECT keyword_name FROM duckdb_keywords() WHERE {kinds}")
+        return [word for (word,) in words.fetchall()]
 
 
 def compute(model: Any, layer: Layer, clip: Clip) -> Entry:

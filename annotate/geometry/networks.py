@@ -18,6 +18,7 @@ from annotate.geometry.interface import (
     check_frames,
 )
 from clipset.cameras import Intrinsics, Transforms, nearest_rotation, rigid
+from clipset.support.tensors import from_tensor
 
 Result = TypeVar("Result")
 
@@ -143,12 +144,8 @@ def _conventional(found: Any, count: int) -> Geometry:
 
 def _array(name: str, value: Any, dtype: type, *shapes: tuple[int | str, ...]) -> np.ndarray:
     """A letter in a shape stands for any length."""
-    if hasattr(value, "detach"):  # A tensor, perhaps of a type that numpy lacks.
-        value = value.detach().cpu()
-        value = value.float() if value.element_size() < 4 else value
-        value = value.numpy()
     try:
-        array: np.ndarray = np.asarray(value, dtype)
+        array: np.ndarray = np.asarray(from_tensor(value), dtype)
     except (TypeError, ValueError, RuntimeError):
         raise BackendError(f"{name} that is not one array or tensor") from None
     for shape in shapes:

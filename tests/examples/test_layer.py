@@ -8,6 +8,7 @@ import duckdb
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 import annotate
 import clipset
@@ -103,6 +104,28 @@ def test_a_model_is_loaded_once_and_a_failure_costs_one_clip(dataset, rows, caps
     assert clipset.open(dataset).layer("look").to_pydict() == {"x": [1, None, 1]}
 
 
+def test_tensors_are_stored_and_none_and_nan_are_unknown(dataset, rows):
+    score = torch.tensor(0.5, requires_grad=True)
+    results = {
+        "bright": {"score": float("nan"), "code": None},
+        "dark": {"score": score, "code": torch.ones(2, dtype=torch.bfloat16)},
+        "late": {"score": None, "code": None},
+    }
+    write_rows(dataset, rows[2:])
+    annotate.add_layer(dataset, annotate.Layer("look", lambda clip: results[clip.id]))
+    assert curate(dataset, "high", where="look.score > 0.2", test_share=0).train == ["dark"]
+    clips = clipset.open(dataset)
+    assert clips["bright"].layer("look") == {"score": None, "code": None}
+    assert clips["dark"].layer("look")["code"].tolist() == [1, 1]
+    assert len(list(dataset.glob("layers/look/values/*"))) == 1
+
+
+def test_a_module_that_cannot_be_pickled_is_imported_by_the_workers(dataset):
+    assert annotate.add_layer(dataset, "tests.examples.locked_layer:imported") == 2
+    with pytest.raises(InputError, match="cannot be sent to the workers: cannot pickle"):
+        annotate.add_layer(dataset, "tests.examples.locked_layer:nameless")
+
+
 @pytest.mark.parametrize(
     ("layer", "cause"),
     [
@@ -111,6 +134,7 @@ def test_a_model_is_loaded_once_and_a_failure_costs_one_clip(dataset, rows, caps
         (annotate.Layer("a", lambda clip: {"m": {}}), "m is no number"),
         (annotate.Layer("../a", dict), "cannot name a layer"),
         (annotate.Layer("blur", dict), "has a column named blur"),
+        (annotate.Layer("order", dict), "take order for a word of SQL"),
         ("examples.layer:lightness", "cannot be loaded"),
         ("darkness", "no layer is named 'darkness'"),
     ],

@@ -16,6 +16,7 @@ from clipset.store.folder import DatasetFolder
 from clipset.store.layers import AXES_KEY, FOLDER, KEY_COLUMNS, NAME, VERSION_KEY, Axes, StoredLayer
 from clipset.store.shards import SHARD_AGE_S, SHARD_BYTES, SHARD_ROWS
 from clipset.store.storage import Location, files_in
+from clipset.support.tensors import from_tensor
 
 
 class Entry(NamedTuple):
@@ -35,7 +36,7 @@ def make_entry(clip: Clip, results: Mapping[str, Any], axes: Mapping[str, Axes])
     key = pa.table({"id": [clip.id], "digest": [clip.digest]})
     values, arrays = key, key
     for name in sorted({*results, *axes}):
-        value, kind = np.asarray(results.get(name)), axes.get(name, "clip")
+        value, kind = np.asarray(from_tensor(results.get(name))), axes.get(name, "clip")
         if kind != "clip" and (value.shape[:1] != (len(clip),) or value.ndim < 3 * (kind == "map")):
             each = "a map" if kind == "map" else "an entry"
             raise InputError(
@@ -44,7 +45,9 @@ def make_entry(clip: Clip, results: Mapping[str, Any], axes: Mapping[str, Axes])
         if results[name] is not None and value.dtype == object:
             raise InputError(f"{name} is no number, text, list or array")
         if kind == "clip" and (value.ndim == 0 or isinstance(results[name], list | tuple)):
-            values = values.append_column(name, pa.array([value.tolist()]))
+            # NaN becomes null, since SQL takes it to be greater than every number.
+            cell = pa.array([value.tolist()], from_pandas=value.ndim == 0)
+            values = values.append_column(name, cell)
         else:
             np.save(file := io.BytesIO(), value)
             field = pa.field(name, pa.large_binary(), metadata={AXES_KEY: kind})
@@ -79,8 +82,6 @@ class LayerWriter:
             self._types = pa.unify_schemas(types, promote_options="permissive")
         except pa.ArrowException as error:
             raise InputError(f"the values of the layer {self._name} change type: {error}") from None
-        if self._entries and entry.arrays.schema != self._entries[0].arrays.schema:
-            self.flush()
         if not self._entries:
             self._bytes, self._opened = 0, time.monotonic()
         self._entries.append(entry)
@@ -94,7 +95,8 @@ class LayerWriter:
         if not entries:
             return
         name, tables = f"{secrets.token_hex(8)}.parquet", list(zip(*entries, strict=True))
-        if (arrays := pa.concat_tables(tables[1])).column_names != KEY_COLUMNS:
+        arrays = pa.concat_tables(tables[1], promote_options="default")
+        if arrays.column_names != KEY_COLUMNS:
             self._write(self.stored.arrays_folder / name, arrays, row_group_size=1)
         # Last, since this file is the record of what is done.
         values = pa.concat_tables(

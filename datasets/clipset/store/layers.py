@@ -37,17 +37,13 @@ class StoredLayer:
         tables = list(map(_read_whole, self.files))
         with naming_damage(self.values_folder):
             self.table = pa.concat_tables(tables or [pa.table({})], promote_options="permissive")
-        self._places = [
-            (file.name, row)
-            for file, t in zip(self.files, tables, strict=True)
-            for row in range(len(t))
-        ]
-        keys = (
-            zip(*(self.table[name].to_pylist() for name in KEY_COLUMNS), strict=True)
-            if tables
-            else ()
-        )
-        self.positions: dict[Key, int] = {key: position for position, key in enumerate(keys)}
+        self.positions: dict[Key, int] = {}
+        self._places: list[tuple[str, int]] = []
+        for file, table in zip(self.files, tables, strict=True):
+            keys = zip(table["id"].to_pylist(), table["digest"].to_pylist(), strict=True)
+            for row, key in enumerate(keys):
+                self.positions[key] = len(self._places)
+                self._places.append((file.name, row))
         self._has_arrays = {file.name for file in files_in(self.arrays_folder, ".parquet")}
 
     def values(self, keys: list[Key]) -> pa.Table:
@@ -68,6 +64,7 @@ class StoredLayer:
                     field.metadata[AXES_KEY].decode(),
                 )
                 for field, cell in zip(cells.schema, cells.columns, strict=True)
+                if cell[0].is_valid
             }
 
 
