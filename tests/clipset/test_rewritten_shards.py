@@ -7,9 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import clipset
+from clipset.errors import InputError
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
-from clipset.store.cells import CELLS
+from clipset.store.cells import CELLS, extent
 from clipset.store.damage import set_aside_damaged
 from clipset.store.folder import DatasetFolder
 from clipset.store.index import update_index
@@ -117,3 +118,47 @@ def test_a_later_version_is_known_by_its_column(rows, tmp_path):
     for act in clipset.open, lambda folder: set_aside_damaged(DatasetFolder(folder)):
         with pytest.raises(NewerShardError, match="has format version 2"):
             act(tmp_path)
+
+
+@pytest.mark.parametrize("options", [{}, OURS | CHECKSUMS])
+def test_an_open_reader_never_gets_another_clips_cells(rows, tmp_path, options):
+    """Rows of one size lie, once the first is dropped, exactly where their neighbours lay."""
+    write_rows(tmp_path, [renamed(rows[0], name, source_frames=[ord(name)]) for name in "abc"])
+    (shard,), reader = DatasetFolder(tmp_path).shard_files(), clipset.open(tmp_path)
+    table = pq.read_table(shard).slice(1)
+    pq.write_table(table, shard, write_statistics=["id", "split"], **options)
+    assert [chr(reader[name].source_frames[0]) for name in "bc"] == ["b", "c"]
+    with pytest.raises(ShardError, match="no longer holds the clip a"):
+        reader["a"].trajectory()
+
+
+def test_a_second_rewriting_of_the_same_size_is_noticed(rows, tmp_path):
+    write_rows(tmp_path, rows[:1])
+    (shard,), sizes = DatasetFolder(tmp_path).shard_files(), set()
+    for caption in "A red room.", "A tan room.":
+        pq.write_table(renamed(rows[0], "a", caption=caption), shard, compression="none")
+        sizes.add(shard.stat().st_size)
+        write_rows(tmp_path, [])  # This saves the index.
+        assert clipset.open(tmp_path)["a"].caption == caption
+    assert len(sizes) == 1
+
+
+def test_a_repair_keeps_the_added_column(rows, tmp_path):
+    write_rows(tmp_path, rows)
+    dataset = DatasetFolder(tmp_path)
+    (shard,) = dataset.shard_files()
+    WRITERS["our layout and pages"](shard, shard)
+    offset, size = extent(clipset.open(tmp_path).table["extents"][1].as_py(), "video")
+    content = bytearray(shard.read_bytes())
+    content[offset + size - 1] ^= 2
+    shard.write_bytes(content)
+    with dataset.locked():
+        assert set_aside_damaged(dataset)[0].rows_kept == 2
+    assert pq.read_table(dataset.shards)["mine"].to_pylist() == ["A", "D"]
+
+
+def test_an_index_without_its_shards_is_no_dataset(rows, tmp_path):
+    write_rows(tmp_path, rows[:1])
+    (tmp_path / "shards").rename(tmp_path / "moved")
+    with pytest.raises(InputError, match="not a dataset"):
+        clipset.open(tmp_path)

@@ -1,5 +1,6 @@
 """What every cloud's store must do: on SeaweedFS, on Azurite and on a mock of Google's API."""
 
+import asyncio
 import base64
 import multiprocessing
 import os
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -26,8 +28,11 @@ from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.store.damage import set_aside_damaged
 from clipset.store.folder import DatasetFolder
+from clipset.store.layer_writer import LayerWriter, make_entry
+from clipset.store.shards import ShardWriter
 from clipset.store.storage import file_state, lease, locate, object_path, storage_environment
 from clipset.store.storage.store import ABSENT, store_of
+from clipset.store.upkeep import tidy
 from tests.clipset.rows import renamed
 from tests.cluster.gcs_mock import GoogleMock
 from tests.cluster.s3_relay import Relay
@@ -192,6 +197,25 @@ def test_a_dataset_equals_a_local_one_also_in_a_forked_child(folder, row, tmp_pa
     compare(folder, tmp_path)
 
 
+def test_a_reader_follows_pending_rows_twice_and_keeps_its_layer(folder, row):
+    write_rows(folder, [renamed(row, name) for name in "ab"])
+    dataset, reader = DatasetFolder(folder), clipset.open(folder)
+    with dataset.locked():
+        layer = LayerWriter(dataset, "mine", "1")
+        layer.add(make_entry(reader["a"], {"count": 2, "array": np.arange(3)}, {}))
+        layer.flush()
+        for digest in "second", "third":
+            writer = ShardWriter(dataset, folder=dataset.pending)
+            writer.add(renamed(row, "b", origin=row["origin"][0].as_py() | {"digest": digest}))
+            writer.roll()
+            tidy(dataset)
+            assert [clip.blob("video") for clip in reader] == [row["video"][0].as_py()] * 2
+    clips = clipset.open(folder)
+    assert clips["b"].digest == "third" and not dataset.pending.exists()
+    assert clips.layer("mine")["count"].to_pylist() == [2, None]
+    assert clips["a"].layer("mine")["array"].tolist() == [0, 1, 2]
+
+
 def test_a_live_run_keeps_others_out_and_a_stalled_one_gives_way(folder, row, monkeypatch):
     monkeypatch.setattr(lease, "RENEW_S", RENEW_S)
     with holder(folder) as other:
@@ -266,7 +290,8 @@ def test_an_upload_to_azure_outlasts_a_short_outage(azurite, monkeypatch):
         assert file.read_bytes() == content
 
 
-def test_googles_failures_keep_their_kinds(google, capfd):
+def test_googles_failures_keep_their_kinds(google, capfd, monkeypatch):
+    monkeypatch.setattr("gcsfs.retry.asyncio", SimpleNamespace(sleep=lambda _: asyncio.sleep(0)))
     dataset = DatasetFolder(locate("gs://clips/failing"))
     for status in 429, 499:
         google.failures = [status]
@@ -281,3 +306,19 @@ def test_googles_failures_keep_their_kinds(google, capfd):
             dataset.shard_files()
     assert capfd.readouterr().err == ""
     assert not [request for request in google.requests if "computeMetadata" in request]
+
+
+def test_googles_s3_interface_is_read_but_not_written(bucket, row, monkeypatch):
+    write_rows(bucket, [row])
+    # Only the name changes: the requests still go to the server on loopback.
+    monkeypatch.setattr(type(store_of(bucket)), "server", "https://storage.googleapis.com")
+    with pytest.raises(StorageError, match="write to it as gs://"):
+        write_rows(bucket, [renamed(row, "more")])
+    assert clipset.open(bucket).ids == ["room"]
+
+
+@pytest.mark.parametrize("query", ["sv=2024&sig=dummy", "X-Amz-Signature=dummy"])
+def test_a_signed_address_is_refused_without_being_quoted(folder, query):
+    with pytest.raises(InputError, match="write the address as") as raised:
+        locate(f"{folder}?{query}")
+    assert "dummy" not in str(raised.value)

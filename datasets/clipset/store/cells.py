@@ -5,6 +5,7 @@ Training picks a few frames from any of thousands of shards, so the index keeps 
 In a shard that another program has rewritten, cells have no such place, and pyarrow reads them.
 """
 
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, lru_cache
 
@@ -50,7 +51,10 @@ def find_extents(shard: Shard) -> list[list[int]] | None:
 
 
 class Cells:
-    """The cells of one row. The small ones lie together, and take one request."""
+    """The cells of one row. The small ones lie together, and take one request.
+
+    After those of `find_extents`, the index has the row's start and the checksum of its summary.
+    """
 
     def __init__(self, shard: Location, extents: Sequence[int]) -> None:
         self._shard, self._extents = shard, extents
@@ -83,8 +87,13 @@ class Cells:
 
     @cached_property
     def _small(self) -> bytes:
-        start, (end, _) = self._extents[0], extent(self._extents, BLOBS[0])
-        return bytes(self._fetch(start, end - start))
+        first, (end, _) = self._extents[0], extent(self._extents, BLOBS[0])
+        start, checksum = self._extents[2 * len(CELLS) :] or (first, 0)  # 0.2.0 saved neither.
+        row = self._fetch(start, end - start)
+        # Clips of one length have small cells of one size, so another's would pass as whole.
+        if zlib.crc32(row[: first - start]) != checksum:
+            raise ValueError("a row is not the one that the index describes")
+        return bytes(row[first - start :])
 
     def _fetch(self, offset: int, size: int) -> memoryview:
         excerpt = Excerpt(self._shard, offset, size)

@@ -43,13 +43,30 @@ def set_aside_damaged(dataset: DatasetFolder) -> list[Damage]:
             older = sound_rows(earlier[-1].read_bytes())
             sound += [each for each in older if each.row["id"] not in saved]
         if sound:
-            write_successor(dataset, path, (each.row for each in sound))
+            write_successor(dataset, path, _with_added_columns(sound, path, content))
         dataset.remove_shard(path.name, keep_in=dataset.damaged)
         cause = str(fault).removeprefix(f"{path}: ")
         found.append(
             Damage(path.name, cause, len(sound), max(0, had - len(sound)) if had else None)
         )
     return found
+
+
+def _with_added_columns(sound: list[FoundRow], path: Location, content: bytes) -> list[pa.Table]:
+    """The rows with the user's own values, or with nulls where those are damaged."""
+    rows, by_id = [each.row for each in sound], {}
+    with suppress(ShardError):  # Only the footer names the columns.
+        shard = open_shard(path, content)
+        for field in shard.added_fields:
+            for group in range(shard.num_row_groups):
+                with suppress(ShardError), naming_damage(path):
+                    found = shard.columns(["id", field.name], group)
+                    by_id[found["id"][0].as_py(), field.name] = found[field.name][:1]
+            null = pa.nulls(1, field.type)
+            cells = [by_id.get((row["id"][0].as_py(), field.name), null) for row in rows]
+            field = field.with_nullable(True)
+            rows = [row.append_column(field, cell) for row, cell in zip(rows, cells, strict=True)]
+    return rows
 
 
 def _fault(path: Location, content: bytes, sound: list[FoundRow]) -> ShardError | None:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from clipset.errors import InputError
@@ -89,7 +90,7 @@ class DatasetFolder:
 
     def exists(self) -> bool:
         # In a bucket there is no folder of shards before there is a shard.
-        return self.shards.is_dir() or self.index.is_file()
+        return self.shards.is_dir() or (not isinstance(self.root, Path) and self.index.is_file())
 
     def shard_files(self) -> list[Location]:
         """The latest revision of each, oldest shard first."""

@@ -8,13 +8,13 @@ from clipset.store.cells import Cells, Key, RewrittenCells, keys_of
 from clipset.store.folder import DatasetFolder, ShardName
 from clipset.store.index import index_shard
 from clipset.store.shards import ShardError
-from clipset.store.storage import Location, files_in
+from clipset.store.storage import Location, file_state, files_in
 
 _SHARDS_REMEMBERED = 1 << 14
 
 
 class FollowedCells:
-    """The cells of one row, wherever it has gone: to a later revision, or to meta/replaced."""
+    """The cells of one row, wherever it has gone: in its shard, to a later one or to replaced/."""
 
     def __init__(self, shard: Location, clip_id: str, digest: str, extents: Sequence[int]) -> None:
         self._key = clip_id, digest
@@ -31,17 +31,22 @@ class FollowedCells:
             try:
                 return read(self._cells)
             except ShardError:
-                if self.shard.is_file():
-                    raise
+                if (state := file_state(self.shard)) is not None:
+                    # Another program may have rewritten it under the same name.
+                    if (extents := _rows_at(self.shard, state).get(self._key, [])) == self._extents:
+                        raise
+                    self._move_to(self.shard, extents)
+                    continue
             if self._key not in _rows_of(self.shard):  # What is remembered may be out of date.
                 _rows_of.cache_clear()
                 _listing.cache_clear()
             if (place := _rows_of(self.shard).get(self._key)) is None:
                 raise ShardError(f"{self.shard}: is gone, and with it the clip {self._key[0]}")
-            self._move_to(*place)
+            # An object from a listing would go on saying that it is there.
+            self._move_to(place[0].parent / place[0].name, place[1])
 
     def _move_to(self, shard: Location, extents: Sequence[int]) -> None:
-        self.shard = shard
+        self.shard, self._extents = shard, extents
         self._cells = Cells(shard, extents) if extents else RewrittenCells(shard, self._key)
 
 
@@ -52,7 +57,7 @@ def _rows_of(gone: Location) -> dict[Key, tuple[Location, Sequence[int]]]:
     files = _heirs(root, old)
     while True:
         try:
-            return {key: (file, extents) for file in files for key, extents in _rows_in(file)}
+            return {key: (file, row) for file in files for key, row in _rows_in(file).items()}
         except ShardError:
             _listing.cache_clear()
             if (now := _heirs(root, old)) == files:
@@ -75,6 +80,11 @@ def _listing(root: Location) -> dict[str, list[tuple[ShardName, Location]]]:
     return by_stem
 
 
-def _rows_in(file: Location) -> zip:
+@lru_cache(64)
+def _rows_at(file: Location, _state: object) -> dict[Key, Sequence[int]]:
+    return _rows_in(file)
+
+
+def _rows_in(file: Location) -> dict[Key, Sequence[int]]:
     index = index_shard(file)
-    return zip(keys_of(index), index["extents"].to_pylist(), strict=True)
+    return dict(zip(keys_of(index), index["extents"].to_pylist(), strict=True))

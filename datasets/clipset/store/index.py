@@ -2,7 +2,8 @@
 
 import contextlib
 import json
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Mapping
 from functools import cache
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from clipset.store.folder import DatasetFolder
 from clipset.store.pages import HEADER_BYTES
 from clipset.store.schema import SUMMARY
 from clipset.store.shards import ShardError, naming_damage, open_shard
-from clipset.store.storage import Location
+from clipset.store.storage import Location, file_state
 from clipset.store.storage.excerpt import Excerpt
 from clipset.store.storage.fetching import read_ahead
 
@@ -26,7 +27,9 @@ INDEX = pa.schema(
         ("extents", pa.list_(pa.int64())),
     ]
 )
-_SIZES_KEY = b"c2v.shard_sizes"
+Stamps = Mapping[str, int | str]
+"""By a shard's name, what shows that it has changed."""
+_STAMPS_KEY = b"c2v.shard_sizes"
 _FOOTER_GUESS_BYTES = 256 << 10  # Enough for a shard of about fifty rows.
 
 
@@ -37,14 +40,14 @@ def read_index(dataset: DatasetFolder) -> pa.Table:
 
 def update_index(dataset: DatasetFolder) -> pa.Table:
     """`read_index`, which also saves it. The dataset's lock must be held."""
-    index, unsaved_sizes = _read(dataset)
-    if unsaved_sizes is not None:
-        save_index(dataset, index, unsaved_sizes)
+    index, unsaved = _read(dataset)
+    if unsaved is not None:
+        save_index(dataset, index, unsaved)
     return index
 
 
-def save_index(dataset: DatasetFolder, index: pa.Table, shard_sizes: dict[str, int]) -> None:
-    schema = INDEX.with_metadata({_SIZES_KEY: json.dumps(shard_sizes)})
+def save_index(dataset: DatasetFolder, index: pa.Table, stamps: Stamps) -> None:
+    schema = INDEX.with_metadata({_STAMPS_KEY: json.dumps(stamps)})
     with dataset.writing(dataset.index) as file, pa.ipc.new_file(file, schema) as writer:
         writer.write_table(index)
 
@@ -58,31 +61,41 @@ def cached_index(dataset: DatasetFolder) -> pa.Table:
     return INDEX.empty_table()
 
 
-def _read(dataset: DatasetFolder) -> tuple[pa.Table, dict[str, int] | None]:
-    """The index, and the shards' sizes unless the cache is up to date."""
+def _read(dataset: DatasetFolder) -> tuple[pa.Table, Stamps | None]:
+    """The index, and the shards' stamps unless the cache is up to date."""
     cached, files = cached_index(dataset), dataset.shard_files()
-    saved_sizes, index_once = _saved_sizes(cached), cache(index_shard)
+    saved, index_once = _saved_stamps(cached), cache(index_shard)
     # A writer may replace shards meanwhile, so a result counts once the listing stays the same.
     while True:
         try:
-            sizes = {file.name: file.stat().st_size for file in files}
-            if sizes == saved_sizes:
+            if (stamps := _stamps(files, cached)) == saved:
                 return cached, None
             # A shard that was cut short after it was indexed is read again, which names it.
-            known = {name for name, size in (saved_sizes or {}).items() if sizes.get(name) == size}
+            known = {name for name, stamp in (saved or {}).items() if stamps.get(name) == stamp}
             index = _completed(cached, known, files, index_once)
+            stamps |= _stamps([file for file in files if file.name not in known], index)
         except (ShardError, FileNotFoundError):
             if (now := dataset.shard_files()) == files:
                 raise
         else:
             if (now := dataset.shard_files()) == files:
-                return index, sizes
+                return index, stamps
         files = now
 
 
-def _saved_sizes(cached: pa.Table) -> dict[str, int] | None:
+def _stamps(files: list[Location], index: pa.Table) -> dict[str, int | str]:
+    """A size survives copying. But whoever has rewritten a shard may do so again, to that size."""
+    has_no_extents = pc.equal(pc.list_value_length(index["extents"]), 0)
+    rewritten = set(index["shard"].filter(has_no_extents).to_pylist())
+    return {
+        file.name: str(file_state(file)) if file.name in rewritten else file.stat().st_size
+        for file in files
+    }
+
+
+def _saved_stamps(cached: pa.Table) -> Stamps | None:
     with contextlib.suppress(KeyError, ValueError):
-        return json.loads((cached.schema.metadata or {})[_SIZES_KEY])
+        return json.loads((cached.schema.metadata or {})[_STAMPS_KEY])
     return None
 
 
@@ -104,9 +117,11 @@ def index_shard(path: Location) -> pa.Table:
         shard = open_shard(path, excerpt.view)
         groups = [shard.metadata.row_group(number) for number in range(shard.num_row_groups)]
         if extents := find_extents(shard):
-            starts = (group.column(0).data_page_offset for group in groups)
+            starts = [group.column(0).data_page_offset for group in groups]
             excerpt.fetch((start, row[0]) for start, row in zip(starts, extents, strict=True))
             summary = shard.columns(SUMMARY.names)
+            for start, row in zip(starts, extents, strict=True):
+                row += start, zlib.crc32(excerpt.view[start : row[0]])
         else:
             summary = open_shard(path).columns([*SUMMARY.names, "format_version"])
             summary, extents = summary.select(SUMMARY.names), [[]] * shard.group_starts[-1]

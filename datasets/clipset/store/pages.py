@@ -19,13 +19,13 @@ _INTEGER_TAG, _VERSION_2_TAG = 0x15, 0x4C
 
 def is_own_page(page: bytes) -> bool:
     with suppress(ValueError):
-        return bool(_read_header(memoryview(page)))
+        return bool(read_header(iter(page)))
     return False
 
 
 def cell_values(page: memoryview, name: str, check: bool = True) -> memoryview:
     """What a cell's page holds. Without the `check` of its checksum, only its header is read."""
-    body_size, checksum, level_size, count = _read_header(page)
+    body_size, checksum, level_size, count = read_header(iter(page))
     body = page[len(page) - body_size :]
     values = body[level_size:]
     if pa.types.is_list(SCHEMA.field(name).type):
@@ -39,9 +39,8 @@ def cell_values(page: memoryview, name: str, check: bool = True) -> memoryview:
     return values
 
 
-def _read_header(page: memoryview) -> tuple[int, int, int, int]:
+def read_header(stream: Iterator[int]) -> tuple[int, int, int, int]:
     """The size and checksum of a page's body, the size of its levels, and its count of values."""
-    stream = iter(page)
     _kind, _unpacked_size, body_size, checksum = (_integer(stream) for _ in range(4))
     _expect(stream, _VERSION_2_TAG)
     slots, nulls, _rows, encoding, *level_sizes = (_integer(stream) for _ in range(6))
@@ -50,13 +49,18 @@ def _read_header(page: memoryview) -> tuple[int, int, int, int]:
     return body_size, checksum % 2**32, sum(level_sizes), slots - nulls
 
 
-def _integer(stream: Iterator[int]) -> int:
-    _expect(stream, _INTEGER_TAG)
-    zigzag = 0
-    for shift, byte in zip(range(0, 32, 7), stream, strict=False):
-        zigzag |= (byte & 0x7F) << shift
+def read_varint(stream: Iterator[int]) -> int:
+    value = 0
+    for shift, byte in zip(range(0, 64, 7), stream, strict=False):
+        value |= (byte & 0x7F) << shift
         if byte < 0x80:
             break
+    return value
+
+
+def _integer(stream: Iterator[int]) -> int:
+    _expect(stream, _INTEGER_TAG)
+    zigzag = read_varint(stream)
     return (zigzag >> 1) ^ -(zigzag & 1)
 
 

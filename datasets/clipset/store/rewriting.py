@@ -44,7 +44,7 @@ def relabelled(row: pa.Table, labels: Labels) -> pa.Table:
 
 def _rewrite_shard(dataset: DatasetFolder, path: Location, changes: dict[int, Change]) -> None:
     with open_shard(path) as shard:
-        added = [field for field in shard.schema_arrow if field.name not in SCHEMA.names]
+        added = shard.added_fields
 
         def changed(number: int) -> pa.Table:
             if not callable(change := changes.get(number) or {}):

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from clipset.store.cells import CELLS
+from clipset.store.pages import read_header, read_varint
 from clipset.store.schema import FORMAT_VERSION, SCHEMA, make_row
 
 _PAGE_START = b"\x15\x06\x15"  # Its kind is a data page of version 2, and a size follows.
@@ -86,38 +87,25 @@ class _Pages:
 
     def _page(self) -> tuple[memoryview, int]:
         """The next page's values, and how many they are."""
-        header = self._struct()
-        size, checksum, details = header[3], header[4], header[8]
-        slots, nulls, levels_size = details[1], details[2], details[5] + details[6]
+        stream = iter(lambda: self._take(1)[0], None)
+        size, checksum, levels_size, count = read_header(stream)
+        for _ in range(2):  # The header has been read as far as the middle of an inner struct.
+            self._skip_struct(stream)
         body = self._take(size)
-        if zlib.crc32(body) != checksum % 2**32:
+        if zlib.crc32(body) != checksum:
             raise ValueError("a page does not match its checksum")
-        return body[levels_size:], slots - nulls
+        return body[levels_size:], count
 
-    def _struct(self) -> dict[int, Any]:
-        """Its values by field number."""
-        fields: dict[int, Any] = {}
-        number = 0
-        while tag := self._take(1)[0]:
-            number, kind = number + (tag >> 4), tag & 0xF
-            if kind in (_I32, _I64):
-                zigzag = self._varint()
-                fields[number] = (zigzag >> 1) ^ -(zigzag & 1)
+    def _skip_struct(self, stream: Iterator[int]) -> None:
+        while tag := next(stream):
+            if (kind := tag & 0xF) in (_I32, _I64):
+                read_varint(stream)
             elif kind == _BINARY:
-                self._take(self._varint())
+                self._take(read_varint(stream))
             elif kind == _STRUCT:
-                fields[number] = self._struct()
+                self._skip_struct(stream)
             elif kind not in (_TRUE, _FALSE):
                 raise ValueError("not a page's header")
-        return fields
-
-    def _varint(self) -> int:
-        value = 0
-        for shift in range(0, 64, 7):
-            value |= ((byte := self._take(1)[0]) & 0x7F) << shift
-            if byte < 0x80:
-                break
-        return value
 
     def _take(self, count: int) -> memoryview:
         if not 0 <= count <= len(self._content) - self.position:

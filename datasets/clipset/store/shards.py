@@ -130,6 +130,10 @@ class Shard(pq.ParquetFile):
             raise ValueError("the footer's counts of rows disagree")
         return starts
 
+    @property
+    def added_fields(self) -> list[pa.Field]:
+        return [field for field in self.schema_arrow if field.name not in SCHEMA.names]
+
     def group_of(self, row: int) -> int:
         return bisect_right(self.group_starts, row) - 1
 

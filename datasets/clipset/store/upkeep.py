@@ -14,6 +14,7 @@ from clipset.store.mending import find_mends, later_captions
 from clipset.store.rewriting import Change, rewrite
 from clipset.store.shards import ShardWriter, open_shard
 from clipset.store.storage import Location, files_in
+from clipset.store.storage.writing import remove
 from clipset.support.terminal import printable
 
 _OPEN_SHARDS = 8
@@ -82,4 +83,4 @@ def _put_in_place(dataset: DatasetFolder, index: pa.Table, pending: list[Locatio
     writer.roll()
     rewrite(dataset, index, changes)
     for path in pending:
-        path.unlink()
+        remove(path)

@@ -21,6 +21,7 @@ _URL = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _BUCKET = re.compile(r"[\w.-]+", re.ASCII)
+_SIGNED = re.compile(r"[?&](sig|(x-amz-|x-goog-)?signature)=", re.IGNORECASE)
 
 
 def is_url(place: str | Location) -> bool:
@@ -37,7 +38,7 @@ def locate(place: str | Location) -> Location:
     if (scheme := url["scheme"].lower()) not in STORES:
         forms = ", ".join(f"{each}://BUCKET/FOLDER" for each in STORES)
         raise InputError(f"{scheme}:// is not supported: give a path or one of {forms}")
-    if not _BUCKET.fullmatch(url["bucket"]):
+    if not _BUCKET.fullmatch(url["bucket"]) or _SIGNED.search(url["key"]):
         raise InputError(
             f"write the address as {scheme}://BUCKET/FOLDER, and set {store_type(scheme).keys_hint}"
         )

@@ -60,7 +60,7 @@ class GoogleStore(Store):
 
     @property
     def server(self) -> str:
-        return self.driver._location
+        return self.driver.base.removesuffix("/storage/v1/")
 
     def refusal(self, error: Exception, operation: str) -> tuple[int, str] | str | None:
         from gcsfs.retry import HttpError

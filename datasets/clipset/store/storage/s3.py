@@ -2,7 +2,9 @@
 
 import os
 from typing import IO, Any
+from urllib.parse import urlsplit
 
+from clipset.errors import StorageError
 from clipset.store.storage.object_path import ObjectPath
 from clipset.store.storage.store import ABSENT, Page, Status, Store, age_s
 
@@ -23,7 +25,8 @@ class S3Store(Store):
         self.is_patient = "AWS_MAX_ATTEMPTS" not in os.environ
 
     async def head(self, path: ObjectPath) -> Status:
-        reply = await self.driver._call_s3("head_object", Bucket=path.bucket, Key=path.key)
+        client = await self.driver.set_session()
+        reply = await client.head_object(Bucket=path.bucket, Key=path.key)
         age = age_s(reply["LastModified"], reply["ResponseMetadata"]["HTTPHeaders"]["date"])
         return Status(reply["ContentLength"], reply["ETag"].strip('"'), age)
 
@@ -31,7 +34,8 @@ class S3Store(Store):
         options: dict[str, Any] = {"Bucket": folder.bucket, "Prefix": folder.prefix}
         options |= {} if is_deep else {"Delimiter": "/"}
         options |= {"ContinuationToken": token} if token else {}
-        reply = await self.driver._call_s3("list_objects_v2", MaxKeys=size, **options)
+        client = await self.driver.set_session()
+        reply = await client.list_objects_v2(MaxKeys=size, **options)
         files, folders = reply.get("Contents", ()), reply.get("CommonPrefixes", ())
         return [
             *((each["Key"], Status(each["Size"], each["ETag"].strip('"'))) for each in files),
@@ -43,21 +47,27 @@ class S3Store(Store):
         condition = conditions.get(if_version, {"IfMatch": f'"{if_version}"'})
         # One request leaves no parts behind. The retries of s3fs would send only a file's rest.
         client = await self.driver.set_session()
+        if condition and str(urlsplit(self.server).hostname).endswith(".googleapis.com"):
+            raise StorageError("Google's S3 interface cannot keep runs apart; write to it as gs://")
         content.seek(0)
         await client.put_object(Bucket=path.bucket, Key=path.key, Body=content, **condition)
 
     @property
     def server(self) -> str:
-        return self.driver._s3.meta.endpoint_url
+        return self.driver.s3.meta.endpoint_url
 
     def refusal(self, error: Exception, operation: str) -> tuple[int, str] | str | None:
         from botocore import exceptions
 
+        if isinstance(error, StorageError):
+            return str(error)
         if isinstance(error, exceptions.NoCredentialsError | exceptions.PartialCredentialsError):
             return f"no credentials; set {self.keys_hint}, or AWS_PROFILE, on every node"
         if isinstance(error, exceptions.ParamValidationError):
             return "not a name that S3 allows"
-        if self.driver._s3 is None:
+        try:
+            self.driver.connect()
+        except Exception:
             return (
                 f"cannot use the AWS settings ({type(error).__name__}); "
                 "check AWS_ENDPOINT_URL, AWS_DEFAULT_REGION and AWS_PROFILE"

@@ -3,6 +3,7 @@
 Each cloud is one subclass of `Store` over its fsspec driver, and one line of `STORES`. The drivers
 connect, find credentials and read. They have no common way to list page by page, to tell a missing
 bucket from an empty folder or to write on a condition, so each subclass makes those requests.
+In fsspec, `_name` is the coroutine of the public method `name`, and is meant to be called.
 """
 
 import asyncio
