@@ -23,7 +23,7 @@ from clipset.cameras import Intrinsics
 from clipset.formats.pose_file import Trajectory
 
 
-class Footage(Protocol):
+class FrameSource(Protocol):
     """A clip's plan, or frames in memory."""
 
     @property
@@ -53,17 +53,21 @@ class Piece:
     packed: Any
 
 
-def track(plan: Footage, chunk: range, attempt: int) -> Tracks:
+def track(plan: FrameSource, chunk: range, attempt: int) -> Tracks:
     return track_frames(_decode(plan, chunk), attempt)
 
 
 def estimate(
-    from_tracks: Callable[..., Geometry], plan: Footage, chunk: range, tracks: Tracks, attempt: int
+    from_tracks: Callable[..., Geometry],
+    plan: FrameSource,
+    chunk: range,
+    tracks: Tracks,
+    attempt: int,
 ) -> Geometry:
     return from_tracks(tracks, None if plan.intrinsics is None else plan.intrinsics[chunk], attempt)
 
 
-def prepare(plan: Footage, chunk: range, transform: Callable[[Frames], Any] | None) -> Any:
+def prepare(plan: FrameSource, chunk: range, transform: Callable[[Frames], Any] | None) -> Any:
     frames = _decode(plan, chunk)
     return transform(frames) if transform else frames
 
@@ -73,7 +77,7 @@ def network(model: Network, *arguments: Any) -> Geometry:
 
 
 def solve(
-    plan: Footage,
+    plan: FrameSource,
     chunks: list[range],
     geometries: Sequence[Geometry] | None,
     tracks: Sequence[Tracks] | None,
@@ -92,7 +96,11 @@ def solve(
 
 
 def depth(
-    plan: Footage, solution: Solution, index: int, predicted: Geometry | None, assembler: Assembler
+    plan: FrameSource,
+    solution: Solution,
+    index: int,
+    predicted: Geometry | None,
+    assembler: Assembler,
 ) -> Piece:
     """Depth under the final cameras: a network's `predicted` depth aligned, or else stereo."""
     chunk, owned = solution.chunks[index], owned_frames(solution.chunks)[index]
@@ -112,7 +120,7 @@ def depth(
 
 
 def assemble(
-    plan: Footage,
+    plan: FrameSource,
     solution: Solution,
     pieces: Sequence[Piece],
     assembler: Assembler,
@@ -127,7 +135,7 @@ def assemble(
     return assembler.join(plan, solution, packed, _mean_scores(pieces), attempt)
 
 
-def _decode(plan: Footage, chunk: range) -> Frames:
+def _decode(plan: FrameSource, chunk: range) -> Frames:
     with stage("decode"):
         return plan.decode(chunk)
 

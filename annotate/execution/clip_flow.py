@@ -13,7 +13,7 @@ from annotate.geometry.interface import Backend, ChunkTooLargeError, GeometryErr
 from annotate.geometry.solve import ReferenceMismatchError
 from annotate.planning.chunking import split_into_chunks
 from annotate.settings import MIN_CHUNK_FRAMES, Settings
-from annotate.stages import Assembler, Footage
+from annotate.stages import Assembler, FrameSource
 
 if TYPE_CHECKING:
     from annotate.execution.pool import ModelPool
@@ -25,7 +25,7 @@ DECODED_CHUNKS_PER_NETWORK = 3
 
 @dataclass(frozen=True)
 class _Attempt:
-    plan: Footage
+    plan: FrameSource
     assembler: Assembler
     settings: Settings
     number: int
@@ -49,7 +49,7 @@ class ClipFlow:
         copies = len(networks.slots) if networks else 0
         self._decoded = asyncio.Semaphore(DECODED_CHUNKS_PER_NETWORK * copies)
 
-    async def run(self, plan: Footage, assembler: Assembler) -> Any:
+    async def run(self, plan: FrameSource, assembler: Assembler) -> Any:
         """What `assembler` makes of the first attempt that passes the checks."""
         settings, shares, number = self._settings, self._backend.attempts, 0
         while True:
@@ -95,7 +95,7 @@ class ClipFlow:
             return [await self._predict(plan, chunk), None]
         return await self._tasks.gather([self._predict(plan, chunk), store(*track)])
 
-    async def _predict(self, plan: Footage, chunk: range) -> Any:
+    async def _predict(self, plan: FrameSource, chunk: range) -> Any:
         assert self._networks is not None
         known, keeps_poses = plan.reference, self._settings.poses == "reference"
         intrinsics = None if plan.intrinsics is None else plan.intrinsics[chunk]

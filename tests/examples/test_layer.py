@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
+from torch.utils.data import default_collate
 
 import annotate
 import clipset
@@ -143,3 +144,19 @@ def test_a_wrong_layer_is_refused_with_the_cause(dataset, layer, cause):
     with pytest.raises(InputError, match=cause):
         annotate.add_layer(dataset, layer)
     assert clipset.open(dataset).layers == []
+
+
+def test_samples_with_unknown_values_are_batched(dataset):
+    def describe(clip):
+        return (
+            {"score": 0.5, "note": "Dim."}
+            if clip.id == "dark"
+            else dict.fromkeys(["score", "note"])
+        )
+
+    annotate.add_layer(dataset, annotate.Layer("look", describe))
+    sampling = Sampling(frames=2, size=(16, 16), context=(1, 1), layers=("look",))
+    samples = TrainingSamples(dataset, sampling)
+    batch = default_collate([samples[0], samples[1]])
+    np.testing.assert_array_equal(batch["look.score"], [np.nan, 0.5])
+    assert batch["look.note"] == ["", "Dim."]

@@ -1,6 +1,7 @@
 """One annotated clip, read from its shard as its parts are asked for."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -129,15 +130,21 @@ class Clip:
 
     def layer(self, name: str) -> dict[str, Any]:
         """Return the values and arrays that a layer holds for this clip, by their names."""
-        return {key: value for key, (value, _) in self.layer_with_axes(name).items()}
+        return {key: value for key, (value, _) in self.layer_with_axes(name, False).items()}
 
-    def layer_with_axes(self, name: str) -> dict[str, tuple[Any, Axes]]:
-        """Like `layer`, and say of each whether it describes the clip, its frames or pixels."""
+    def layer_with_axes(self, name: str, fill: bool = True) -> dict[str, tuple[Any, Axes]]:
+        """Like `layer`, and say of each whether it describes the clip, its frames or pixels.
+
+        With `fill`, an unknown number is NaN and an unknown text is empty, so that they batch.
+        """
         stored, key = self._layers[name], (self.id, self.digest)
         if key not in stored.positions:
             raise InputError(f"clip {self.id} lacks the layer {name}; c2v layer computes it")
-        values = stored.values([key]).to_pylist() or [{}]
-        return {column: (value, "clip") for column, value in values[0].items()} | stored.arrays(key)
+        values = stored.values([key])
+        row = (values.to_pylist() or [{}])[0]
+        for field in (each for each in values.schema if fill and row[each.name] is None):
+            row[field.name] = "" if field.type == "string" else math.nan
+        return {column: (value, "clip") for column, value in row.items()} | stored.arrays(key)
 
     def blob(self, name: str) -> memoryview:
         """The stored "video" (an MP4 file), "depth" or "confidence" (fdcomp files)."""
