@@ -16,6 +16,7 @@ from clipset.store.folder import DatasetFolder
 from clipset.store.layers import AXES_KEY, FOLDER, KEY_COLUMNS, NAME, VERSION_KEY, Axes, StoredLayer
 from clipset.store.shards import SHARD_AGE_S, SHARD_BYTES, SHARD_ROWS
 from clipset.store.storage import Location, files_in
+from clipset.store.storage.writing import remove
 from clipset.support.tensors import from_tensor
 
 
@@ -64,7 +65,7 @@ class LayerWriter:
         self._dataset, self._name, self._version = dataset, name, version
         for part in ("values", "arrays") if redo else ():
             for file in files_in(dataset.root / FOLDER / name / part, ".parquet"):
-                file.unlink()
+                remove(file)
         self.stored = StoredLayer(dataset.root / FOLDER / name)
         made_by = (self.stored.table.schema.metadata or {}).get(VERSION_KEY, b"").decode()
         if self.stored.files and made_by != version:
