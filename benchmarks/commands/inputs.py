@@ -99,12 +99,6 @@ class Inputs:
         return open_clips(self.dataset).ids
 
     @cached_property
-    def captions(self) -> Path:
-        captions = {f"{name}.mp4": [f"Another caption for {name}."] for name in self.dataset_ids}
-        (path := self.new("captions.json")).write_text(json.dumps(captions))
-        return path
-
-    @cached_property
     def depth_array(self) -> Path:
         np.save(path := self.new("depth.npy"), self.tour.depth)
         return path

@@ -1,6 +1,6 @@
 """The commands that have no benchmark of their own, each from the start of its process."""
 
-import shutil
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +11,9 @@ from benchmarks.commands.inputs import SUBSET, TYPICAL_FRAMES, Inputs, random_wa
 from benchmarks.large_dataset import CLIPS_PER_VIDEO
 from benchmarks.process_cost import Cost, cost_of_module
 from clipset.formats.pose_file import write_pose_file
+from clipset.room import render_tour
+from clipset.room.dataset import tour_row, write_rows
+from clipset.store.rewriting import relabelled
 from jobs.cli import COMMANDS
 
 EVAL_COMMANDS = (
@@ -72,8 +75,13 @@ def _download(given: Inputs) -> Cost:
 
 
 def _caption_arguments(given: Inputs) -> list[object]:
-    """Of a copy, or the rows after it would pay for reading the new captions."""
-    return [shutil.copytree(given.dataset, given.new("dataset")), "--captions", given.captions]
+    """Real rows, since the command writes every shard anew."""
+    row = tour_row(render_tour(0, 120, 36, 64), "room")
+    ids = [f"{number:016x}" for number in range(given.size.clips)]
+    write_rows(dataset := given.new("dataset"), (relabelled(row, {"id": key}) for key in ids))
+    captions = {f"{key}.mp4": [f"Another caption for {key}."] for key in ids}
+    (file := given.new("captions.json")).write_text(json.dumps(captions))
+    return [dataset, "--captions", file]
 
 
 def _train(given: Inputs) -> Cost:
@@ -96,7 +104,7 @@ HELP = (
 PROGRAMS = (
     _program("c2v demo --captioner none", "", lambda given: [given.new("demo")]),
     Case("`c2v download`", "videos", _download),
-    _program("c2v caption", "dataset", _caption_arguments),
+    _program("c2v caption", "clips", _caption_arguments),
     *(
         _program(
             f"c2v export --format {name}", "frames", lambda given: [given.one_clip, given.new("to")]
