@@ -61,6 +61,8 @@ class Settings(Placement):
     """The most frames that a back end sees at once."""
     chunk_overlap: int | None = None
     """The fewest frames that neighbouring chunks share. By default what the back end asks for."""
+    keyframes: Literal["auto", "all"] = "auto"
+    """Which frames a network sees: keyframes that the tracks choose, or all."""
     depth_codec: Literal["fdc", "trvl"] = "fdc"
     """How depth and confidence are stored."""
     depth_error: float = 0.004
@@ -76,7 +78,7 @@ class Settings(Placement):
     self_check: bool = True
     """Retry, then reject, a clip whose geometry does not hold together."""
     preset: Literal["thesis"] | None = None
-    """thesis: TRVL, no refinement and no self-check, with VGGT and NVILA-15B for auto."""
+    """thesis: all frames, TRVL, no refinement or self-check, and VGGT and NVILA-15B for auto."""
     limit: int | None = None
     """Annotate a fixed random sample of this many inputs, and project the cost of all."""
     retry_rejected: bool = False
@@ -116,6 +118,7 @@ FIXED = (
     "poses",
     "chunk_frames",
     "chunk_overlap",
+    "keyframes",
     "depth_codec",
     "depth_error",
     "max_fps",
@@ -124,6 +127,8 @@ FIXED = (
     "refine",
     "self_check",
 )
+# A dataset that does not record one of these was made with this value.
+_UNLESS_RECORDED = {"keyframes": "all"}
 
 
 def with_preset(settings: Settings) -> Settings:
@@ -135,6 +140,7 @@ def with_preset(settings: Settings) -> Settings:
     thesis: dict[str, Any] = {
         "geometry": "vggt",
         "captioner": "auto" if settings.captions else NVILA_15B,
+        "keyframes": "all",
         "depth_codec": "trvl",
         "refine": False,
         "self_check": False,
@@ -157,13 +163,13 @@ def read_settings(clips: "ClipSet", asked: Settings) -> dict[str, Any]:
     try:
         saved = read_json(dataset.settings)
     except FileNotFoundError:
-        return _recorded_in(clips[-1].provenance, asked)
+        return _recorded_in(_UNLESS_RECORDED | clips[-1].provenance, asked)
     is_ours = isinstance(saved, dict) and _names_a_backend(saved.get("geometry"))
     if not (is_ours and isinstance(saved.get("captioner"), str) and "geometry_weights" in saved):
         raise InputError(
             f"{dataset.settings}: not the settings that c2v annotate wrote; restore it"
         )
-    return saved
+    return _UNLESS_RECORDED | saved
 
 
 def _names_a_backend(name: object) -> bool:

@@ -50,6 +50,8 @@ def resume(settings: Settings, saved: dict[str, Any], dataset: DatasetFolder) ->
         settings = replace(settings, captioner="none" if settings.captions else saved["captioner"])
     if not saved:
         return settings
+    if settings.keyframes == "auto":
+        settings = replace(settings, keyframes=saved["keyframes"])
     if settings.geometry == saved["geometry"] and not settings.geometry_weights:
         settings = replace(settings, geometry_weights=saved["geometry_weights"])
     settings = resolve(settings)
