@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from annotate.geometry.bundle.adjust import FreeParameters, adjust, triangulate
+from annotate.geometry.bundle.adjust import FreeParameters, adjust, resect, triangulate
 from annotate.geometry.bundle.model import CAMERA_PARAMETERS, CameraSet, Projection
+from annotate.geometry.bundle.prior import CameraPrior
 from annotate.geometry.lens import Lens
 from annotate.geometry.tracking.table import Tracks
 from clipset.cameras import project, transform_points
@@ -83,3 +84,39 @@ def test_cameras_with_one_centre_id_stay_together():
     found = adjust(start, tracks, FreeParameters(centre_ids=centre_ids)).views
     assert (found.centre[2] == found.centre[3]).all()
     assert (found.centre[2] != start.centre[2]).any()
+
+
+@given(seeds)
+@settings(max_examples=5)
+def test_tracks_refine_a_prior_and_a_camera_without_them_stays_at_it(seed):
+    rng = np.random.default_rng(seed)
+    truth, tracks = glide_past_points(rng, 8, noise=0.2)
+    prior = CameraPrior(shaken(truth, rng), rotation=0.005, centre=0.005)
+    tracks = tracks.where(tracks.frame != 3)
+    start, seeing = shaken(truth, rng), [0, 1, 2, 4, 5, 6, 7]
+    fit = adjust(start, tracks, FreeParameters(prior=prior))
+    placed = resect(Projection(start, fit.landmarks, fit.tracks), prior=prior)
+    for found in (fit.views, placed.views):
+        np.testing.assert_allclose(found.centre[3], prior.views.centre[3], atol=1e-4)
+        np.testing.assert_allclose(found.rotation[3], prior.views.rotation[3], atol=1e-4)
+        assert worst_rotation(*(each[seeing].camera_from_world for each in (found, truth))) < 0.15
+
+
+def test_tracks_overrule_a_prior_that_is_far_off():
+    rng = np.random.default_rng(0)
+    truth, tracks = glide_past_points(rng, 8, noise=0.2)
+    step = np.zeros((8, CAMERA_PARAMETERS))
+    step[4, :6] = 0.2
+    prior = CameraPrior(truth.stepped(step), rotation=1e-3, centre=1e-3)
+    found = adjust(shaken(truth, rng), tracks, FreeParameters(prior=prior)).views
+    np.testing.assert_allclose(found.centre, truth.centre, atol=2e-3)
+
+
+def test_without_tracks_the_prior_stands():
+    rng = np.random.default_rng(0)
+    truth, tracks = glide_past_points(rng, 4)
+    free = FreeParameters("shared", prior=CameraPrior(truth, 0.01, 0.01, focal=0.04))
+    start = replace(shaken(truth, rng), focal=truth.focal * 1.05)
+    found = adjust(start, tracks.where(tracks.frame < 0), free).views
+    np.testing.assert_allclose(found.centre, truth.centre, atol=1e-4)
+    np.testing.assert_allclose(found.focal, truth.focal, rtol=1e-3)

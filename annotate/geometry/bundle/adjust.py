@@ -24,6 +24,7 @@ from annotate.geometry.bundle.normal_equations import (
     ReducedSystem,
     camera_blocks,
 )
+from annotate.geometry.bundle.prior import CameraPrior
 from annotate.geometry.tracking.table import PerObservation, Tracks, weighted_median
 
 DEFAULT_FOCAL = 0.7
@@ -50,6 +51,8 @@ class FreeParameters:
     """The cameras that may change; by default all, but for the pose of the first."""
     centre_ids: Int[np.ndarray, "frame"] | None = None
     """Cameras with the same id share one centre, as on a tripod; by default none do."""
+    prior: CameraPrior | None = None
+    """It fixes the world and its unit, so the first camera moves like the others."""
 
     @property
     def translates(self) -> bool:
@@ -62,7 +65,7 @@ class FreeParameters:
 
     def columns(self, frame_count: int) -> Columns:
         frames = np.arange(frame_count)
-        variable = frames > 0 if self.variable is None else self.variable
+        variable = frames >= (self.prior is None) if self.variable is None else self.variable
         centre_ids = frames if self.centre_ids is None else self.centre_ids
         # Each parameter is named after its first frame, which keeps the system banded.
         owner = np.repeat(frames[:, None], CAMERA_PARAMETERS, axis=1)
@@ -92,7 +95,8 @@ class _Loss:
 
     def __init__(self, fit: Projection) -> None:
         some = slice(None, None, len(fit.tracks) // _NOISE_SAMPLES + 1)
-        median = weighted_median(fit.squared_errors[some], fit.tracks.weight[some])
+        errors, weights = fit.squared_errors[some], fit.tracks.weight[some]
+        median = weighted_median(errors, weights) if len(errors) else 0.0
         self.variance = max(median, _MIN_NOISE_PIXELS**2)
         self.cost, self.weights = self.evaluate(fit)
 
@@ -141,20 +145,25 @@ def _parallax_terms(views: CameraSet, tracks: Tracks) -> tuple[np.ndarray, ...]:
 
 
 def resect(
-    fit: Projection, translates: Bool[np.ndarray, "frame"] | bool = True, can_zoom: bool = False
+    fit: Projection,
+    translates: Bool[np.ndarray, "frame"] | bool = True,
+    can_zoom: bool = False,
+    prior: CameraPrior | None = None,
 ) -> Projection:
     """Each camera fitted by itself to fixed landmarks (PnP refinement)."""
     is_free = np.zeros((len(fit.views), CAMERA_PARAMETERS), bool)
     is_free[:, ROTATION], is_free[:, CENTRE], is_free[:, FOCAL] = True, np.c_[translates], can_zoom
 
-    def propose(fit: Projection, weights: PerObservation, damping: float) -> Projection:
+    def propose(fit: Projection, loss: _Loss, damping: float) -> Projection:
+        weights = loss.weights
         jacobian = fit.camera_jacobian(fit.ray_jacobian(weights), weights)
         hessians, gradient = camera_blocks(jacobian, fit.residuals * weights, fit.tracks)
+        _add_prior(hessians, gradient, prior, fit.views, loss.variance)
         hessians = _damped(hessians * (is_free[:, None] & is_free[:, :, None]), damping)
         step = -np.linalg.solve(hessians, (gradient * is_free)[..., None])[..., 0]
         return Projection(fit.views.stepped(step), fit.landmarks, fit.tracks)
 
-    return _minimise(fit, propose, iterations=12)
+    return _minimise(fit, propose, iterations=12, prior=prior)
 
 
 def adjust(
@@ -165,15 +174,17 @@ def adjust(
     columns = free.columns(len(views))
     used = np.flatnonzero((columns >= 0).any(axis=0))
     system = ReducedSystem(tracks, columns[:, used])
-    prior_share = 0.0 if free.focal == "fixed" else _FOCAL_PRIOR
+    prior_share = 0.0 if free.focal == "fixed" or free.prior else _FOCAL_PRIOR
 
-    def propose(fit: Projection, weights: PerObservation, damping: float) -> Projection:
+    def propose(fit: Projection, loss: _Loss, damping: float) -> Projection:
+        weights = loss.weights
         by_ray, residuals = fit.ray_jacobian(weights), fit.residuals * weights
         by_camera, by_landmark = fit.camera_jacobian(by_ray, weights), fit.landmark_jacobian(by_ray)
         hessians, gradient = camera_blocks(by_camera, residuals, tracks)
         prior_weight, middle = prior_share * np.square(residuals).sum(), len(views) // 2
         hessians[middle, FOCAL, FOCAL] += prior_weight
         gradient[middle, FOCAL] += prior_weight * _focal_prior_error(fit.views)
+        _add_prior(hessians, gradient, free.prior, fit.views, loss.variance)
         own = _damped(hessians[:, used][:, :, used], damping), gradient[:, used]
         blocks = LandmarkBlocks(by_landmark, residuals, fit.landmarks, tracks, damping)
         step = np.zeros(columns.shape)
@@ -181,31 +192,36 @@ def adjust(
         return Projection(fit.views.stepped(step), fit.landmarks.stepped(landmark_step), tracks)
 
     start = triangulate(views, tracks, iterations=1)
-    return _minimise(start, propose, iterations, prior_share, landmarks_move=True)
+    return _minimise(start, propose, iterations, prior_share, prior=free.prior, landmarks_move=True)
 
 
 def _minimise(
     fit: Projection,
-    propose: Callable[[Projection, PerObservation, float], Projection],
+    propose: Callable[[Projection, _Loss, float], Projection],
     iterations: int,
     prior_share: float = 0.0,
     *,
+    prior: CameraPrior | None,
     landmarks_move: bool = False,
 ) -> Projection:
+    def prior_cost(views: CameraSet) -> float:
+        given = prior.terms(views, loss.variance)[0] if prior else 0.0
+        return given + prior_weight * _focal_prior_error(views) ** 2
+
     def cost(fit: Projection) -> float:
-        return loss.evaluate(fit)[0] + prior_weight * _focal_prior_error(fit.views) ** 2
+        return loss.evaluate(fit)[0] + prior_cost(fit.views)
 
     damping, loss = _FIRST_DAMPING, _Loss(fit)
     for _ in range(iterations):
         prior_weight = prior_share * (fit.squared_errors @ np.square(loss.weights))
-        present = loss.cost + prior_weight * _focal_prior_error(fit.views) ** 2
-        trial = propose(fit, loss.weights, damping)
+        present = loss.cost + prior_cost(fit.views)
+        trial = propose(fit, loss, damping)
         gain = 1 - cost(trial) / present if present else 0.0
         if landmarks_move and gain < -_MIN_GAIN:
             # Focal length, distortion and relief trade off along a curved valley. A long step
             # leaves its floor, so it is only judged after a second step has corrected it.
             trial = triangulate(trial.views, trial.tracks, iterations=1)
-            trial = propose(trial, _Loss(trial).weights, max(damping, _CORRECTION_DAMPING))
+            trial = propose(trial, _Loss(trial), max(damping, _CORRECTION_DAMPING))
             gain = 1 - cost(trial) / present
         if gain > 0:
             fit, loss, damping = trial, _Loss(trial), max(damping / 10, _MIN_DAMPING)
@@ -214,6 +230,19 @@ def _minimise(
         if abs(gain) <= _MIN_GAIN:
             break
     return fit
+
+
+def _add_prior(
+    hessians: np.ndarray,
+    gradient: np.ndarray,
+    prior: CameraPrior | None,
+    views: CameraSet,
+    variance: float,
+) -> None:
+    if prior:
+        _, curvature, slope = prior.terms(views, variance)
+        hessians += curvature[:, None] * np.eye(CAMERA_PARAMETERS)
+        gradient += slope
 
 
 def _focal_prior_error(views: CameraSet) -> float:

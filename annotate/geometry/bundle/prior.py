@@ -1,0 +1,61 @@
+"""What is known of the cameras before the tracks are heard, as from a network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.spatial.transform import Rotation
+
+from annotate.geometry.bundle.model import CAMERA_PARAMETERS, CENTRE, FOCAL, ROTATION, CameraSet
+
+Deviation = Float[np.ndarray, "frame"] | float
+PerParameter = Float[np.ndarray, "frame parameter"]
+
+# A camera this many deviations from its prior holds to it with half the weight (Cauchy's loss).
+_HALF_WEIGHT_DEVIATIONS = 4.0
+# A few tracks can be fitted exactly, and are no less noisy for it.
+_MIN_NOISE_PIXELS = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class CameraPrior:
+    """Cameras in the world and the unit of the adjustment, each with its standard deviations.
+
+    A deviation is along one axis, and an infinite one says nothing. The frames count as independent
+    measurements, so a focal length that n of them share is known sqrt(n) times better.
+    """
+
+    views: CameraSet
+    rotation: Deviation
+    """In radians."""
+    centre: Deviation
+    focal: Deviation = np.inf
+    """Of its logarithm."""
+
+    def __getitem__(self, frames: Int[np.ndarray, "wanted"] | list[int] | range) -> "CameraPrior":
+        deviations = (self.rotation, self.centre, self.focal)
+        per_frame = (np.broadcast_to(each, len(self.views))[frames] for each in deviations)
+        return CameraPrior(self.views[frames], *per_frame)
+
+    def scaled(self, factor: float) -> "CameraPrior":
+        centre = self.centre * abs(factor)
+        return CameraPrior(self.views.scaled(factor), self.rotation, centre, self.focal)
+
+    def terms(self, views: CameraSet, variance: float) -> tuple[float, PerParameter, PerParameter]:
+        """The cost of `views` beside tracks of that `variance`; half its curvature and slope."""
+        errors, deviations = np.zeros((2, len(views), CAMERA_PARAMETERS))
+        turn = self.views.rotation.transpose(0, 2, 1) @ views.rotation
+        errors[:, ROTATION] = Rotation.from_matrix(turn).as_rotvec()
+        errors[:, CENTRE] = views.centre - self.views.centre
+        errors[:, FOCAL] = np.log(views.focal / self.views.focal).mean(axis=1)
+        deviations[:] = np.inf
+        deviations[:, ROTATION], deviations[:, CENTRE] = np.c_[self.rotation], np.c_[self.centre]
+        deviations[:, FOCAL] = self.focal
+        cost, weights = 0.0, deviations**-2.0
+        for group in (ROTATION, CENTRE, slice(FOCAL, FOCAL + 1)):
+            squares = (weights * errors**2)[:, group].sum(axis=1, keepdims=True)
+            stretch = 1 + squares / _HALF_WEIGHT_DEVIATIONS**2
+            cost += _HALF_WEIGHT_DEVIATIONS**2 * float(np.log(stretch).sum())
+            weights[:, group] /= stretch
+        variance = max(variance, _MIN_NOISE_PIXELS**2)
+        return variance * cost, variance * weights, variance * weights * errors
