@@ -34,7 +34,7 @@ class OpenVideo:
     name: str
     container: InputContainer
     stream: av.VideoStream
-    time_base: Fraction
+    time_base: av.AVRational
 
     @property
     def has_presentation_times(self) -> bool:
@@ -89,7 +89,7 @@ def open_video(path: VideoFile) -> Iterator[OpenVideo]:
         file.seek(0)
         options = {"format_whitelist": DEMUXERS}
         try:
-            with av.open(file, "r", container_options=options, metadata_errors="ignore") as opened:
+            with av.open(file, "r", container_options=options) as opened:
                 yield _checked(str(path), opened)
         except (av.FFmpegError, OSError) as error:
             # Damage can send the demuxer to a position that no file has.
@@ -98,7 +98,7 @@ def open_video(path: VideoFile) -> Iterator[OpenVideo]:
             raise VideoError(f"{path}: truncated, damaged or no video ({error.strerror})") from None
 
 
-def microseconds(stamp: int, time_base: Fraction) -> int:
+def microseconds(stamp: int, time_base: av.AVRational) -> int:
     """Rounded as `round` would, without the cost of a `Fraction` for every packet."""
     whole, rest = divmod(stamp * time_base.numerator * 1_000_000, time_base.denominator)
     return whole + (2 * rest + whole % 2 > time_base.denominator)
@@ -117,7 +117,6 @@ def _checked(name: str, container: InputContainer) -> OpenVideo:
         raise VideoError(f"{name}: {hours:.1f} hours is past the limit of {MAX_HOURS}; split it")
     # With more threads the decoder conceals damage without flagging the frame.
     stream.codec_context.thread_count = 1
-    assert stream.time_base is not None
     return OpenVideo(name, container, stream, stream.time_base)
 
 

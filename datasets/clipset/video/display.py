@@ -1,7 +1,5 @@
 """Turning decoded frames into what a player shows: upright, square pixels, SDR colours."""
 
-from fractions import Fraction
-
 import av
 import cv2
 import numpy as np
@@ -29,7 +27,7 @@ class Display:
     """Converts the frames of one stream, whose geometry it takes from the first."""
 
     def __init__(
-        self, first: av.VideoFrame, pixel_aspect: Fraction | None, max_size: int | None
+        self, first: av.VideoFrame, pixel_aspect: av.AVRational, max_size: int | None
     ) -> None:
         square_width = first.width * float(pixel_aspect or 1)
         self._height, self._width = fit_size(first.height, square_width, max_size)
