@@ -57,6 +57,15 @@ class Settings(Placement):
     """A JSON file of existing captions. A captioner that is named too fills in the rest."""
     poses: Literal["estimate", "reference"] = "estimate"
     """With reference, keep the pose file's cameras and make depth that agrees with them."""
+    poses_in_metres: bool = False
+    """The input's pose files are in metres. RealEstate10K's own are not."""
+    depth: Literal["estimate", "none"] = "estimate"
+    """With none, store cameras alone."""
+    metric_model: str | None = None
+    """A metric depth model's Hugging Face id or folder, which finds each clip's metres_per_unit."""
+    mask_model: str = "auto"
+    """A SAM 2 model's id or folder, which completes the masks of moving things, or none. auto is
+    facebook/sam2.1-hiera-tiny where there is a GPU."""
     chunk_frames: int = 100
     """The most frames that a back end sees at once."""
     chunk_overlap: int | None = None
@@ -100,6 +109,8 @@ class Settings(Placement):
                 raise InputError(f"{flag(name)} must be above 0, not {value}")
         if self.replace_changed and self.limit:
             raise InputError("--replace-changed must see all of INPUT; leave out --limit")
+        if self.depth == "none" and (self.metric_model or self.mask_model not in ("auto", "none")):
+            raise InputError("--metric-model and --mask-model need depth; leave out --depth none")
         if self.depth_error >= 0.5:
             raise InputError(f"--depth-error is a share, such as 0.004, not {self.depth_error}")
         if self.chunk_overlap is not None and 2 * self.chunk_overlap > self.chunk_frames:
@@ -116,6 +127,7 @@ FIXED = (
     "geometry",
     "geometry_weights",
     "poses",
+    "depth",
     "chunk_frames",
     "chunk_overlap",
     "keyframes",
@@ -128,7 +140,7 @@ FIXED = (
     "self_check",
 )
 # A dataset that does not record one of these was made with this value.
-_UNLESS_RECORDED = {"keyframes": "all"}
+_UNLESS_RECORDED = {"keyframes": "all", "depth": "estimate"}
 
 
 def with_preset(settings: Settings) -> Settings:
@@ -141,6 +153,7 @@ def with_preset(settings: Settings) -> Settings:
         "geometry": "vggt",
         "captioner": "auto" if settings.captions else NVILA_15B,
         "keyframes": "all",
+        "mask_model": "none",
         "depth_codec": "trvl",
         "refine": False,
         "self_check": False,
