@@ -11,7 +11,7 @@ from clipset.errors import InputError
 from clipset.support.weights import check_tensors, fetch_weights, read_checkpoint, shapes_of
 
 _FORMATS = ("*.safetensors", "*.pt")
-_UNUSED = ("point_head.", "track_head.", "aggregator.patch_embed.mask_token")
+UNUSED = ("point_head.", "track_head.", "aggregator.patch_embed.mask_token")
 
 
 def find_checkpoint(weights: str | Path) -> Path:
@@ -29,7 +29,7 @@ def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Vggt:
     tensors = {
         name: tensor
         for name, tensor in read_checkpoint(path).items()
-        if not name.startswith(_UNUSED)
+        if not name.startswith(UNUSED)
     }
     shapes = shapes_of(tensors)
     try:
