@@ -30,13 +30,17 @@ def pixel_from_world(
 
 
 class PosedImages:
-    """A chunk's frames, as RGB `images` of the size that depth gets, with their cameras."""
+    """A chunk's frames with their cameras, as RGB `images` of `shape`, or of stereo's size."""
 
     def __init__(
-        self, frames: Frames, camera_from_world: Transforms, intrinsics: Intrinsics
+        self,
+        frames: Frames,
+        camera_from_world: Transforms,
+        intrinsics: Intrinsics,
+        shape: tuple[int, ...] | None = None,
     ) -> None:
         shrink = min(1.0, _SHORT_SIDE / min(frames.shape[1:3]))
-        self.height, self.width = (round(shrink * side) for side in frames.shape[1:3])
+        self.height, self.width = shape or (round(shrink * side) for side in frames.shape[1:3])
         size = (self.width, self.height)
         self.images = [cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in frames]
         self._projections = pixel_from_world(camera_from_world, intrinsics, self.height, self.width)

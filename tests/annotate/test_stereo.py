@@ -8,7 +8,7 @@ import pytest
 from annotate import load_geometry
 from annotate.geometry.depth_checks import depth_scores
 from annotate.geometry.interface import Anchors
-from annotate.geometry.stereo import dense_depth
+from annotate.geometry.stereo import dense_depth, interpolate_depth
 from benchmarks.sensor_depth import sensor_depth
 from clipset.cameras import centres, depth_to_world, scale_world
 from clipset.formats.pose_file import read_pose_file
@@ -166,6 +166,17 @@ def test_the_sky_gets_no_depth(horizon, zenith, cloudiness):
     assert sky.mean() > 0.1
     assert np.mean(depth[sky] > 0) < 0.05
     assert_meets_targets(depth, tour.depth * ~sky)
+
+
+def test_a_network_s_depth_is_carried_from_its_keyframes_into_the_other_frames():
+    tour, keys = filmed(11), [0, 6, 13]
+    given = tour.depth[keys, 1::3, 1::3]
+    cameras = tour.camera_from_world, tour.intrinsics
+    depth, confidence = interpolate_depth(tour.frames, *cameras, keys, given, 1 + given, range(14))
+    np.testing.assert_array_equal(depth[keys], given)
+    np.testing.assert_array_equal(depth > 0, confidence > 0)
+    errors = depth_errors(depth, tour.depth[:, 1::3, 1::3])
+    assert errors["coverage"] > 0.99 and errors["median_relative_error"] < 0.01
 
 
 def test_real_footage_matches_its_depth_sensor(shared_data):

@@ -25,12 +25,10 @@ COLOUR_TOLERANCE = 25
 FAR_BEHIND = 0.7
 # A keyframe's own depth wins a tie with another's, which has been resampled.
 OWN_WEIGHT = 1.5
-# Like that of a plain wall, so that one keyframe which mistakes either for the other is outvoted.
-SKY_CONFIDENCE = 0.1
-# Gaps that no keyframe sees are closed from this many pixels away.
-GAP_RADIUS = 12
-# Bumps of a few pixels and under this share of the depth are beyond what matching resolves.
-RIPPLE = 0.02
+# Like that of a plain wall, so that one keyframe which mistakes it for the sky is outvoted.
+GUESS_CONFIDENCE = 0.1
+# The inverse depth of the sky, in any unit. It is not 0, so that the sky is not taken for a gap.
+INFINITELY_FAR = np.float32(1e-20)
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,15 @@ class Surface:
     frame: int
     inverse_depth: FloatMap
     confidence: FloatMap
+
+    @classmethod
+    def guessed(cls, frame: int, inverse_depth: FloatMap) -> "Surface":
+        """A surface that no match confirms."""
+        return cls(frame, inverse_depth, np.float32(GUESS_CONFIDENCE) * (inverse_depth > 0))
+
+    @property
+    def sky(self) -> Mask:
+        return (self.inverse_depth > 0) & (self.inverse_depth < 1e3 * INFINITELY_FAR)
 
     def seen_from(self, frame: int, views: PosedImages) -> "Surface":
         """The same surface in another frame."""
@@ -51,10 +58,9 @@ class Surface:
         confidence = back.sample(self.confidence) * cv2.LUT(cv2.blur(difference, (3, 3)), likeness)
         return Surface(frame, inverse_depth, confidence * (inverse_depth > 0))
 
-    def with_sky(self, sky: Mask, typical: float) -> "Surface":
-        """The sky is kept as a very distant surface, so that it is not taken for a gap."""
-        inverse_depth = np.where(sky, np.float32(1e-4 * typical), self.inverse_depth)
-        return Surface(self.frame, inverse_depth, np.where(sky, SKY_CONFIDENCE, self.confidence))
+    def with_sky(self, sky: Mask) -> "Surface":
+        inverse_depth = np.where(sky, INFINITELY_FAR, self.inverse_depth)
+        return Surface(self.frame, inverse_depth, np.where(sky, GUESS_CONFIDENCE, self.confidence))
 
 
 def verify(own: Surface, others: list[Surface], views: PosedImages) -> Surface:
@@ -83,34 +89,11 @@ def fuse(own: Surface, others: list[Surface], views: PosedImages) -> Surface:
         seen_through = (theirs > 0) & (theirs < (1 - SAME_SURFACE) * reprojected.inverse_depth)
         hidden = (seen.inverse_depth < FAR_BEHIND * own.inverse_depth) & ~seen_through
         surfaces.append(Surface(own.frame, seen.inverse_depth * ~hidden, seen.confidence * ~hidden))
-    fused = _vote(surfaces, [OWN_WEIGHT] + [1.0] * len(others))
+    fused = vote(surfaces, [OWN_WEIGHT] + [1.0] * len(others))
     return Surface(own.frame, cv2.medianBlur(fused.inverse_depth, 5), fused.confidence)
 
 
-def interpolate(keyframes: list[Surface], frame: int, views: PosedImages) -> Surface:
-    """Any frame's surface, from the keyframes on either side of it."""
-    earlier = [keyframe for keyframe in keyframes if keyframe.frame <= frame]
-    nearest = earlier[-1:] + keyframes[len(earlier) :][:1]
-    weights = [1 / (abs(keyframe.frame - frame) + 0.1) for keyframe in nearest]
-    fused = _vote([keyframe.seen_from(frame, views) for keyframe in nearest], weights)
-    # A gap is background that has come into view, so it takes the farthest depth beside it.
-    inverse_depth = np.where(fused.inverse_depth > 0, fused.inverse_depth, np.float32(np.inf))
-    window = np.ones((5, 5), np.uint8)
-    for _ in range(GAP_RADIUS // 2):
-        farthest = cv2.erode(inverse_depth, window, borderType=cv2.BORDER_REPLICATE)
-        np.copyto(inverse_depth, farthest, where=np.isinf(inverse_depth))
-    inverse_depth[np.isinf(inverse_depth)] = 0
-    return Surface(frame, _smoothed(cv2.medianBlur(inverse_depth, 3)), fused.confidence)
-
-
-def _smoothed(inverse_depth: FloatMap) -> FloatMap:
-    """Without the ripple of matching and resampling, which is noise and costs bytes; edges stay."""
-    blurred = cv2.GaussianBlur(inverse_depth, (7, 7), 0)
-    limit = RIPPLE * inverse_depth
-    return inverse_depth + (blurred - inverse_depth) * (np.abs(blurred - inverse_depth) < limit)
-
-
-def _vote(surfaces: list[Surface], weights: list[float]) -> Surface:
+def vote(surfaces: list[Surface], weights: list[float]) -> Surface:
     """At each pixel, the mean of the most confident group of `surfaces` that agree."""
     depths = [surface.inverse_depth for surface in surfaces]
     votes = [s.confidence * weight for s, weight in zip(surfaces, weights, strict=True)]

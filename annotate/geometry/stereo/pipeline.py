@@ -1,7 +1,7 @@
 """The steps from frames to depth: match keyframes, complete and fuse them, fill in the rest."""
 
 import math
-from functools import lru_cache
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -11,25 +11,34 @@ from annotate.geometry.image_ops import Mask
 from annotate.geometry.interface import Anchors, DepthMaps, Frames
 from annotate.geometry.overlays import overlays_with_cameras
 from annotate.geometry.reprojection import FloatMap, PosedImages, reciprocal
-from annotate.geometry.stereo.fusion import Surface, fuse, interpolate, verify
+from annotate.geometry.stereo.fusion import Surface, fuse, verify
+from annotate.geometry.stereo.interpolation import interpolate
+from annotate.geometry.stereo.masks import label_frames, masks_without_depth
 from annotate.geometry.stereo.matching import Matcher
-from annotate.geometry.stereo.movers import find_movers
 from annotate.geometry.stereo.planes import complete
 from annotate.geometry.stereo.schedule import Keyframe, plan_keyframes
 from annotate.geometry.stereo.sky import find_sky
 from annotate.geometry.stereo.sweep import sweep
 from annotate.geometry.stereo.tidy import despeckle, trim_outlines
+from clipset.masks import MaskLabel, Masks
 
 # Keyframes are compared with this many others on each side.
 NEIGHBOURS = 2
 # Disparities, in pixels of the widest source: too small to measure, and halving the confidence.
 MIN_DISPARITY = 0.5
 HALF_CONFIDENCE_DISPARITY = 4
-# Frames in which a walker visibly moves; fewer where the camera moves fast.
-MAX_NEIGHBOUR_GAP = 4
 # Confidence is a power of this factor: finer steps rank no better, and take many bytes to store.
 CONFIDENCE_STEP = 1.6
 MIN_CONFIDENCE = 0.015
+
+
+@dataclass(frozen=True)
+class DenseMaps:
+    """Three maps of one size for each frame. Only static pixels have depth."""
+
+    depth: DepthMaps
+    confidence: DepthMaps
+    masks: Masks
 
 
 def dense_depth(
@@ -51,31 +60,36 @@ def dense_depth(
     Example:
         depth, confidence = dense_depth(frames, camera_from_world, intrinsics, anchors, range(8))
     """
+    maps = measure_depth(frames, camera_from_world, intrinsics, anchors, wanted)
+    return maps.depth, maps.confidence
+
+
+def measure_depth(
+    frames: Frames,
+    camera_from_world: Float[np.ndarray, "frame 4 4"],
+    intrinsics: Float[np.ndarray, "frame 3 3"],
+    anchors: Anchors,
+    wanted: range,
+) -> DenseMaps:
+    """Does what `dense_depth` does, and adds the masks, which need no anchors and no parallax."""
     views = PosedImages(frames, camera_from_world, intrinsics)
     depth, confidence = np.zeros((2, len(wanted), views.height, views.width), np.float32)
-    keyframes = plan_keyframes(views, anchors)
+    keyframes, overlays = plan_keyframes(views, anchors), overlays_with_cameras(views, anchors)
     if not keyframes:
-        return depth, confidence
-    overlays = overlays_with_cameras(views, anchors)
+        return DenseMaps(depth, confidence, masks_without_depth(views, wanted, overlays))
     surfaces = _keyframe_surfaces(views, keyframes, overlays)
     parallax = float(np.median([keyframe.parallax for keyframe in keyframes]))
-    gap = int(np.clip(len(frames) / len(keyframes) / 2, 1, MAX_NEIGHBOUR_GAP))
-
-    @lru_cache(6 * gap + 2)
-    def surface_of(frame: int) -> Surface:
-        return interpolate(surfaces, frame, views)
-
-    for index, frame in enumerate(wanted):
-        surface = surface_of(frame)
-        sides = ((frame - gap, frame - 2 * gap), (frame + gap, frame + 2 * gap))
-        neighbours = [[surface_of(i) for i in side if 0 <= i < len(frames)] for side in sides]
+    masks = np.zeros(depth.shape, np.uint8)
+    labelled = label_frames(
+        lambda frame: interpolate(surfaces, frame, views), wanted, keyframes, views, overlays
+    )
+    for index, (surface, labels) in enumerate(labelled):
         disparity = parallax * surface.inverse_depth
-        known = (disparity > MIN_DISPARITY) & ~overlays
-        known &= ~find_movers(surface, neighbours, views, overlays)
-        depth[index] = reciprocal(surface.inverse_depth * known)
+        known = (disparity > MIN_DISPARITY) & (labels == MaskLabel.STATIC)
+        depth[index], masks[index] = reciprocal(surface.inverse_depth * known), labels
         precision = disparity / (disparity + HALF_CONFIDENCE_DISPARITY)
         confidence[index] = known * _quantised(surface.confidence * precision)
-    return depth, confidence
+    return DenseMaps(depth, confidence, masks)
 
 
 def _quantised(confidence: FloatMap) -> FloatMap:
@@ -93,7 +107,7 @@ def _keyframe_surfaces(
         measured = verify(swept[index], _around(swept, index), views)
         surface = complete(measured, swept[index], Matcher(views, keyframe, overlays))
         sky = find_sky(surface.inverse_depth, swept[index].inverse_depth, keyframe, views, overlays)
-        completed.append(surface.with_sky(sky, keyframe.median_inverse_depth))
+        completed.append(surface.with_sky(sky))
     fused = (fuse(own, _around(completed, i), views) for i, own in enumerate(completed))
     return [trim_outlines(despeckle(surface), views.images[surface.frame]) for surface in fused]
 

@@ -37,9 +37,8 @@ def find_sky(
     """
     image = views.images[keyframe.frame]
     sky = np.zeros_like(overlays)
-    rough = colour_change(cv2.blur(image, (3, 3))) > MAX_CHANGE
     near_by = swept * keyframe.parallax > MAX_CLOUD_DISPARITY
-    regions = [*_regions_at_top(rough, overlays), *_regions_at_top(near_by, overlays)]
+    regions = [*_regions_at_top(_rough(image), overlays), *_regions_at_top(near_by, overlays)]
     if not regions:
         return sky
     finite = _shading_differences(inverse_depth, keyframe, views)
@@ -53,10 +52,27 @@ def find_sky(
     return _up_to_skyline(sky, image) if sky.any() else sky
 
 
+def sky_by_colour(image: Image, overlays: Mask) -> Mask:
+    """The sky where no parallax can tell it from a ceiling: smooth, at the top, and blue."""
+    sky = np.zeros_like(overlays)
+    for region, inside in _regions_at_top(_rough(image), overlays):
+        if _is_blue(image[inside].mean(axis=0)):
+            sky |= region
+    return _up_to_skyline(sky, image) if sky.any() else sky
+
+
+def _rough(image: Image) -> Mask:
+    return colour_change(cv2.blur(image, (3, 3))) > MAX_CHANGE
+
+
+def _is_blue(colour: np.ndarray) -> bool:
+    red, green, blue = colour
+    return bool(blue > max(1.2 * red, green, 130))
+
+
 def _is_sky(near_misfit: float, far_misfit: float, colour: np.ndarray, scene_level: float) -> bool:
     """The more a region looks like sky, the less it must prove that it is far away."""
-    red, green, blue = colour
-    is_blue, is_bright = blue > max(1.2 * red, green, 130), green > 1.3 * scene_level
+    is_blue, is_bright = _is_blue(colour), colour[1] > 1.3 * scene_level
     if (is_blue or is_bright) and far_misfit < NOISE_MISFIT:
         return far_misfit < 1.5 * near_misfit
     return far_misfit < (1.2 if is_blue else 0.6) * near_misfit
