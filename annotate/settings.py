@@ -71,7 +71,8 @@ class Settings(Placement):
     chunk_overlap: int | None = None
     """The fewest frames that neighbouring chunks share. By default what the back end asks for."""
     keyframes: Literal["auto", "all"] = "auto"
-    """Which frames a network sees: keyframes that the tracks choose, or all."""
+    """Which frames a network sees: keyframes that the tracks choose, or all. --no-refine means
+    all."""
     depth_codec: Literal["fdc", "trvl"] = "fdc"
     """How depth and confidence are stored."""
     depth_error: float = 0.004

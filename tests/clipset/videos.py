@@ -41,14 +41,14 @@ def write(
     time_base = 1 / Fraction(fps) if times_s is None else Fraction(1, 1000)
     with av.open(str(path), "w", container_options=container_options) as container:
         stream = container.add_stream(codec, fps, QUIET.get(codec, {}) | (options or {}))
-        stream.codec_context.time_base, stream.pix_fmt = time_base, pix_fmt
+        stream.codec_context.time_base, stream.codec_context.pix_fmt = time_base, pix_fmt
         for index, image in enumerate(frames):
             frame = image
             if isinstance(image, np.ndarray):
                 frame = av.VideoFrame.from_ndarray(image, "rgb24")
                 frame = frame.reformat(format=pix_fmt, **conversion)
             if index == 0:
-                stream.height, stream.width = frame.height, frame.width
+                stream.codec_context.height, stream.codec_context.width = frame.height, frame.width
                 if conversion:
                     stream.codec_context.colorspace = frame.colorspace
                     stream.codec_context.color_range = frame.color_range

@@ -73,8 +73,8 @@ def decode_frames(
     for slot, number in enumerate(indices):
         slots.setdefault(number, []).append(slot)
     with _decoding(video) as container:
-        stream = container.streams.video[0]
-        frames = np.empty((len(indices), stream.height, stream.width, 3), np.uint8)
+        decoder = container.streams.video[0].codec_context
+        frames = np.empty((len(indices), decoder.height, decoder.width, 3), np.uint8)
         for number, frame in _decode_all(container, slots):
             first, *repeats = slots[number]
             _to_rgb(frame, frames[first])

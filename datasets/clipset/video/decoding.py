@@ -108,15 +108,16 @@ def _checked(name: str, container: InputContainer) -> OpenVideo:
     stream = container.streams.best("video")
     if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
         raise VideoError(f"{name}: has no video stream that can be decoded")
-    if max(stream.width, stream.height) > MAX_SIDE:
+    decoder = stream.codec_context
+    if max(decoder.width, decoder.height) > MAX_SIDE:
         raise VideoError(
-            f"{name}: {stream.width}x{stream.height} is past the limit of {MAX_SIDE} a side"
+            f"{name}: {decoder.width}x{decoder.height} is past the limit of {MAX_SIDE} a side"
         )
     # A recording that starts late can count the time before it too.
     if (hours := ((container.duration or 0) - (container.start_time or 0)) / 3.6e9) > MAX_HOURS:
         raise VideoError(f"{name}: {hours:.1f} hours is past the limit of {MAX_HOURS}; split it")
     # With more threads the decoder conceals damage without flagging the frame.
-    stream.codec_context.thread_count = 1
+    decoder.thread_count = 1
     return OpenVideo(name, container, stream, stream.time_base)
 
 
