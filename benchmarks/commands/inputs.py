@@ -68,7 +68,7 @@ class Inputs:
         short = render_tour(SEED, min(count, RENDERED_FRAMES), HEIGHT, WIDTH, fps=15)
         forth = np.arange(len(short.frames))
         order = np.resize(np.concatenate([forth, forth[-2:0:-1]]), count)
-        return Tour(*(part[order] for part in astuple(short)[:-1]), np.arange(count) * FRAME_US)
+        return Tour(*(part[order] for part in astuple(short)[:4]), np.arange(count) * FRAME_US)
 
     @cached_property
     def one_clip(self) -> Path:

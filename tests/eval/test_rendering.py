@@ -29,7 +29,9 @@ def dataset(tmp_path_factory):
     tour = render_tour(0, 40, 32, 32, fps=15)
     lengths = {"card/long": 40, "short": 6, "pair": 2}
     rows = (
-        tour_row(type(tour)(*(each[:count] for each in vars(tour).values())), clip_id)
+        tour_row(
+            type(tour)(*(each[:count] for each in vars(tour).values() if each is not None)), clip_id
+        )
         for clip_id, count in lengths.items()
     )
     folder = tmp_path_factory.mktemp("rooms")

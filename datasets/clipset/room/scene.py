@@ -1,13 +1,11 @@
 """One furnished room, ready to be photographed."""
 
-import cv2
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
-from clipset.cameras import in_pixels, projection_matrix
-from clipset.room import layout, raster
-from clipset.room.atlas import bake
+from clipset.room import layout
 from clipset.room.furniture import Decor
+from clipset.room.surfaces import Surfaces
 
 
 class Room:
@@ -19,11 +17,7 @@ class Room:
         decor = Decor(rng)
         self._boxes = layout.furnish(decor, self.size)
         faces = layout.shell(decor, self.size) + [f for box in self._boxes for f in box.faces()]
-        self._atlas = bake(rng, faces, self._boxes, lamp=self.size * (0, 0, 0.7))
-        columns = np.array([(face.right, face.down, face.corner) for face in faces])
-        self._world_from_face = np.zeros((len(faces), 4, 3))
-        self._world_from_face[:, :3] = columns.swapaxes(1, 2)
-        self._world_from_face[:, 3, 2] = 1
+        self.surfaces = Surfaces(rng, faces, self._boxes, lamp=self.size * (0, 0, 0.7))
 
     def clearance(self, points: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch"]:
         """Returns the metres to the nearest surface: 0 inside furniture and outside the room."""
@@ -42,16 +36,4 @@ class Room:
         The camera has OpenCV axes, and its intrinsics are divided by width and height. Depth is in
         metres along the optical axis, and 0 where nothing is seen.
         """
-        # Samples lie half a pixel apart, so every odd one is a pixel's centre.
-        doubled = in_pixels(intrinsics, 2 * height, 2 * width)
-        sample_from_face = projection_matrix(camera_from_world, doubled) @ self._world_from_face
-        samples, inverse_depth = raster.draw(
-            sample_from_face, self._atlas, 2 * height + 1, 2 * width + 1
-        )
-        smooth = cv2.GaussianBlur(samples, (3, 3), 0)[1:, 1:]
-        image = cv2.resize(smooth, (width, height), interpolation=cv2.INTER_NEAREST)
-        inverse_depth = inverse_depth[1::2, 1::2]
-        depth = np.zeros((height, width), np.float32)
-        np.divide(1, inverse_depth, out=depth, where=inverse_depth > 0)
-        image[depth == 0] = 0
-        return image, depth
+        return self.surfaces.sample(camera_from_world, intrinsics, height, width).developed()

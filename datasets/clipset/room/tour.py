@@ -1,16 +1,18 @@
 """Camera paths through a room, rendered as clips."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
 import cv2
 import numpy as np
-from jaxtyping import Float, Float32, Int, UInt8
+from jaxtyping import Bool, Float, Float32, Int, UInt8
 from scipy.spatial.transform import Rotation
 
 from clipset.cameras import invert, pinhole, rigid
 from clipset.room.layout import FURNISHED_MARGIN
+from clipset.room.movers import MoverKind, Movers
 from clipset.room.scene import Room
 
 PathKind = Literal["tour", "straight", "pan", "still"]
@@ -30,6 +32,8 @@ class Tour:
     camera_from_world: Float[np.ndarray, "frame 4 4"]
     intrinsics: Float[np.ndarray, "frame 3 3"]
     timestamps_us: Int[np.ndarray, "frame"]
+    moving: Bool[np.ndarray, "frame height width"] | None = None
+    """The pixels that show a mover, whose own depth they have. None in a tour without movers."""
 
     def save(self, folder: Path | str, clip_id: str) -> None:
         """Writes `clip_id`.mp4, `clip_id`.txt and depth/<timestamp>.png, in millimetres."""
@@ -55,17 +59,23 @@ def render_tour(
     *,
     path: PathKind = "tour",
     fps: float = 30,
+    movers: Sequence[MoverKind] = (),
 ) -> Tour:
     """Films `Room(seed)` at a walking pace, so that a lower `fps` gives wider baselines.
 
     A "tour" circles the room by hand, looking across it; "straight" moves forward without turning;
     "pan" turns on the spot; "still" does not move. Sizes are in pixels.
 
+    Of the `movers`, a "walker" crosses the view on foot, a "crate" is large and slides across it,
+    and a "companion" walks ahead of the camera. They change neither the room nor the path.
+
     Example:
         render_tour(seed=0, frame_count=60, height=256, width=384).save("rooms/0", "room")
     """
     if path not in get_args(PathKind):
         raise ValueError(f"path must be one of {get_args(PathKind)}, not {path!r}")
+    if unknown := set(movers) - set(get_args(MoverKind)):
+        raise ValueError(f"movers must be among {get_args(MoverKind)}, not {sorted(unknown)}")
     room, rng = Room(seed), np.random.default_rng([seed, 1])
     seconds = np.arange(frame_count) / fps
     focal = rng.uniform(0.6, 0.85) * max(height, width)
@@ -73,16 +83,29 @@ def render_tour(
     camera_from_world = _walk(rng, room, seconds, path)
     frames = np.empty((frame_count, height, width, 3), np.uint8)
     depth = np.empty((frame_count, height, width), np.float32)
+    cast = Movers(rng, movers, _radii(room), camera_from_world, seconds) if movers else None
+    moving = np.zeros(depth.shape, bool)
     for index, camera in enumerate(camera_from_world):
-        frames[index], depth[index] = room.render(camera, intrinsics[index], height, width)
-    return Tour(frames, depth, camera_from_world, intrinsics, np.round(1e6 * seconds).astype(int))
+        samples = room.surfaces.sample(camera, intrinsics[index], height, width)
+        if cast:
+            passing = cast.sample(index, intrinsics[index], height, width)
+            moving[index] = (passing.inverse_depth > samples.inverse_depth)[1::2, 1::2]
+            samples = samples.behind(passing)
+        frames[index], depth[index] = samples.developed()
+    times = np.round(1e6 * seconds).astype(int)
+    return Tour(frames, depth, camera_from_world, intrinsics, times, moving if cast else None)
+
+
+def _radii(room: Room) -> Float[np.ndarray, "2"]:
+    """Of an ellipse that clears the furniture."""
+    return room.size[:2] / 2 - FURNISHED_MARGIN - _CLEARANCE
 
 
 def _walk(
     rng: np.random.Generator, room: Room, seconds: Float[np.ndarray, "frame"], path: PathKind
 ) -> Float[np.ndarray, "frame 4 4"]:
-    """`camera_from_world` on or inside an ellipse that clears the furniture."""
-    radii = room.size[:2] / 2 - FURNISHED_MARGIN - _CLEARANCE
+    """`camera_from_world` on or inside the ellipse of `_radii`."""
+    radii = _radii(room)
     start, speed, eye_level, tilt = rng.uniform((0, 0.5, 1.35, 0.14), (2 * np.pi, 0.8, 1.6, 0.28))
     direction = rng.choice([-1, 1])
     walked = speed * seconds
