@@ -1,0 +1,1 @@
+"""Seeded variations of real clips and rendered rooms, with exact truth."""
