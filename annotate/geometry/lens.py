@@ -1,10 +1,11 @@
-"""Radial distortion by the division model (Fitzgibbon, 2001), which inverts in closed form.
+"""Radial distortion by the division model (Fitzgibbon, 2001).
 
-undistorted = distorted / (1 + k r^2), where r is the distorted offset from the principal point
-in half diagonals of the image. A barrel lens has k < 0.
+undistorted = distorted / (1 + k1 r^2 + k2 r^4), where r is the distorted offset from the principal
+point in half diagonals of the image. A barrel lens has k1 < 0, and only a wide one needs k2.
 """
 
 from dataclasses import dataclass
+from math import hypot
 
 import cv2
 import numpy as np
@@ -15,6 +16,9 @@ from clipset.cameras import pixel_centres
 Offsets = Float[np.ndarray, "*point 2"]
 """From the principal point, in pixels."""
 
+_MIN_DIVISOR = 0.01  # At 0, a lens sees at a right angle to its axis.
+_TABLE_SIZE = 2048
+
 
 @dataclass(frozen=True)
 class Lens:
@@ -24,22 +28,25 @@ class Lens:
     distortion: float = 0.0
     readout: tuple[float, float] = (0.0, 0.0)
     """The share of a frame's time that a rolling shutter takes to go across, and to go down."""
+    outer_distortion: float = 0.0
+    """k2, as `distortion` is k1."""
 
     @property
     def half_diagonal(self) -> float:
-        return float(np.hypot(*self.size)) / 2
-
-    def radius_squared(self, offsets: Offsets) -> Float[np.ndarray, "*point 1"]:
-        return np.square(offsets / self.half_diagonal).sum(axis=-1, keepdims=True)
+        return hypot(*self.size) / 2
 
     def undistort_offsets(self, offsets: Offsets) -> Offsets:
-        return offsets / (1 + self.distortion * self.radius_squared(offsets))
+        if not self.distortion:
+            return offsets
+        square = np.square(offsets / self.half_diagonal).sum(axis=-1, keepdims=True)
+        divisor = 1 + square * (self.distortion + self.outer_distortion * square)
+        return offsets / np.maximum(divisor, _MIN_DIVISOR)
 
-    def distortion_factor(self, radius_squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The factor that distorts an offset, and its derivative by k r^2."""
-        root = np.sqrt(np.maximum(1 - 4 * self.distortion * radius_squared, 0.01))
-        factor = 2 / (1 + root)
-        return factor, factor**2 / root
+    def distort_offsets(self, offsets: Offsets) -> Offsets:
+        radii = np.linspace(0, 2 * self.half_diagonal, _TABLE_SIZE)[:, None]
+        undistorted = np.maximum.accumulate(self.undistort_offsets(radii)[:, 0])
+        wanted = np.maximum(np.linalg.norm(offsets, axis=-1, keepdims=True), 1e-9)
+        return offsets * (np.interp(wanted, undistorted, radii[:, 0]) / wanted)
 
     @property
     def magnification(self) -> float:
@@ -61,8 +68,10 @@ class Lens:
             return images
         height, width = images.shape[1:3]
         offsets = (pixel_centres(height, width) * self.size - self.principal) / self.magnification
-        factor, _ = self.distortion_factor(self.radius_squared(offsets))
-        source = (offsets * factor + self.principal) / self.size * (width, height) - 0.5
+        source = (self.distort_offsets(offsets) + self.principal) / self.size * (
+            width,
+            height,
+        ) - 0.5
         x, y = np.ascontiguousarray(source.transpose(2, 0, 1), np.float32)
         method = cv2.INTER_NEAREST if nearest else cv2.INTER_CUBIC
         return np.stack(

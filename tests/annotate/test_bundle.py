@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from annotate.geometry.bundle.adjust import FreeParameters, adjust, resect, triangulate
-from annotate.geometry.bundle.model import CAMERA_PARAMETERS, CameraSet, Projection
+from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.bundle.prior import CameraPrior
+from annotate.geometry.bundle.projecting import CAMERA_PARAMETERS
 from annotate.geometry.lens import Lens
 from annotate.geometry.tracking.table import Tracks
 from clipset.cameras import project, transform_points
@@ -38,21 +39,20 @@ def shaken(views, rng):
     return views.stepped(step)
 
 
-@given(seeds, st.floats(-0.3, 0.1))
+@given(seeds, st.floats(-0.3, 0.1), st.sampled_from([0, -0.05, 0.02]))
 @settings(max_examples=10)
-def test_derivatives_match_differences(seed, distortion):
+def test_derivatives_match_differences(seed, distortion, outer):
     rng = np.random.default_rng(seed)
     views, tracks = glide_past_points(rng, 4)
     landmarks = triangulate(views, tracks).landmarks
-    views = replace(views, lens=replace(PINHOLE, distortion=distortion, readout=(0.1, 0.6)))
+    views = replace(views, lens=Lens(SIZE, PINHOLE.principal, distortion, (0.1, 0.6), outer))
     fit, ones = Projection(views, landmarks, tracks), np.ones(len(tracks))
     camera_step = np.tile(rng.normal(0, 1e-7, CAMERA_PARAMETERS), (4, 1))
     landmark_step = rng.normal(0, 1e-7, (3, tracks.track_count))
     moved = Projection(views.stepped(camera_step), landmarks.stepped(landmark_step), tracks)
-    by_ray = fit.ray_jacobian(ones)
-    by_landmark = fit.landmark_jacobian(by_ray)
-    predicted = np.einsum("ipn,p->in", fit.camera_jacobian(by_ray, ones), camera_step[0])
-    predicted += np.einsum("ikn,kn->in", by_landmark, landmark_step[:, tracks.track])
+    by_camera, by_landmark = fit.jacobians(ones, np.arange(CAMERA_PARAMETERS))
+    predicted = np.einsum("nip,p->in", by_camera, camera_step[0])
+    predicted += np.einsum("nik,kn->in", by_landmark, landmark_step[:, tracks.track])
     np.testing.assert_allclose(moved.residuals - fit.residuals, predicted, atol=1e-8)
 
 

@@ -4,18 +4,28 @@ Arrays over observations keep that axis last, where numpy is fastest.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
+from annotate.geometry.bundle.projecting import (
+    ASPECT,
+    CENTRE,
+    DISTORTION,
+    FOCAL,
+    OUTER_DISTORTION,
+    PRINCIPAL,
+    READOUT,
+    ROTATION,
+    Scene,
+    differentiate,
+    project,
+)
 from annotate.geometry.lens import Lens
 from annotate.geometry.tracking.table import PerObservation, Tracks
 from clipset.cameras import Intrinsics, Transforms, centres, in_pixels, pinhole, rigid
-
-ROTATION, CENTRE, FOCAL, DISTORTION, READOUT = slice(0, 3), slice(3, 6), 6, 7, slice(8, 10)
-"""The layout of a camera's step. The focal length's is logarithmic."""
-CAMERA_PARAMETERS = 10
 
 Residuals = Float[np.ndarray, "2 observation"]
 
@@ -65,19 +75,28 @@ class CameraSet:
     def scaled(self, factor: float) -> "CameraSet":
         return replace(self, centre=self.centre * factor)
 
-    def stepped(self, step: Float[np.ndarray, "frame 10"]) -> "CameraSet":
-        distortion = self.lens.distortion + float(step[0, DISTORTION])
-        across, down = (self.lens.readout + step[0, READOUT]).tolist()
+    def stepped(self, step: Float[np.ndarray, "frame parameter"]) -> "CameraSet":
+        lens, shared = self.lens, step[0]
+        if shared[DISTORTION:].any():
+            across, down = (lens.readout + shared[READOUT]).tolist()
+            lens = Lens(
+                lens.size,
+                lens.principal + shared[PRINCIPAL],
+                lens.distortion + float(shared[DISTORTION]),
+                (across, down),
+                lens.outer_distortion + float(shared[OUTER_DISTORTION]),
+            )
+        growth = step[:, FOCAL, None] + (0, shared[ASPECT])
         return CameraSet(
             self.rotation @ Rotation.from_rotvec(step[:, ROTATION]).as_matrix(),
             self.centre + step[:, CENTRE],
-            self.focal * np.exp(step[:, FOCAL, None].clip(-0.5, 0.5)),
-            replace(self.lens, distortion=distortion, readout=(across, down)),
+            self.focal * np.exp(growth.clip(-0.5, 0.5)),
+            lens,
         )
 
     def offsets(self, tracks: Tracks) -> Float[np.ndarray, "2 observation"]:
         """Where a global shutter would have seen the tracks, from the principal point."""
-        offsets = tracks.pixels.T - self.lens.principal[:, None]
+        offsets = np.subtract(tracks.pixels.T, self.lens.principal[:, None], dtype=float, order="C")
         readout = self.lens.readout
         return offsets - readout @ tracks.shutter_shift if any(readout) else offsets
 
@@ -100,7 +119,7 @@ class Landmarks:
     direction: Float[np.ndarray, "3 track"]
     inverse_range: Float[np.ndarray, "track"]
 
-    @property
+    @cached_property
     def tangents(self) -> Float[np.ndarray, "2 3 track"]:
         """Two unit vectors across each direction (Duff et al., 2017)."""
         x, y, z = self.direction
@@ -120,54 +139,43 @@ class Projection:
 
     def __init__(self, views: CameraSet, landmarks: Landmarks, tracks: Tracks) -> None:
         self.views, self.landmarks, self.tracks = views, landmarks, tracks
-        self._rotation = gather(views.rotation, tracks.frame)
-        self._focal = gather(views.focal, tracks.frame)
-        self._inverse_range = landmarks.inverse_range[tracks.track]
-        self._baseline = landmarks.origin.take(tracks.track, 1) - gather(views.centre, tracks.frame)
-        self._ray = landmarks.direction.take(tracks.track, 1) + self._inverse_range * self._baseline
-        in_camera = np.einsum("ijn,jn->in", self._rotation, self._ray)
-        self._z = np.maximum(in_camera[2], 1e-3)  # A point behind the camera lands far outside.
-        self._xy = in_camera[:2] / self._z
-        self._undistorted = self._xy * self._focal
-        self._radius_squared = np.square(self._undistorted).sum(0) / views.lens.half_diagonal**2
-        self._factor, self._factor_slope = views.lens.distortion_factor(self._radius_squared)
-        self.residuals: Residuals = self._undistorted * self._factor - views.offsets(tracks)
-        self.squared_errors: PerObservation = np.square(self.residuals).sum(axis=0)
+        lens = views.lens
+        numbers = views.rotation, views.centre, views.focal, landmarks.origin, landmarks.direction
+        self.scene = Scene(
+            *(_plain(each, np.float64) for each in (*numbers, landmarks.inverse_range)),
+            *(_plain(each, np.int64) for each in (tracks.frame, tracks.track)),
+            *map(float, (lens.distortion, lens.outer_distortion, lens.half_diagonal)),
+        )
+        if len(views) < tracks.frame_count or len(landmarks.inverse_range) < tracks.track_count:
+            raise IndexError("the tracks have more frames or landmarks than were given")
+        seen = np.empty((4, len(tracks)))
+        project(self.scene, views.offsets(tracks), seen)
+        self.residuals: Residuals = seen[:2]
+        self.squared_errors: PerObservation = seen[2]
+        self.inverse_depth: PerObservation = seen[3]
 
-    @property
-    def inverse_depth(self) -> PerObservation:
-        return self._inverse_range / self._z
+    def jacobians(
+        self, weights: PerObservation, parameters: Int[np.ndarray, "parameter"]
+    ) -> tuple[Float[np.ndarray, "observation 2 parameter"], Float[np.ndarray, "observation 2 3"]]:
+        """The weighted residuals' derivatives by these camera parameters, and by landmarks."""
+        by_camera = np.empty((len(weights), 2, len(parameters)))
+        by_landmark = np.empty((len(weights), 2, 3))
+        tangents = _plain(self.landmarks.tangents.reshape(6, -1), np.float64)
+        differentiate(self.scene, tangents, weights, parameters, by_camera, by_landmark)
+        for column, parameter in enumerate(parameters.tolist()):
+            if parameter >= PRINCIPAL.start:
+                by_camera[..., column] = 0
+                by_camera[:, parameter - PRINCIPAL.start, column] = weights
+            elif parameter >= READOUT.start:
+                shift = self.tracks.shutter_shift[:, parameter - READOUT.start]
+                by_camera[..., column] = (shift * weights).T
+        return by_camera, by_landmark
 
-    def ray_jacobian(self, weight: PerObservation) -> Float[np.ndarray, "2 3 observation"]:
-        """The weighted residuals' derivative by the ray, from which the others follow."""
-        jacobian = self._rotation[:2] - self._xy[:, None] * self._rotation[2]
-        return self._through_lens(jacobian * (self._focal * (weight / self._z))[:, None])
 
-    def landmark_jacobian(self, by_ray: np.ndarray) -> Float[np.ndarray, "2 3 observation"]:
-        tangents = self.landmarks.tangents.take(self.tracks.track, 2)
-        moves = np.concatenate([tangents, self._baseline[None]])
-        return np.einsum("ijn,kjn->ikn", by_ray, moves)
-
-    def camera_jacobian(
-        self, by_ray: np.ndarray, weight: PerObservation
-    ) -> Float[np.ndarray, "2 10 observation"]:
-        jacobian = np.empty((2, CAMERA_PARAMETERS, len(weight)))
-        for axis, i, j in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
-            jacobian[:, axis] = self._ray[i] * by_ray[:, j] - self._ray[j] * by_ray[:, i]
-        jacobian[:, CENTRE] = by_ray * -self._inverse_range
-        undistorted = self._undistorted * weight
-        jacobian[:, FOCAL] = self._through_lens(undistorted[:, None])[:, 0]
-        jacobian[:, DISTORTION] = undistorted * (self._factor_slope * self._radius_squared)
-        jacobian[:, READOUT] = self.tracks.shutter_shift * weight
-        return jacobian
-
-    def _through_lens(self, jacobian: np.ndarray) -> np.ndarray:
-        lens = self.views.lens
-        if not lens.distortion:
-            return jacobian
-        outward = np.einsum("in,ikn->kn", self._undistorted, jacobian)
-        gain = 2 * lens.distortion / lens.half_diagonal**2 * self._factor_slope
-        return self._factor * jacobian + (gain * self._undistorted)[:, None] * outward
+def _plain(array: np.ndarray, dtype: type) -> np.ndarray:
+    """Loops are compiled anew for each type and layout of array, and for Ray's read-only ones."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()
 
 
 def gather(per_frame: np.ndarray, frame: Int[np.ndarray, "observation"]) -> np.ndarray:

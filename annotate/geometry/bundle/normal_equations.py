@@ -2,127 +2,109 @@
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import sparse
-from scipy.sparse.linalg import spsolve
 
-from annotate.geometry.bundle.model import Landmarks, Residuals
-from annotate.geometry.tracking.table import Tracks
+from annotate.geometry.bundle.elimination import Columns, eliminate, sum_blocks, sum_pushes, whiten
+from annotate.geometry.bundle.model import Projection
+from annotate.geometry.bundle.prior import RangePrior, range_terms
+from annotate.geometry.bundle.skyline import Skyline
+from annotate.geometry.tracking.table import PerObservation, Tracks
 
-CameraJacobian = Float[np.ndarray, "2 parameter observation"]
-LandmarkJacobian = Float[np.ndarray, "2 3 observation"]
-Columns = Int[np.ndarray, "frame parameter"]
-"""The unknown that each parameter of each camera is: shared where equal, fixed where -1."""
+Blocks = tuple[Float[np.ndarray, "owner parameter parameter"], Float[np.ndarray, "owner parameter"]]
+"""The lower halves of Hessians, and gradients."""
+CameraStep = Float[np.ndarray, "frame parameter"]
 
-# Tracks born together are seen in the same few frames, so each batch is a small dense product.
-_BATCH_TRACKS = 400
-_MAX_DENSE_UNKNOWNS = 1000
-# Holds a landmark at its distance until parallax of a tenth of a pixel says otherwise.
-_INVERSE_RANGE_DAMPING = 0.01
+_NO_PARAMETERS = np.zeros(0, int)
 
 
-class LandmarkBlocks:
-    """Each landmark's own 3x3 system, whitened by its Cholesky factor."""
+class Linearisation:
+    """A fit's weighted residuals, with their derivatives by landmarks and camera `parameters`."""
 
     def __init__(
         self,
-        jacobian: LandmarkJacobian,
-        residuals: Residuals,
-        landmarks: Landmarks,
-        tracks: Tracks,
-        damping: float,
+        fit: Projection,
+        weights: PerObservation,
+        parameters: Int[np.ndarray, "parameter"] = _NO_PARAMETERS,
     ) -> None:
-        def summed(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-            return tracks.sum_by_track(one[0] * other[0] + one[1] * other[1])
+        self.fit, self.residuals = fit, fit.residuals * weights
+        self.by_camera, self.by_landmark = fit.jacobians(weights, parameters)
 
-        x, y, z = jacobian.transpose(1, 0, 2)
-        gradient = np.array([summed(column, residuals) for column in (x, y, z)])
-        xx, yy, zz = (summed(column, column) * (1 + damping) + 1e-9 for column in (x, y, z))
-        is_pushed_past_infinity = (landmarks.inverse_range <= 0) & (gradient[2] > 0)
-        zz += np.where(is_pushed_past_infinity, 1e12, _INVERSE_RANGE_DAMPING)
-        a = np.sqrt(xx)
-        b, d = summed(x, y) / a, summed(x, z) / a
-        c = np.sqrt(np.maximum(yy - b * b, 1e-12 * yy))
-        e = (summed(y, z) - b * d) / c
-        f = np.sqrt(np.maximum(zz - d * d - e * e, 1e-12 * zz))
-        zero = np.zeros_like(a)
-        self.whitener = np.array(
-            [
-                [1 / a, zero, zero],
-                [-b / (a * c), 1 / c, zero],
-                [(b * e - c * d) / (a * c * f), -e / (c * f), 1 / f],
-            ]
-        )
-        self.gradient = np.einsum("ijt,jt->it", self.whitener, gradient)
+    def camera_blocks(self) -> Blocks:
+        return self._summed(self.by_camera, self.fit.scene.frame, self.fit.tracks.frame_count)
 
-    def step(self, coupling: np.ndarray | float = 0.0) -> Float[np.ndarray, "3 track"]:
-        return -np.einsum("jit,jt->it", self.whitener, self.gradient + coupling)
+    def landmark_blocks(
+        self, damping: float, ranges: RangePrior | None = None, variance: float = 0.0
+    ) -> Blocks:
+        """Each landmark's inverse Cholesky factor, and its gradient whitened by that."""
+        scene = self.fit.scene
+        blocks = self._summed(self.by_landmark, scene.track, self.fit.tracks.track_count)
+        if ranges:
+            _, curvature, slope = range_terms(ranges, scene.inverse_range, variance)
+            blocks[0][:, 2, 2] += curvature
+            blocks[1][:, 2] += slope
+        whiten(*blocks, scene.inverse_range, damping)
+        return blocks
 
+    def landmark_step(
+        self, blocks: Blocks, camera_step: CameraStep | None = None
+    ) -> Float[np.ndarray, "3 track"]:
+        (whitener, gradient), scene = blocks, self.fit.scene
+        if camera_step is not None:
+            push = np.zeros_like(gradient)
+            sum_pushes(
+                self.by_camera, self.by_landmark, camera_step, scene.frame, scene.track, push
+            )
+            gradient = gradient + np.einsum("tij,tj->ti", whitener, push)
+        return -np.einsum("tji,tj->it", whitener, gradient)
 
-def camera_blocks(
-    jacobian: CameraJacobian, residuals: Residuals, tracks: Tracks
-) -> tuple[Float[np.ndarray, "frame parameter parameter"], Float[np.ndarray, "frame parameter"]]:
-    """Each camera's own Hessian and gradient."""
-    both = np.concatenate([jacobian, residuals[:, None]], axis=1)
-    runs = (both[..., tracks.rows_of(frame)] for frame in range(tracks.frame_count))
-    products = np.array([run @ run.transpose(0, 2, 1) for run in runs]).sum(axis=1)
-    return products[:, :-1, :-1], products[:, :-1, -1]
+    def _summed(self, jacobian: np.ndarray, owners: np.ndarray, count: int) -> Blocks:
+        size = jacobian.shape[2]
+        blocks = np.zeros((count, size, size)), np.zeros((count, size))
+        sum_blocks(jacobian, self.residuals, owners, *blocks)
+        return blocks
 
 
 class ReducedSystem:
-    """Solves for the cameras alone, then for the landmarks. Its cost is linear in the frames."""
+    """The equations of the cameras alone. Their cost is linear in the frames."""
 
     def __init__(self, tracks: Tracks, columns: Columns) -> None:
-        self.tracks, self.columns = tracks, columns
-        self.unknowns = int(columns.max()) + 1
-        batch = tracks.track // _BATCH_TRACKS
-        ends = np.cumsum(np.bincount(batch))
-        runs = np.split(np.argsort(batch, kind="stable"), ends[:-1])
-        self.batches = [rows for rows in runs if len(rows)]
+        self.columns = np.ascontiguousarray(columns)
+        self._rows_by_track = np.argsort(tracks.track, kind="stable")
+        self._track_starts = np.r_[0, np.cumsum(tracks.lengths)]
+        self.skyline = Skyline(_first_neighbours(tracks, columns))
+        lower = np.tri(columns.shape[1], dtype=bool)
+        self._is_summed = (columns[:, :, None] >= 0) & (columns[:, None] >= 0) & lower
+        frame, i, j = np.nonzero(self._is_summed)
+        one, other = columns[frame, i], columns[frame, j]
+        self._cells = self.skyline.row_offsets[np.maximum(one, other)] + np.minimum(one, other)
 
-    def solve(
-        self,
-        by_camera: CameraJacobian,
-        by_landmark: LandmarkJacobian,
-        blocks: LandmarkBlocks,
-        own: tuple[np.ndarray, np.ndarray],
-    ) -> tuple[Float[np.ndarray, "frame parameter"], Float[np.ndarray, "3 track"]]:
-        """The steps of cameras and landmarks, given the cameras' `own` Hessians and gradients."""
-        tracks, (hessians, gradient) = self.tracks, own
-        whitened = np.einsum("kjn,ijn->ikn", blocks.whitener.take(tracks.track, 2), by_landmark)
-        coupling = np.einsum("ipn,ikn->pkn", by_camera, whitened)
-        pull = np.einsum("pkn,kn->pn", coupling, blocks.gradient.take(tracks.track, 1))
-        pulls = [np.bincount(tracks.frame, row, tracks.frame_count) for row in pull]
-        gradient = gradient - np.stack(pulls, axis=1)
-
-        pieces = [(self.columns, hessians)]
-        pieces += [self._eliminated(coupling, rows) for rows in self.batches]
-        camera_step = self._solve_cameras(pieces, gradient)
-
-        push = np.einsum("pkn,pn->kn", coupling, camera_step.T.take(tracks.frame, 1))
-        return camera_step, blocks.step(np.array([tracks.sum_by_track(row) for row in push]))
-
-    def _eliminated(self, coupling: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        frame, track = self.tracks.frame[rows], self.tracks.track[rows] % _BATCH_TRACKS
-        columns = self.columns[frame[0] : frame[-1] + 1]
-        dense = np.zeros((len(columns), *coupling.shape[:2], track.max() + 1))
-        dense[frame - frame[0], :, :, track] = coupling.take(rows, 2).transpose(2, 0, 1)
-        dense = dense.reshape(columns.size, -1)
-        return columns.reshape(1, -1), -(dense @ dense.T)[None]
-
-    def _solve_cameras(
-        self, pieces: list[tuple[np.ndarray, np.ndarray]], gradient: np.ndarray
-    ) -> np.ndarray:
-        # Whatever is fixed is summed into unknown 0, which is then cut off.
-        size = self.unknowns + 1
-        cells = np.concatenate(
-            [((at[:, :, None] + 1) * size + at[:, None] + 1).ravel() for at, _ in pieces]
+    def factorised(
+        self, linear: Linearisation, cameras: Blocks, landmarks: Blocks
+    ) -> tuple[Float[np.ndarray, "cell"], Float[np.ndarray, "unknown"]]:
+        """The Cholesky factor of the reduced Hessian, and the reduced gradient."""
+        matrix = np.bincount(self._cells, cameras[0][self._is_summed], self.skyline.cell_count)
+        matrix, gradient = matrix.astype(float, copy=False), self.by_unknown(cameras[1])
+        order = linear.fit.scene.frame, self._rows_by_track, self._track_starts
+        layout = self.columns, self.skyline.row_offsets
+        eliminate(
+            linear.by_camera, linear.by_landmark, *landmarks, *order, *layout, matrix, gradient
         )
-        values = np.concatenate([piece.ravel() for _, piece in pieces])
-        right = -np.bincount(self.columns.ravel() + 1, gradient.ravel(), size)[1:]
-        if size <= _MAX_DENSE_UNKNOWNS:
-            matrix = np.bincount(cells, values, size * size).reshape(size, size)
-            step = np.linalg.solve(matrix[1:, 1:], right)
-        else:
-            banded = sparse.csc_array((values, np.divmod(cells, size)), shape=(size, size))
-            step = spsolve(banded[1:, 1:], right, permc_spec="NATURAL")
-        return np.append(step, 0.0)[self.columns]
+        self.skyline.factorise(matrix)
+        return matrix, gradient
+
+    def solve(self, factor: np.ndarray, right: Float[np.ndarray, "unknown"]) -> CameraStep:
+        return np.append(self.skyline.solve(factor, right), 0.0)[self.columns]
+
+    def by_unknown(self, values: CameraStep) -> Float[np.ndarray, "unknown"]:
+        count = len(self.skyline.firsts)
+        return np.bincount(self.columns.ravel() + 1, values.ravel(), count + 1)[1:]
+
+
+def _first_neighbours(tracks: Tracks, columns: Columns) -> Int[np.ndarray, "unknown"]:
+    """For each unknown, the first that shares a camera or a track with it."""
+    count = int(columns.max()) + 1
+    of_frame = np.where(columns < 0, count, columns).min(axis=1)
+    of_track, firsts = np.full(tracks.track_count, count), np.arange(count + 1)
+    np.minimum.at(of_track, tracks.track, of_frame[tracks.frame])
+    np.minimum.at(of_frame, tracks.frame, of_track[tracks.track])
+    np.minimum.at(firsts, columns.ravel(), np.repeat(of_frame, columns.shape[1]))
+    return firsts[:count]

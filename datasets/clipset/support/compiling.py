@@ -9,12 +9,22 @@ from numba import njit
 Function = TypeVar("Function", bound=Callable)
 
 # Of fast maths, only what leaves tests for NaN and infinity their meaning.
-_compile = partial(njit, nogil=True, error_model="numpy", fastmath={"contract", "arcp", "nsz"})
+_FAST_MATHS = {"contract", "arcp", "nsz"}
 
 
 def compiled(function: Function) -> Function:
     """Machine code, kept on disk until the function's own file changes."""
+    return _compiled(function, _FAST_MATHS)
+
+
+def compiled_sum(function: Function) -> Function:
+    """Likewise, but free to add in any order, so that a long sum runs in vectors."""
+    return _compiled(function, _FAST_MATHS | {"reassoc"})
+
+
+def _compiled(function: Function, fastmath: set[str]) -> Function:
+    compiler = partial(njit, nogil=True, error_model="numpy", fastmath=fastmath)
     try:
-        return cast(Function, _compile(cache=True)(function))
+        return cast(Function, compiler(cache=True)(function))
     except RuntimeError:  # Neither the package's folder nor the user's home can be written to.
-        return cast(Function, _compile()(function))
+        return cast(Function, compiler()(function))

@@ -1,0 +1,84 @@
+"""What an adjustment minimises: robust errors of the tracks, and priors."""
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from annotate.geometry.bundle.model import CameraSet, Projection
+from annotate.geometry.bundle.normal_equations import Blocks
+from annotate.geometry.bundle.parameters import FreeParameters
+from annotate.geometry.bundle.prior import PerParameter, RangePrior, range_terms
+from annotate.geometry.bundle.projecting import CAMERA_PARAMETERS, FOCAL
+from annotate.geometry.tracking.table import PerObservation, weighted_median
+
+DEFAULT_FOCAL = 0.7
+"""In lengths of the image's longer side: 71 degrees across."""
+# A straight path says nothing of the focal length. To leave the default by a factor of e,
+# it has to lower the cost by this share.
+_FOCAL_PRIOR = 0.15
+_MIN_NOISE_PIXELS = 0.05
+_NOISE_SAMPLES = 2000
+_INNER_VARIANCES, _OUTER_VARIANCES = 9, 4
+
+
+class Loss:
+    """Two robust losses, at the scale of the errors of `fit`.
+
+    Cauchy's forgives a stray observation. Geman and McClure's, around it, disregards a whole
+    track that fits badly, as one on a passer-by or at an occluding edge does.
+    """
+
+    def __init__(
+        self,
+        fit: Projection,
+        free: FreeParameters,
+        ranges: RangePrior | None = None,
+        noise_pixels: float = 0.0,
+    ) -> None:
+        self.fit, self.free, self.ranges, self._noise_pixels = fit, free, ranges, noise_pixels
+        tracks = fit.tracks
+        some = slice(None, None, len(tracks) // _NOISE_SAMPLES + 1)
+        errors, weights = fit.squared_errors[some], tracks.weight[some]
+        median = weighted_median(errors, weights) if len(errors) else 0.0
+        self.variance = max(median, _MIN_NOISE_PIXELS**2, noise_pixels**2)
+        self._track_weights = tracks.sum_by_track(tracks.weight)
+        cost, inner, outer = self._track_terms(fit)
+        by_track = self._track_weights / np.maximum(tracks.lengths, 1) / outer**2
+        self.weights: PerObservation = np.sqrt(by_track[tracks.track] / inner)
+        """The square root of each observation's weight."""
+        self._weighted_errors = float(fit.squared_errors @ np.square(self.weights))
+        prior_cost, self._curvature, self._slope = self._prior_terms(fit.views)
+        self._cost = cost + prior_cost
+
+    def at(self, fit: Projection) -> "Loss":
+        return Loss(fit, self.free, self.ranges, self._noise_pixels)
+
+    def gain(self, trial: Projection) -> float:
+        """The share by which `trial` costs less."""
+        cost = self._track_terms(trial)[0] + self._prior_terms(trial.views)[0]
+        return 1 - cost / self._cost if self._cost else 0.0
+
+    def add_priors(self, cameras: Blocks, used: Int[np.ndarray, "parameter"]) -> None:
+        (hessians, gradient), diagonal = cameras, np.arange(len(used))
+        hessians[:, diagonal, diagonal] += self._curvature[:, used]
+        gradient += self._slope[:, used]
+
+    def _track_terms(
+        self, fit: Projection
+    ) -> tuple[float, PerObservation, Float[np.ndarray, "track"]]:
+        inner = 1 + fit.squared_errors / (_INNER_VARIANCES * self.variance)
+        outer = 1 + fit.tracks.mean_by_track(np.log(inner)) * (_INNER_VARIANCES / _OUTER_VARIANCES)
+        cost = _OUTER_VARIANCES * self.variance * float(self._track_weights @ (1 - 1 / outer))
+        if self.ranges:
+            cost += range_terms(self.ranges, fit.landmarks.inverse_range, self.variance)[0]
+        return cost, inner, outer
+
+    def _prior_terms(self, views: CameraSet) -> tuple[float, PerParameter, PerParameter]:
+        """The priors' cost, and half their curvature and slope."""
+        if self.free.prior:
+            return self.free.prior.terms(views, self.variance)
+        curvature, errors = np.zeros((2, len(views), CAMERA_PARAMETERS))
+        if self.free.focal != "fixed":
+            middle, default = len(views) // 2, DEFAULT_FOCAL * max(views.lens.size)
+            curvature[middle, FOCAL] = _FOCAL_PRIOR * self._weighted_errors
+            errors[middle, FOCAL] = np.log(views.focal[middle, 0] / default)
+        return float((curvature * errors**2).sum()), curvature, curvature * errors

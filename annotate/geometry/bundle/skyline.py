@@ -1,0 +1,63 @@
+"""Positive definite systems in skyline form: each row from its first entry to the diagonal.
+
+Cholesky's factor has the same outline. So a path costs as much as it is long, and a closed loop or
+a shared lens widens only its own rows.
+"""
+
+from math import sqrt
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from clipset.support.compiling import compiled, compiled_sum
+
+PerUnknown = Int[np.ndarray, "unknown"]
+
+
+class Skyline:
+    def __init__(self, firsts: PerUnknown) -> None:
+        self.firsts = firsts
+        ends = np.cumsum(np.arange(1, len(firsts) + 1) - firsts)
+        self.row_offsets = ends - np.arange(1, len(firsts) + 1)
+        """Row i and column j are in cell `row_offsets[i] + j`."""
+        self.cell_count = int(ends.max(initial=0))
+
+    def factorise(self, matrix: Float[np.ndarray, "cell"]) -> None:
+        """In place."""
+        _factorise(matrix, self.firsts, self.row_offsets)
+
+    def solve(self, factor: Float[np.ndarray, "cell"], right: np.ndarray) -> np.ndarray:
+        solution = right.copy()
+        _substitute(factor, self.firsts, self.row_offsets, solution)
+        return solution
+
+
+@compiled
+def _factorise(matrix: np.ndarray, firsts: PerUnknown, offsets: PerUnknown) -> None:
+    for i in range(len(firsts)):
+        for j in range(firsts[i], i + 1):
+            start, cell = max(firsts[i], firsts[j]), offsets[i] + j
+            known = _dot(matrix, offsets[i] + start, matrix, offsets[j] + start, j - start)
+            if j < i:
+                matrix[cell] = (matrix[cell] - known) / matrix[offsets[j] + j]
+            else:  # Rounding can take a pivot that nothing determines below zero.
+                matrix[cell] = sqrt(max(matrix[cell] - known, 1e-12 * abs(matrix[cell])))
+
+
+@compiled
+def _substitute(factor: np.ndarray, firsts: PerUnknown, offsets: PerUnknown, x: np.ndarray) -> None:
+    for i in range(len(firsts)):
+        known = _dot(factor, offsets[i] + firsts[i], x, firsts[i], i - firsts[i])
+        x[i] = (x[i] - known) / factor[offsets[i] + i]
+    for i in range(len(firsts) - 1, -1, -1):
+        x[i] /= factor[offsets[i] + i]
+        for j in range(firsts[i], i):
+            x[j] -= factor[offsets[i] + j] * x[i]
+
+
+@compiled_sum
+def _dot(one: np.ndarray, one_start: int, other: np.ndarray, other_start: int, count: int) -> float:
+    total = 0.0
+    for at in range(np.uint64(count)):  # Unsigned, so that no index is tested for wrapping round.
+        total += one[np.uint64(one_start) + at] * other[np.uint64(other_start) + at]
+    return total
