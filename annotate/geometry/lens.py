@@ -68,10 +68,8 @@ class Lens:
             return images
         height, width = images.shape[1:3]
         offsets = (pixel_centres(height, width) * self.size - self.principal) / self.magnification
-        source = (self.distort_offsets(offsets) + self.principal) / self.size * (
-            width,
-            height,
-        ) - 0.5
+        pixels = self.distort_offsets(offsets) + self.principal
+        source = pixels / self.size * (width, height) - 0.5
         x, y = np.ascontiguousarray(source.transpose(2, 0, 1), np.float32)
         method = cv2.INTER_NEAREST if nearest else cv2.INTER_CUBIC
         return np.stack(

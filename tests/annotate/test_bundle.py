@@ -120,3 +120,16 @@ def test_without_tracks_the_prior_stands():
     found = adjust(start, tracks.where(tracks.frame < 0), free).views
     np.testing.assert_allclose(found.centre, truth.centre, atol=1e-4)
     np.testing.assert_allclose(found.focal, truth.focal, rtol=1e-3)
+
+
+def test_a_prior_on_distances_gives_the_scale():
+    truth, tracks = glide_past_points(np.random.default_rng(0), 6, noise=0.2)
+
+    def inverse_range(tracks):
+        mean = triangulate(truth, tracks).landmarks.inverse_range
+        return mean, np.where(np.arange(len(mean)) % 2, 0.02 * mean, np.inf)
+
+    start = truth.scaled(1.05)
+    prior = CameraPrior(start, rotation=0.01, centre=0.1, inverse_range=inverse_range)
+    found = adjust(start, tracks, FreeParameters(prior=prior)).views
+    assert np.ptp(found.centre[:, 0]) == pytest.approx(np.ptp(truth.centre[:, 0]), rel=0.01)
