@@ -115,7 +115,7 @@ def test_other_tools_open_the_shards_as_they_are(first_run, tmp_path):
     shards = first_run[0] / "shards"
     assert sorted(pq.read_table(shards)["id"].to_pylist()) == [REAL, "room"]
     query = "SELECT sum(frame_count), min(map_from_entries(scores)['depth_coverage']) FROM "
-    frames, coverage = duckdb.execute(query + "read_parquet(?)", [f"{shards}/*"]).fetchone()
+    ((frames, coverage),) = duckdb.execute(query + "read_parquet(?)", [f"{shards}/*"]).fetchall()
     assert frames == 52
     assert coverage > 0.7
     rows = load_dataset(str(shards), split="train", cache_dir=str(tmp_path))

@@ -89,7 +89,8 @@ def test_the_files_of_an_output_after_an_editor_has_saved_them(save):
     save("meta/subsets/good.json", '{\n "train": ["été"],\n "test": ["b"]\n}\n')
     save("meta/rejected.jsonl", '{"id": "a"}\n{"id": "b"}\n')
     shutil.copytree(Path(__file__).parent / "golden", output.shards)
-    assert read_settings(clipset.open(output.root), Settings()) == settings
+    saved = read_settings(clipset.open(output.root), Settings())
+    assert saved == settings | {"keyframes": "all", "depth": "estimate"}
     assert read_subset(output, "good") == ["été", "b"]
     assert read_records(output.rejections) == [{"id": "a"}, {"id": "b"}]
 
