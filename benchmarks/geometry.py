@@ -1,15 +1,18 @@
 """Accuracy and time of `c2v annotate --geometry sfm`, beside stock pycolmap's for poses alone.
 
-python -m benchmarks.geometry ../shared/data/clips --peer 018f7907401f2fef tum_fr2_desk
+python -m benchmarks.geometry ../shared/data/clips --bare --peer 018f7907401f2fef tum_fr2_desk
+python -m benchmarks.geometry ../shared/data/wild/clips --bare --no-posed --peer all
 """
 
-import math
 import shutil
+import statistics
 import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -18,72 +21,110 @@ import annotate
 import clipset
 from annotate.execution.cluster import ray_session
 from benchmarks.markdown import print_header, print_row
+from benchmarks.truth import read_truth
+from benchmarks.verdicts import Outcome, camera_errors, judge_clips
 from clipset.errors import InputError
-from clipset.formats.pose_file import read_pose_file
 from clipset.support.command import run_command
-from clipset.video import iter_frames
-from eval.pose_errors import pair_accuracy
+from clipset.video import frame_times_us, iter_frames
 
-COLUMNS = ("Clip", "Frames", "Method", "RRA@5", "RTA@5", "Seconds", "Note")
-NO_CAMERAS = np.zeros((0, 4, 4))
+FIGURES = {
+    "rra_5": ("RRA@5", ".1f"),
+    "rta_5": ("RTA@5", ".1f"),
+    "ate": ("ATE", ".1%"),
+    "focal": ("Focal error", ".1%"),
+    "depth": ("Depth error", ".1%"),
+    "depth_off": ("Over 25% off", ".1%"),
+}
+POSED, BARE, PEER = "c2v", "c2v, bare video", "pycolmap"
 
 
 def main(
-    clips: Path, /, only: tuple[str, ...] = (), peer: tuple[str, ...] = (), bare: bool = False
+    clips: Path,
+    /,
+    only: tuple[str, ...] = (),
+    peer: tuple[str, ...] = (),
+    bare: bool = False,
+    posed: bool = True,
+    depth: Literal["estimate", "none"] = "estimate",
 ) -> None:
-    """Print a table of pose scores over all frame pairs, and of the time that each run took.
+    """Print a table of what was stored, how right it is, and the time that each run took.
+
+    Of a video that is split, each figure is that of its worst clip.
 
     Args:
-        clips: A folder with NAME/NAME.mp4 and NAME/NAME.txt for each clip.
+        clips: A folder with NAME/NAME.mp4 for each clip. NAME/NAME.txt and ../truth/NAME.npz hold
+            what is known about it.
         only: The clips to run; by default all.
-        peer: The clips to run pycolmap on too, which takes minutes each.
-        bare: Also annotate each video without its pose file.
+        peer: The clips to run pycolmap on too, or all. It takes minutes for each.
+        bare: Annotate each video without its pose file.
+        posed: Annotate each video with its pose file, if it has one.
+        depth: With none, c2v finds cameras alone, as pycolmap does.
     """
     videos = [path for path in sorted(clips.glob("*/*.mp4")) if not only or path.stem in only]
-    rows: list[tuple[object, ...]] = []
+    if missing := {*only, *peer} - {"all", *(video.stem for video in videos)}:
+        raise InputError(f"{clips}: {', '.join(sorted(missing))} is not among the clips to run")
+    if not videos:
+        raise InputError(f"{clips}: holds no NAME/NAME.mp4")
+    settings, ratios = annotate.Settings(geometry="sfm", captioner="none", depth=depth), []
     with tempfile.TemporaryDirectory() as scratch, ray_session():
         # Starts Ray's workers, which is no part of a clip's time.
-        run_ours(min(videos, key=lambda video: video.stat().st_size), Path(scratch, "warm"), True)
+        smallest = min(videos, key=lambda video: video.stat().st_size)
+        run_ours(smallest, Path(scratch, "warm"), settings, has_pose_file=False)
+        labels = (label for label, _ in FIGURES.values())
+        print_header("Clip", "Frames", "Method", "Stored", "Clips", *labels, "Seconds", "Note")
         for video in videos:
-            folder = Path(scratch, video.stem)
-            runs = {"c2v": run_ours(video, folder / "posed", has_pose_file=True)}
+            folder, runs = Path(scratch, video.stem), {}
+            if posed and video.with_suffix(".txt").exists():
+                runs[POSED] = run_ours(video, folder / "posed", settings, has_pose_file=True)
             if bare:
-                runs["c2v, bare video"] = run_ours(video, folder / "bare", has_pose_file=False)
-            if video.stem in peer:
-                cameras, seconds, note = run_peer(video, folder / "peer")
-                note += f"; {seconds / runs['c2v'][1]:.1f} times as long as c2v"
-                runs["pycolmap"] = cameras, seconds, note
-            truth = read_pose_file(video.with_suffix(".txt")).camera_from_world
-            for method, (cameras, seconds, note) in runs.items():
-                scores = pair_accuracy(cameras, truth) if len(cameras) == len(truth) else {}
-                figures = (f"{scores[key]:.1f}" if scores else "" for key in ("rra_5", "rta_5"))
-                rows.append((video.stem, len(truth), method, *figures, f"{seconds:.1f}", note))
-    print_header(*COLUMNS)
-    for row in rows:
-        print_row(*row)
+                runs[BARE] = run_ours(video, folder / "bare", settings, has_pose_file=False)
+            if (ours := runs.get(BARE) or runs.get(POSED)) and {"all", video.stem} & set(peer):
+                theirs = run_peer(video, folder / "peer")
+                ratio = theirs.seconds / ours.seconds
+                runs[PEER] = replace(theirs, notes=[f"{ratio:.1f} times as long as c2v"])
+                ratios += [ratio] if theirs.stored == 1 else []
+            for method, outcome in runs.items():
+                _print_outcome(video, method, outcome)
+    if ratios:
+        print(
+            f"\nOn the {len(ratios)} clips that it places whole, pycolmap takes {min(ratios):.1f} "
+            f"to {max(ratios):.1f} times as long; the median is {statistics.median(ratios):.1f}."
+        )
 
 
-def run_ours(video: Path, folder: Path, has_pose_file: bool) -> tuple[np.ndarray, float, str]:
-    """Cameras, seconds and flags. The time includes decoding, dense depth and compression."""
+def _print_outcome(video: Path, method: str, outcome: Outcome) -> None:
+    errors, notes = outcome.errors, ["**wrong**"] * (outcome.verdict == "wrong") + outcome.notes
+    print_row(
+        *(video.stem, len(frame_times_us(video)), method, f"{outcome.stored:.0%}", outcome.clips),
+        *(format(errors[key], form) if key in errors else "" for key, (_, form) in FIGURES.items()),
+        *(f"{outcome.seconds:.1f}", "; ".join(notes)),
+    )
+
+
+def run_ours(
+    video: Path, folder: Path, settings: annotate.Settings, has_pose_file: bool
+) -> Outcome:
+    """The time includes decoding, dense depth and compression.
+
+    The true depth is not resampled, so a clip that was rectified without need scores worse.
+    """
     (folder / "input").mkdir(parents=True)
     for suffix in (".mp4", ".txt") if has_pose_file else (".mp4",):
         shutil.copy(video.with_suffix(suffix), folder / "input")
-    settings = annotate.Settings(geometry="sfm", captioner="none")
+    started = time.perf_counter()
     try:
         with redirect_stdout(sys.stderr):
-            summary = annotate.run(folder / "input", folder / "output", settings)
+            seconds = annotate.run(folder / "input", folder / "output", settings).seconds
     except InputError as error:
-        return NO_CAMERAS, math.nan, f"rejected: {str(error).rpartition('.mp4: ')[2]}"
-    if summary.clips != 1:
-        return NO_CAMERAS, summary.seconds, f"split into {summary.clips} clips"
-    (clip,) = clipset.open(folder / "output")
-    return clip.camera_from_world, summary.seconds, ", ".join(clip.flags)
+        return judge_clips(video, [], [str(error)], time.perf_counter() - started)
+    clips = clipset.open(folder / "output")
+    return judge_clips(video, list(clips), list(clips.rejected.values()), seconds)
 
 
-def run_peer(video: Path, folder: Path) -> tuple[np.ndarray, float, str]:
+def run_peer(video: Path, folder: Path) -> Outcome:
     """Default SIFT, sequential matching and global mapping, with one unknown focal length.
 
-    Writing the frames as images is not timed. A frame that it leaves out stays at the origin.
+    Writing the frames as images is not timed. Its largest model is scored.
     """
     import pycolmap
 
@@ -100,10 +141,13 @@ def run_peer(video: Path, folder: Path) -> tuple[np.ndarray, float, str]:
 
     largest = max(models, key=lambda model: model.num_reg_images(), default=None)
     posed = [image for image in largest.images.values() if image.has_pose] if largest else []
-    cameras = np.tile(np.eye(4), (index + 1, 1, 1))
-    for image in posed:
-        cameras[int(Path(image.name).stem), :3] = image.cam_from_world().matrix()
-    return cameras, seconds, f"{len(posed)} frames placed"
+    posed.sort(key=lambda image: image.name)
+    true, errors = read_truth(video).camera_from_world, {}
+    if true is not None and len(posed) > 1:
+        cameras = np.tile(np.eye(4), (len(posed), 1, 1))
+        cameras[:, :3] = [image.cam_from_world().matrix() for image in posed]
+        errors = camera_errors(cameras, true[[int(Path(image.name).stem) for image in posed]])
+    return Outcome(video.stem, len(posed) / (index + 1), len(models), errors, [], seconds)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,18 @@
 """Whether what was stored of a video is right, by the truth about it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from benchmarks.truth import Truth
+from benchmarks.truth import Truth, read_truth
 from clipset.cameras import centres
 from clipset.images import resize
 from clipset.store.clip import Clip
+from clipset.video import frame_times_us
 from eval.pose_errors import Cameras, ate_rmse, pair_accuracy, pair_errors, stands_still
 
 Verdict = Literal["right", "rejected", "wrong"]
@@ -24,6 +27,43 @@ MAX_DIRECTION_DEGREES = 15.0
 MIN_STORED = 0.9
 
 
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    stored: float
+    """The share of its frames that are in clips of more than one frame."""
+    clips: int
+    """Into how many it was split, stored or not."""
+    errors: Errors
+    notes: list[str]
+    """The flags of its clips, and the reasons for rejections."""
+    seconds: float
+
+    @property
+    def verdict(self) -> Verdict:
+        if is_wrong(self.errors):
+            return "wrong"
+        return "right" if self.stored >= MIN_STORED else "rejected"
+
+
+def judge_clips(
+    video: Path,
+    clips: list[Clip],
+    rejections: list[str],
+    seconds: float,
+    rectifiers: dict[str, Rectify] | None = None,
+) -> Outcome:
+    """`rectifiers` go by the ids of the clips that were stored of `video`."""
+    truth = read_truth(video)
+    errors = [
+        clip_errors(clip, truth, (rectifiers or {}).get(clip.id, np.asarray)) for clip in clips
+    ]
+    stored = sum(len(clip) for clip in clips if len(clip) > 1) / len(frame_times_us(video))
+    notes = [*dict.fromkeys(flag for clip in clips for flag in clip.flags)]
+    notes += [f"rejected: {reason.rpartition('.mp4: ')[2]}" for reason in rejections]
+    return Outcome(video.stem, stored, len(clips) + len(rejections), worst(errors), notes, seconds)
+
+
 def camera_errors(estimate: Cameras, true: Cameras) -> Errors:
     """`rra_5` and `rta_5` in percent, `ate` as a share of the path's extent, and `direction`."""
     accuracy = pair_accuracy(estimate, true)
@@ -35,7 +75,7 @@ def camera_errors(estimate: Cameras, true: Cameras) -> Errors:
     return errors | {"ate": float(ate), "direction": float(np.median(directions))}
 
 
-def clip_errors(clip: Clip, truth: Truth, rectify: Rectify, has_depth: bool = True) -> Errors:
+def clip_errors(clip: Clip, truth: Truth, rectify: Rectify) -> Errors:
     """Its `camera_errors`; `focal`, as a share; and `depth` and `depth_off` at the best scale."""
     frames, errors = clip.source_frames, {}
     if truth.camera_from_world is not None and len(clip) > 1:
@@ -43,7 +83,8 @@ def clip_errors(clip: Clip, truth: Truth, rectify: Rectify, has_depth: bool = Tr
     if truth.intrinsics is not None and "undistorted" not in clip.flags:
         ratios = clip.intrinsics[:, 0, 0] / truth.intrinsics[frames, 0, 0]
         errors["focal"] = float(np.median(np.abs(ratios - 1)))
-    if has_depth and (truth.depth is not None or truth.pasted is not None):
+    is_judged = truth.depth is not None or truth.pasted is not None
+    if is_judged and clip.provenance.get("depth") != "none":
         stored = clip.depth()
 
         def as_stored(maps: np.ndarray | None) -> np.ndarray:
@@ -86,9 +127,3 @@ def worst(each: list[Errors]) -> Errors:
         )
         for name in dict.fromkeys(name for errors in each for name in errors)
     }
-
-
-def verdict(errors: Errors, stored_share: float) -> Verdict:
-    if is_wrong(errors):
-        return "wrong"
-    return "right" if stored_share >= MIN_STORED else "rejected"

@@ -19,11 +19,11 @@ from typing import Literal, get_args
 
 import cv2
 
-from benchmarks.in_process import Outcome, judge_video
+from benchmarks.in_process import judge_video
 from benchmarks.markdown import print_header, print_row
 from benchmarks.variations.cases import CASES, KINDS, Case, Part
 from benchmarks.variations.footage import RealScene
-from benchmarks.verdicts import Verdict
+from benchmarks.verdicts import Outcome, Verdict
 from clipset.errors import InputError
 from clipset.support.command import run_command
 
@@ -93,7 +93,7 @@ def _describe(case: Case, outcome: Outcome, data: Path) -> str:
     figures = " ".join(f"{name}={value:.3g}" for name, value in outcome.errors.items())
     return (
         f"{case.name} ({source}): {outcome.verdict}, {outcome.stored:.0%} in {outcome.clips}, "
-        f"{outcome.cpu_seconds:.1f} s; {figures} {'; '.join(outcome.notes)}"
+        f"{outcome.seconds:.1f} s; {figures} {'; '.join(outcome.notes)}"
     )
 
 
