@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from clipset.errors import InputError
 
-LIBRARIES = ("diffusers", "einops", "lightning", "numba", "open_clip", "pydantic", "tensorboard")
+LIBRARIES = ("diffusers", "einops", "lightning", "open_clip", "pydantic", "tensorboard")
 
 
 def require_libraries() -> None:

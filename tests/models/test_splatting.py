@@ -9,10 +9,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clipset.support.compiling import compiled
 from models.cache3d.gaussians import Gaussians
 from models.cache3d.splatting import splat
-from models.cache3d.splatting.compiling import compiled
-from models.cache3d.splatting.on_cuda import has_gsplat, splat_with_gsplat
+from models.cache3d.splatting.gsplat_build import has_gsplat
+from models.cache3d.splatting.on_cuda import splat_with_gsplat
 from tests.models.splats import plain_splat, random_camera, random_gaussians
 
 
@@ -86,15 +87,6 @@ def test_gsplat_is_asked_for_the_same_picture(monkeypatch):
         as_image(splat_with_gsplat(gaussians, cameras, 0.1)),
         as_image(splat(gaussians, cameras, 0.1)),
     )
-
-
-@pytest.mark.parametrize(
-    ("backend", "expected"),
-    [(None, False), (SimpleNamespace(_C=None), False), (SimpleNamespace(_C=object()), True)],
-)
-def test_gsplat_counts_only_with_its_kernels(monkeypatch, backend, expected):
-    monkeypatch.setitem(sys.modules, "gsplat.cuda._backend", backend)
-    assert has_gsplat.__wrapped__() == expected
 
 
 def test_loops_compile_where_no_folder_can_keep_them():

@@ -1,17 +1,15 @@
 """Gaussian splatting (thesis equations 5.9 to 5.13), through gsplat on CUDA or else on the CPU."""
 
-import warnings
 from collections.abc import Sequence
 
 from models.cache3d.camera import Camera
 from models.cache3d.gaussians import Gaussians
+from models.cache3d.splatting.gsplat_build import has_gsplat
 from models.cache3d.splatting.on_cpu import splat_on_cpu
-from models.cache3d.splatting.on_cuda import has_gsplat, splat_with_gsplat
+from models.cache3d.splatting.on_cuda import splat_with_gsplat
 from models.cache3d.splatting.rules import STANDARD_BLUR, Splatted
 
 __all__ = ["Splatted", "splat"]
-
-_NO_GSPLAT = "drawing Gaussians on the CPU; the extra [gsplat], with the CUDA toolkit, is faster"
 
 
 def splat(gaussians: Gaussians, cameras: Sequence[Camera], blur: float = STANDARD_BLUR) -> Splatted:
@@ -20,8 +18,6 @@ def splat(gaussians: Gaussians, cameras: Sequence[Camera], blur: float = STANDAR
     `blur` is a variance in square pixels, added to every projected Gaussian.
     """
     device = gaussians.means.device
-    if device.type == "cuda":
-        if has_gsplat():
-            return splat_with_gsplat(gaussians, cameras, blur)
-        warnings.warn(_NO_GSPLAT, stacklevel=1)
+    if device.type == "cuda" and has_gsplat():
+        return splat_with_gsplat(gaussians, cameras, blur)
     return Splatted(*(each.to(device) for each in splat_on_cpu(gaussians, cameras, blur)))

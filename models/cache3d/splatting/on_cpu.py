@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 
 import numpy as np
 import torch
 
-from clipset.errors import InputError
 from models.cache3d.camera import Camera, as_tensor
 from models.cache3d.gaussians import Gaussians
 from models.cache3d.harmonics import colours_from
@@ -18,8 +16,6 @@ _MIN_FOR_THREADS = 10_000
 
 
 def splat_on_cpu(gaussians: Gaussians, cameras: Sequence[Camera], blur: float) -> Splatted:
-    if find_spec("numba") is None:
-        raise InputError("numba: not installed; install c2v with its extra [models]")
     from models.cache3d.splatting.projection import project
     from models.cache3d.splatting.tiles import rasterise
 

@@ -1,23 +1,12 @@
 """The call to gsplat."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
 from models.cache3d.camera import Camera, as_tensor
 from models.cache3d.gaussians import Gaussians
 from models.cache3d.splatting.rules import NEAR, TILE, Splatted
-
-
-@cache
-def has_gsplat() -> bool:
-    """It compiles its kernels on first use. Without nvcc it has none, yet imports all the same."""
-    try:
-        from gsplat.cuda._backend import _C
-    except ImportError:
-        return False
-    return _C is not None
 
 
 def splat_with_gsplat(gaussians: Gaussians, cameras: Sequence[Camera], blur: float) -> Splatted:

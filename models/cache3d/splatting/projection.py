@@ -5,7 +5,7 @@ import math
 import numpy as np
 from jaxtyping import Float, Float32, Int32
 
-from models.cache3d.splatting.compiling import compiled
+from clipset.support.compiling import compiled
 from models.cache3d.splatting.rules import JACOBIAN_MARGIN, MIN_ALPHA, NEAR
 
 Vector = tuple[float, float, float]

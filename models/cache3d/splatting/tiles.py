@@ -5,7 +5,7 @@ import math
 import numpy as np
 from jaxtyping import Float32, Int64, UInt32
 
-from models.cache3d.splatting.compiling import compiled
+from clipset.support.compiling import compiled
 from models.cache3d.splatting.projection import (
     BLUE,
     BOTTOM,
