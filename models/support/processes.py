@@ -1,4 +1,4 @@
-"""A process for each device: started here on one machine, or by `srun` on several."""
+"""A process for each device: started here, or by `srun` or `torchrun`."""
 
 import logging
 import os
@@ -10,7 +10,11 @@ from typing import Any
 
 import torch
 from lightning.fabric import Fabric
-from lightning.fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+from lightning.fabric.plugins.environments import (
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from lightning.fabric.strategies import DDPStrategy
 from torch import distributed
 
@@ -29,7 +33,7 @@ def processes(devices: int | None, precision: Any = "32-true") -> Iterator[Fabri
     """
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     gpus = torch.cuda.device_count()
-    nodes, devices = _layout(devices or max(gpus, 1))
+    nodes, devices, environment = _layout(devices or max(gpus, 1))
     if 0 < gpus < devices:
         raise InputError(f"{devices} processes on a machine need as many GPUs, and it shows {gpus}")
     strategy = (
@@ -41,6 +45,7 @@ def processes(devices: int | None, precision: Any = "32-true") -> Iterator[Fabri
         devices=devices,
         num_nodes=nodes,
         precision=precision,
+        plugins=environment,
     )
     children = getattr(fabric.strategy.launcher, "procs", [])
     try:
@@ -57,17 +62,30 @@ def processes(devices: int | None, precision: Any = "32-true") -> Iterator[Fabri
         child.wait()
 
 
-def _layout(devices: int) -> tuple[int, int]:
-    """The number of machines, and of processes on each. A launcher's word comes first."""
+def _layout(devices: int) -> tuple[int, int, LightningEnvironment | None]:
+    """The number of machines, of processes on each, and how they meet if Lightning cannot tell.
+
+    A launcher's word comes first, but a task that is alone on its node starts the others there.
+    """
     if TorchElasticEnvironment.detect():
         tasks, local = int(os.environ["WORLD_SIZE"]), int(os.environ["LOCAL_WORLD_SIZE"])
-        return tasks // local, local
+        return tasks // local, local, None
     if not SLURMEnvironment.detect():
-        return 1, devices
+        return 1, devices, None
     tasks, nodes = int(os.environ["SLURM_NTASKS"]), int(os.environ["SLURM_NNODES"])
-    if tasks > 1 and os.environ.get("SLURM_NTASKS_PER_NODE") != f"{tasks / nodes:g}":
+    if tasks == 1:
+        return 1, devices, LightningEnvironment()
+    if os.environ.get("SLURM_NTASKS_PER_NODE") != f"{tasks / nodes:g}":
         raise InputError("srun: give --ntasks-per-node, the GPUs of a node, in place of --ntasks")
-    return nodes, tasks // nodes
+    if tasks > nodes:
+        return nodes, tasks // nodes, None
+    slurm = SLURMEnvironment()
+    os.environ.update(
+        MASTER_ADDR=slurm.main_address,
+        MASTER_PORT=str(slurm.main_port),
+        NODE_RANK=str(slurm.node_rank()),
+    )
+    return nodes, devices, LightningEnvironment()
 
 
 class _Strategy(DDPStrategy):

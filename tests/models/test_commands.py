@@ -22,6 +22,7 @@ from jobs.cli import main
 from models.checkpoint import saved_steps, step_folder
 from models.generation.job import generate
 from models.generation.options import GenerateOptions
+from models.support.processes import _layout
 from models.training.job import train
 from tests.models.runs import FRAMES, assert_same_model, contents, on_pass
 
@@ -94,9 +95,31 @@ def srun_task(rank, port, **more):
     return slurm | {"SLURM_JOB_NAME": "job", "MASTER_PORT": str(port)}
 
 
-def test_the_tasks_of_srun_share_the_videos(run, tmp_path, capsys):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+        return free.getsockname()[1]
+
+
+def test_a_single_task_of_srun_starts_a_process_for_each_device(data, training, tmp_path):
+    options = "--preset", "tiny", "--steps", 1, "--batch-size", 2, "--sample-every", 0
+    model = "--model", training.model, "--weights", training.weights
+    slurm = srun_task(0, free_port(), NTASKS=1)
+    with start("train", data, tmp_path, *model, *options, "--devices", 2, **slurm) as task:
+        assert task.wait() == 0
+    assert len(list(step_folder(tmp_path, 1).glob("optimizer-*"))) == 2
+
+
+def test_a_task_that_is_alone_on_its_node_leads_the_processes_there():
+    slurm = srun_task(1, 1234, NNODES=2, NODEID=1, LOCALID=0, NTASKS_PER_NODE=1, NODELIST="n[3-4]")
+    with patch.dict(os.environ, slurm):
+        nodes, devices, environment = _layout(8)
+        place = environment.main_address, environment.main_port, environment.node_rank()
+        assert (nodes, devices, *place) == (2, 8, "n3", 1234, 1)
+        assert not environment.creates_processes_externally
+
+
+def test_the_tasks_of_srun_share_the_videos(run, tmp_path, capsys):
+    port = free_port()
     with patch.dict(os.environ, srun_task(0, port)), pytest.raises(InputError, match="per-node"):
         generate(run, tmp_path / "two", GenerateOptions())
 
