@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -54,20 +54,30 @@ class Header(Serialisable):
     """Of the tensors that the file leaves to `origin`."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrainableModel:
     """A model, and which of its tensors are still those of its origin."""
 
     model: GenerativeModel
     origin: PretrainedWeights | None
     borrowed: Collection[str]
+    borrowed_fingerprint: str = field(init=False)
+    """Taken at once, since training may keep those tensors in fewer bits."""
+
+    def __post_init__(self) -> None:
+        tensors = self.model.state_dict()
+        self.borrowed_fingerprint = fingerprint({name: tensors[name] for name in self.borrowed})
 
     def save(self, path: Path, step: int) -> None:
-        own = self.model.state_dict()
-        borrowed = fingerprint({name: own.pop(name) for name in self.borrowed})
+        own = {name: x for name, x in self.model.state_dict().items() if name not in self.borrowed}
         settings = self.model.settings
         header = Header(
-            FORMAT_VERSION, settings.architecture, settings, step, self.origin, borrowed
+            FORMAT_VERSION,
+            settings.architecture,
+            settings,
+            step,
+            self.origin,
+            self.borrowed_fingerprint,
         )
         with writing_whole(path) as partial:
             tensors = {name: tensor.cpu().contiguous() for name, tensor in own.items()}
@@ -86,11 +96,12 @@ def load_trainable(path: Path, weights: str | None = None) -> TrainableModel:
     with torch.device("meta"):
         model = build_model(header.settings)
     assign_tensors(model, borrowed | own, path)
-    if origin and fingerprint(borrowed) != header.borrowed_fingerprint:
+    trainable = TrainableModel(model.eval(), origin, set(borrowed))
+    if origin and trainable.borrowed_fingerprint != header.borrowed_fingerprint:
         source = origin.weights or f"the published {origin.published or 'autoencoder'}"
         raise InputError(f"{path}: was trained on other frozen weights than those of {source}")
     model.train_only(header.settings.trained_parts)
-    return TrainableModel(model.eval(), origin, set(borrowed))
+    return trainable
 
 
 def load_trained(run_or_checkpoint: str | Path, weights: str | None = None) -> GenerativeModel:

@@ -65,6 +65,8 @@ class GenerativeModel(nn.Module, ABC):
     settings: FamilySettings
     copied_frames: ClassVar[int] = 0
     """How many of a sample's first frames are given images, and not generated."""
+    autocast_parts: ClassVar[tuple[str, ...]] = ()
+    """Parts that never switch autocast off, so that training may keep them in 16 bits if frozen."""
 
     @abstractmethod
     def loss(self, batch: Batch, generator: torch.Generator) -> Float[Tensor, ""]:

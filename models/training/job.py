@@ -18,11 +18,13 @@ from models.interface import GenerativeModel
 from models.networks.autoencoder import Autoencoder
 from models.published import absolute_if_local
 from models.support.fingerprint import clips_fingerprint
+from models.support.memory import advising_on_memory
 from models.support.processes import processes
 from models.training.batches import deal_draws, load_batch, read_ahead, without_pixels
 from models.training.choices import chosen_model, chosen_recipe
 from models.training.clips import RunClips, new_clips, resumed_clips
 from models.training.config import RunConfig
+from models.training.frozen import prepare_for_training
 from models.training.latents import LatentCache
 from models.training.loop import take_steps
 from models.training.optimisation import Optimisation
@@ -76,7 +78,8 @@ def train(dataset: str | Path, run: str | Path, options: TrainOptions) -> Path:
         if fabric.is_global_zero:
             _list_clips(run, clips.footage.own_ids())
         if step < recipe.steps:
-            step = _train(fabric, run, config, clips, step, options)
+            with advising_on_memory("in training", recipe.memory_savings(fabric.world_size)):
+                step = _train(fabric, run, config, clips, step, options)
         fabric.print(f"Step {step} is saved in {step_folder(run, step)}", flush=True)
     # Lightning takes any other process's failure for a crash, and kills the first.
     if step < recipe.steps and fabric.is_global_zero:
@@ -94,6 +97,7 @@ def _train(
 ) -> int:
     recipe, samples = config.recipe, clips.samples
     trainable = _trainable(run, config, step, options)
+    prepare_for_training(fabric, trainable, recipe)
     optimisation = Optimisation(fabric, trainable.model, recipe)
     checkpointer = Checkpointer(
         fabric, run, config, clips.footage, trainable, optimisation, options.keep
@@ -116,8 +120,7 @@ def _train(
         cache = _filled_cache(fabric, folder, trainable.model, samples)
         samples = without_pixels(samples)
 
-    share = recipe.batch_size // fabric.world_size
-    size = max(size for size in range(1, recipe.micro_batch + 1) if share % size == 0)
+    share, size = recipe.batch_size // fabric.world_size, recipe.pass_size(fabric.world_size)
     place = fabric.global_rank, fabric.world_size
     draws = deal_draws(samples, recipe.seed, step * recipe.batch_size, size, *place)
     with closing(read_ahead(samples, draws, config.model, cache, options.loaders)) as batches:
@@ -127,15 +130,10 @@ def _train(
 
 def _trainable(run: Path, config: RunConfig, step: int, options: TrainOptions) -> TrainableModel:
     if step:
-        trainable = load_trainable(
+        return load_trainable(
             step_folder(run, step) / MODEL_FILE, absolute_if_local(options.weights)
         )
-    else:
-        trainable = new_trainable(options, config.model, config.recipe.seed)
-    trainable.model.checkpoint_gradients(config.recipe.checkpoint_gradients)
-    for name, part in trainable.model.parts().items():
-        part.train(name in config.model.trained_parts)
-    return trainable
+    return new_trainable(options, config.model, config.recipe.seed)
 
 
 def _filled_cache(

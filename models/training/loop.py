@@ -11,6 +11,7 @@ from jaxtyping import UInt8
 from clipset.errors import InputError
 from models.batch import Batch
 from models.interface import GenerativeModel
+from models.support.memory import advising_on_memory
 from models.training.batches import SeededBatch
 from models.training.logger import TrainingLogger
 from models.training.options import TrainOptions
@@ -49,7 +50,7 @@ def take_steps(
                 break
             every = options.sample_every
             if logger and every and (step == last_step or step % every == 0):
-                with fabric.autocast():
+                with fabric.autocast(), advising_on_memory("for a sample", ["--sample-every 0"]):
                     logger.show(step, _sample_over_target(checkpointer.trainable.model, preview))
     return step
 

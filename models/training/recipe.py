@@ -45,6 +45,22 @@ class Recipe(Serialisable):
             share for start, share in self.rate_shares.items() if parameter.startswith(start)
         )
 
+    def pass_size(self, processes: int) -> int:
+        """Videos in one pass: the most that divide a process's share of the batch."""
+        share = self.batch_size // processes
+        return max(size for size in range(1, self.micro_batch + 1) if share % size == 0)
+
+    def memory_savings(self, processes: int) -> list[str]:
+        """The options that would still save memory. A run may resume with any of them."""
+        size = self.pass_size(processes)
+        is_open = {
+            f"--micro-batch {size // 2}": size > 1,
+            "--checkpoint-gradients True": not self.checkpoint_gradients,
+            "--precision 16-mixed": self.precision == "32-true",
+            "more --devices, which share the optimiser's state": processes < self.batch_size,
+        }
+        return [option for option, helps in is_open.items() if helps]
+
     def sampling(self, model: FamilySettings) -> Sampling:
         """Return what each training sample of the model holds."""
         return replace(

@@ -30,6 +30,10 @@ class VideoDiffusion(GenerativeModel):
     """Its weights are random: `models.loading` gives one that is ready for use."""
 
     settings: ModelSettings
+    # Not the autoencoder, whose weights name the cache of latents.
+    autocast_parts = (
+        "unet", "text_encoder", "image_encoder", "query_transformer", "camera", "visual_stream",
+    )  # fmt: skip
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
