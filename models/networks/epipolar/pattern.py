@@ -32,6 +32,9 @@ class Tiles:
     keys: Int[Tensor, "tile key"]
     visible: Bool[Tensor, "tile query key"]
 
+    def __post_init__(self) -> None:
+        assert all(each.is_contiguous() for each in vars(self).values()), "as the kernels read them"
+
 
 @dataclass(frozen=True)
 class SparsePattern:
