@@ -30,11 +30,13 @@ def colour_change(image: Image) -> Grey:
     return np.maximum.reduce(cv2.split(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, cross)))
 
 
-def exposure_gain(own: Image, warped: Image) -> float:
-    """The factor that makes `warped` as bright as `own`. Black tells nothing."""
-    ours, theirs = grey(own)[::6, ::6], grey(warped)[::6, ::6]
+def exposure_gain(own: np.ndarray, warped: np.ndarray) -> float:
+    """The factor that makes the grey image `warped` as bright as `own`. Black tells nothing."""
+    step = max(1, min(own.shape) // 24)
+    ours, theirs = own[::step, ::step], warped[::step, ::step]
     lit = (ours > 10) & (theirs > 10)
-    return float(np.median(ours[lit] / theirs[lit])) if lit.any() else 1.0
+    ratios = np.sort(ours[lit] / theirs[lit])
+    return float(ratios[len(ratios) // 2]) if len(ratios) else 1.0
 
 
 def dilate(mask: Mask, radius: int) -> Mask:
@@ -44,3 +46,8 @@ def dilate(mask: Mask, radius: int) -> Mask:
 def density(mask: Mask, window: int) -> np.ndarray:
     """The share of `mask` in a square around each pixel."""
     return cv2.blur(mask.astype(np.float32), (window, window))
+
+
+def resize_mask(mask: Mask, shape: tuple[int, ...], share: float = 0.5) -> Mask:
+    """The pixels of the new `shape` of which `mask` covers more than this `share`."""
+    return cv2.resize(mask.view(np.uint8) * np.uint8(255), shape[::-1]) > 255 * share

@@ -9,14 +9,17 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Float32
 
+from annotate.geometry.image_ops import Image, grey
 from annotate.geometry.interface import Frames
 from clipset.cameras import Intrinsics, Transforms, in_pixels, projection_matrix
+from clipset.images import resize
+from clipset.support.compiling import compiled
 
 FloatMap = Float32[np.ndarray, "height width"]
 
-_SHORT_SIDE = 256
-# The x that points behind a camera get.
-_OUTSIDE = -1e4
+_SHORT_SIDE, _COARSE_SHORT_SIDE = 256, 128
+# A point counts as behind a camera under this share of its depth, and then gets this x.
+_BEHIND, _OUTSIDE = np.float32(1e-3), np.float32(-1e4)
 
 
 def pixel_from_world(
@@ -34,25 +37,40 @@ class PosedImages:
 
     def __init__(
         self,
-        frames: Frames,
+        frames: Frames | list[Image],
         camera_from_world: Transforms,
         intrinsics: Intrinsics,
         shape: tuple[int, ...] | None = None,
     ) -> None:
-        shrink = min(1.0, _SHORT_SIDE / min(frames.shape[1:3]))
-        self.height, self.width = shape or (round(shrink * side) for side in frames.shape[1:3])
-        size = (self.width, self.height)
-        self.images = [cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in frames]
-        self._projections = pixel_from_world(camera_from_world, intrinsics, self.height, self.width)
+        self.height, self.width = shape or _shrunk(frames[0].shape, _SHORT_SIDE)
+        self.images = [resize(frame, self.height, self.width) for frame in frames]
+        self.greys = [grey(image) for image in self.images]
+        self._cameras = camera_from_world, intrinsics
+        self._projections = pixel_from_world(*self._cameras, self.height, self.width)
+        self._inverses = np.linalg.inv(self._projections)
+
+    def coarse(self) -> "PosedImages":
+        """The same at the size where depth is searched for, whatever the size of the video."""
+        shape = _shrunk((self.height, self.width), _COARSE_SHORT_SIDE)
+        # Up to a factor of two, linear interpolation averages as well, in far less time.
+        how = cv2.INTER_LINEAR if self.height <= 2 * shape[0] else cv2.INTER_AREA
+        images = [cv2.resize(image, shape[::-1], interpolation=how) for image in self.images]
+        return PosedImages(images, *self._cameras, shape)
 
     def transfer(self, target: int | np.ndarray, source: int) -> Float[np.ndarray, "*target 4 4"]:
         """Takes (x, y, 1, inverse depth) in `source` to a multiple of the same in `target`."""
-        return self._projections[target] @ np.linalg.inv(self._projections[source])
+        return self._projections[target] @ self._inverses[source]
+
+
+def _shrunk(shape: tuple[int, ...], short_side: int) -> tuple[int, int]:
+    shrink = min(1.0, short_side / min(shape[:2]))
+    return round(shrink * shape[0]), round(shrink * shape[1])
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
     """Depth from inverse depth or the reverse, in float32. Whatever is not positive gives 0."""
-    return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values > 0)
+    flat = np.require(values, np.float32, "CW").ravel()
+    return _reciprocal(flat).reshape(values.shape)
 
 
 @dataclass(frozen=True)
@@ -70,33 +88,67 @@ class Reprojection:
 
 def reproject(inverse_depth: FloatMap, other_from_own: np.ndarray) -> Reprojection:
     """Project every pixel. `other_from_own` is a matrix like `PosedImages.transfer`."""
-    height, width = inverse_depth.shape
-    columns, rows = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)[:, None]
-    x, y, z = (
-        parallax * inverse_depth + (per_column * columns + constant) + per_row * rows
-        for per_column, per_row, constant, parallax in other_from_own[:3].tolist()
-    )
-    behind = z < 1e-3
-    z[behind], x[behind] = 1, _OUTSIDE
-    return Reprojection(x / z, y / z, inverse_depth / z)
+    return Reprojection(*_project(inverse_depth, other_from_own.astype(np.float32)))
 
 
 def forward_warp(
     inverse_depth: FloatMap, other_from_own: np.ndarray
 ) -> tuple[FloatMap, Reprojection]:
     """The surface as the other camera sees it (0: unseen), and the way back to this one."""
-    height, width = inverse_depth.shape
     there = reproject(inverse_depth, other_from_own)
-    # A margin of one pixel catches whatever lands outside the image.
-    columns = np.rint(there.x + 1).clip(0, width + 1).astype(np.int32)
-    rows = np.rint(there.y + 1).clip(0, height + 1).astype(np.int32)
-    canvas = np.zeros((height + 2, width + 2), np.float32)
-    cells = (rows * (width + 2) + columns).ravel()
-    np.maximum.at(canvas.ravel(), cells, there.inverse_depth.ravel())
+    canvas = _nearest_on_canvas(there.x, there.y, there.inverse_depth)
     # Closing mends the cracks through which a surface that comes nearer shows its background.
-    scattered = cv2.morphologyEx(canvas[1:-1, 1:-1], cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    scattered = cv2.morphologyEx(canvas, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     back = reproject(scattered, np.linalg.inv(other_from_own))
     # Scattering rounds positions to whole pixels; reading the values back does not.
     exact = back.sample(there.inverse_depth)
-    np.copyto(scattered, exact, where=np.abs(exact - scattered) < 0.03 * scattered)
-    return scattered, back
+    return where_close(exact, scattered, 0.03), back
+
+
+@compiled
+def where_close(preferred: FloatMap, fallback: FloatMap, share: float) -> FloatMap:
+    """`preferred` where it is within this `share` of `fallback`, and `fallback` elsewhere."""
+    result = np.empty_like(fallback)
+    for row in range(result.shape[0]):
+        for column in range(result.shape[1]):
+            new, old = preferred[row, column], fallback[row, column]
+            result[row, column] = new if abs(new - old) < np.float32(share) * old else old
+    return result
+
+
+@compiled
+def _reciprocal(values: np.ndarray) -> np.ndarray:
+    result = np.empty_like(values)
+    for index in range(len(values)):
+        result[index] = np.float32(1) / values[index] if values[index] > 0 else np.float32(0)
+    return result
+
+
+@compiled
+def _project(inverse_depth: FloatMap, matrix: np.ndarray) -> tuple[FloatMap, FloatMap, FloatMap]:
+    xs, ys = np.empty_like(inverse_depth), np.empty_like(inverse_depth)
+    projected = np.empty_like(inverse_depth)
+    (xx, xy, x1, xd), (yx, yy, y1, yd), (zx, zy, z1, zd) = matrix[0], matrix[1], matrix[2]
+    for row in range(inverse_depth.shape[0]):
+        for column in range(inverse_depth.shape[1]):
+            x, y, d = np.float32(np.int32(column)), np.float32(row), inverse_depth[row, column]
+            z = zx * x + zy * y + z1 + zd * d
+            scale = np.float32(1) / z if z > _BEHIND else np.float32(1)
+            across = (xx * x + xy * y + x1 + xd * d) * scale
+            xs[row, column] = across if z > _BEHIND else _OUTSIDE
+            ys[row, column] = (yx * x + yy * y + y1 + yd * d) * scale
+            projected[row, column] = d * scale
+    return xs, ys, projected
+
+
+@compiled
+def _nearest_on_canvas(xs: FloatMap, ys: FloatMap, inverse_depth: FloatMap) -> FloatMap:
+    height, width = inverse_depth.shape
+    canvas = np.zeros_like(inverse_depth)
+    for row in range(height):
+        for column in range(width):
+            x, y = xs[row, column] + 0.5, ys[row, column] + 0.5
+            if 0 <= x < width and 0 <= y < height:
+                cell = np.uint32(y), np.uint32(x)
+                canvas[cell] = max(canvas[cell], inverse_depth[row, column])
+    return canvas

@@ -5,22 +5,25 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Mask, grey
+from annotate.geometry.image_ops import Mask
 from annotate.geometry.reprojection import (
     FloatMap,
     PosedImages,
     forward_warp,
-    reciprocal,
     reproject,
+    where_close,
 )
+from clipset.images import resize
+from clipset.support.compiling import compiled
 
 # Two depths within this share of each other are taken for the same surface.
 SAME_SURFACE = 0.05
 # A measurement needs this confidence, half of it in another keyframe, and this many like pixels.
 MIN_CONFIDENCE = 0.25
-MIN_PATCH = 60
+MIN_PATCH = 20
 # A reprojected pixel loses half its confidence where its colour is this many grey levels off.
 COLOUR_TOLERANCE = 25
+_LIKENESS = 1 / (1 + (np.arange(256, dtype=np.float32) / COLOUR_TOLERANCE) ** 4)
 # Another keyframe's surface with less than this share of our inverse depth may be hidden from us.
 FAR_BEHIND = 0.7
 # A keyframe's own depth wins a tie with another's, which has been resampled.
@@ -53,10 +56,18 @@ class Surface:
         if frame == self.frame:
             return self
         inverse_depth, back = forward_warp(self.inverse_depth, views.transfer(frame, self.frame))
-        difference = grey(cv2.absdiff(back.sample(views.images[self.frame]), views.images[frame]))
-        likeness = 1 / (1 + (np.arange(256, dtype=np.float32) / COLOUR_TOLERANCE) ** 4)
-        confidence = back.sample(self.confidence) * cv2.LUT(cv2.blur(difference, (3, 3)), likeness)
+        difference = cv2.absdiff(back.sample(views.greys[self.frame]), views.greys[frame])
+        likeness = cv2.LUT(cv2.blur(difference, (3, 3)), _LIKENESS)
+        confidence = back.sample(self.confidence) * likeness
         return Surface(frame, inverse_depth, confidence * (inverse_depth > 0))
+
+    def resized(self, views: PosedImages) -> "Surface":
+        """At the size of `views`, with its edges kept sharp."""
+        size = views.width, views.height
+        nearest = resize(self.inverse_depth, views.height, views.width, nearest=True)
+        inverse_depth = where_close(cv2.resize(self.inverse_depth, size), nearest, SAME_SURFACE)
+        confidence = cv2.resize(self.confidence, size) * (inverse_depth > 0)
+        return Surface(self.frame, inverse_depth, confidence)
 
     def with_sky(self, sky: Mask) -> "Surface":
         inverse_depth = np.where(sky, INFINITELY_FAR, self.inverse_depth)
@@ -90,22 +101,47 @@ def fuse(own: Surface, others: list[Surface], views: PosedImages) -> Surface:
         hidden = (seen.inverse_depth < FAR_BEHIND * own.inverse_depth) & ~seen_through
         surfaces.append(Surface(own.frame, seen.inverse_depth * ~hidden, seen.confidence * ~hidden))
     fused = vote(surfaces, [OWN_WEIGHT] + [1.0] * len(others))
-    return Surface(own.frame, cv2.medianBlur(fused.inverse_depth, 5), fused.confidence)
+    return Surface(own.frame, cv2.medianBlur(fused.inverse_depth, 3), fused.confidence)
 
 
 def vote(surfaces: list[Surface], weights: list[float]) -> Surface:
     """At each pixel, the mean of the most confident group of `surfaces` that agree."""
-    depths = [surface.inverse_depth for surface in surfaces]
-    votes = [s.confidence * weight for s, weight in zip(surfaces, weights, strict=True)]
-    winner, most, total, present = np.zeros((4, *depths[0].shape), np.float32)
-    for candidate in depths:
-        support = sum(vote * _agree(candidate, d) for d, vote in zip(depths, votes, strict=True))
-        np.copyto(winner, candidate, where=support > most)
-        np.maximum(most, support, out=most)
-    for depth, vote, weight in zip(depths, votes, weights, strict=True):
-        total += depth * vote * _agree(winner, depth)
-        present += np.float32(weight) * (depth > 0)
-    return Surface(surfaces[0].frame, total * reciprocal(most), most * reciprocal(present))
+    depths = np.array([surface.inverse_depth for surface in surfaces])
+    confidences = np.array([surface.confidence for surface in surfaces])
+    return Surface(surfaces[0].frame, *_vote(depths, confidences, np.array(weights, np.float32)))
+
+
+@compiled
+def _vote(
+    depths: np.ndarray, confidences: np.ndarray, weights: np.ndarray
+) -> tuple[FloatMap, FloatMap]:
+    count, height, width = depths.shape
+    winner, most = np.zeros((height, width), np.float32), np.zeros((height, width), np.float32)
+    support, total = np.empty(width, np.float32), np.empty(width, np.float32)
+    present, none = np.empty(width, np.float32), np.float32(0)
+    for row in range(height):
+        present.fill(0)
+        for candidate in range(count):
+            support.fill(0)
+            total.fill(0)
+            own = depths[candidate, row]
+            for voter in range(count):
+                theirs, confidence = depths[voter, row], confidences[voter, row]
+                weight = weights[voter]
+                for x in range(width):
+                    agrees = abs(own[x] - theirs[x]) < np.float32(SAME_SURFACE) * own[x]
+                    ballot = confidence[x] * weight * np.float32(agrees)
+                    support[x] += ballot
+                    total[x] += ballot * theirs[x]
+            weight, best, mean = weights[candidate], most[row], winner[row]
+            for x in range(width):
+                old, new = mean[x], total[x] / support[x]
+                mean[x] = new if support[x] > best[x] else old
+                best[x] = max(best[x], support[x])
+                present[x] += weight if own[x] > 0 else none
+        for x in range(width):
+            most[row, x] /= max(present[x], np.float32(1e-9))
+    return winner, most
 
 
 def _agree(first: FloatMap, second: FloatMap) -> Mask:

@@ -6,14 +6,13 @@ import cv2
 import numpy as np
 
 from annotate.geometry.interface import DepthMaps, Frames
-from annotate.geometry.reprojection import FloatMap, PosedImages, reciprocal
+from annotate.geometry.reprojection import PosedImages, reciprocal
 from annotate.geometry.stereo.fusion import Surface, vote
+from annotate.geometry.stereo.tidy import smoothed, without_gaps
 from clipset.cameras import Intrinsics, Transforms
 
 # Gaps that no keyframe sees are closed from this many pixels away.
 GAP_RADIUS = 12
-# Bumps of a few pixels and under this share of the depth are beyond what matching resolves.
-RIPPLE = 0.02
 
 
 def interpolate_depth(
@@ -52,20 +51,9 @@ def interpolate(keyframes: list[Surface], frame: int, views: PosedImages) -> Sur
     """Any frame's surface, from the keyframes on either side of it."""
     earlier = [keyframe for keyframe in keyframes if keyframe.frame <= frame]
     nearest = earlier[-1:] + keyframes[len(earlier) :][:1]
+    if nearest[0].frame == frame and nearest[0].inverse_depth.all():
+        return nearest[0]
     weights = [1 / (abs(keyframe.frame - frame) + 0.1) for keyframe in nearest]
     fused = vote([keyframe.seen_from(frame, views) for keyframe in nearest], weights)
-    # A gap is background that has come into view, so it takes the farthest depth beside it.
-    inverse_depth = np.where(fused.inverse_depth > 0, fused.inverse_depth, np.float32(np.inf))
-    window = np.ones((5, 5), np.uint8)
-    for _ in range(GAP_RADIUS // 2):
-        farthest = cv2.erode(inverse_depth, window, borderType=cv2.BORDER_REPLICATE)
-        np.copyto(inverse_depth, farthest, where=np.isinf(inverse_depth))
-    inverse_depth[np.isinf(inverse_depth)] = 0
-    return Surface(frame, _smoothed(cv2.medianBlur(inverse_depth, 3)), fused.confidence)
-
-
-def _smoothed(inverse_depth: FloatMap) -> FloatMap:
-    """Without the ripple of matching and resampling, which is noise and costs bytes; edges stay."""
-    blurred = cv2.GaussianBlur(inverse_depth, (7, 7), 0)
-    limit = RIPPLE * inverse_depth
-    return inverse_depth + (blurred - inverse_depth) * (np.abs(blurred - inverse_depth) < limit)
+    inverse_depth = cv2.medianBlur(without_gaps(fused.inverse_depth, GAP_RADIUS), 3)
+    return Surface(frame, smoothed(inverse_depth), fused.confidence)

@@ -4,19 +4,20 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from annotate.geometry.image_ops import Image, Mask, dilate, exposure_gain, gradient, grey
+from annotate.geometry.image_ops import Grey, Mask, dilate, exposure_gain, gradient
 from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
 from annotate.geometry.stereo.schedule import Keyframe
+from clipset.support.compiling import compiled
 
 Cost = UInt8[np.ndarray, "height width"]
 Descriptors = UInt8[np.ndarray, "height width 4"]
 
 # One source adds no more than this, so that a highlight does not decide.
 MAX_COST = 28
-WINDOW = (5, 5)
+WINDOW = (3, 3)
 # Slopes, in grey levels per pixel, under which texture is taken for noise and is not amplified.
 FINE_NOISE = 2.0
-COARSE_NOISE = 0.6
+COARSE_NOISE = 1.0
 COARSE_SHARE = 0.3
 # Levels of a descriptor per unit of relative slope, which rarely exceeds 2.
 GRADIENT_LEVELS = 50
@@ -32,64 +33,94 @@ class Matcher:
     def __init__(self, views: PosedImages, keyframe: Keyframe, overlays: Mask) -> None:
         self.keyframe = keyframe
         self.image = views.images[keyframe.frame]
-        usable = ~dilate(overlays, 2)
+        usable = ~dilate(overlays, 1)
         # Two pixels are compared only if their last channels are equal, as only usable ones are.
-        self._own = _describe(self.image, 1.0, np.where(usable, np.float32(255), np.float32(128)))
+        own = views.greys[keyframe.frame]
+        self._own = _describe(own, 1.0, np.where(usable, np.float32(255), np.float32(128)))
         wall = np.full(overlays.shape, keyframe.median_inverse_depth, np.float32)
 
         def prepare(source: int) -> tuple[Descriptors, np.ndarray]:
-            image, transfer = views.images[source], views.transfer(source, keyframe.frame)
-            gain = exposure_gain(self.image, reproject(wall, transfer).sample(image))
+            image, transfer = views.greys[source], views.transfer(source, keyframe.frame)
+            gain = exposure_gain(own, reproject(wall, transfer).sample(image))
             return _describe(image, gain, np.float32(255) * usable), transfer
 
-        self._sides = [[prepare(source) for source in side] for side in keyframe.sources]
+        self._sources = [prepare(source) for side in keyframe.sources for source in side]
+        self._warped = np.empty((len(self._sources), *self._own.shape), np.uint8)
         # A plain pixel matches anything cheaply, so leaving the sources' view must be as cheap:
         # it costs what it would against a blank wall.
-        blank = self._own.copy()
-        blank[..., :2] = 128
-        texture = cv2.blur(_sum_channels(cv2.absdiff(self._own, blank)), WINDOW)
+        across, down = cv2.split(cv2.absdiff(self._own, (128, 128, 0, 0)))[:2]
+        texture = cv2.blur(cv2.addWeighted(across, 0.3, down, 0.6, 0), WINDOW)
         self._unseen = np.minimum(texture + 2, UNSEEN_COST)
 
     def plane_cost(self, plane: Float[np.ndarray, "3"]) -> Cost:
         """The cost of inverse depth = `plane` . (x, y, 1)."""
-        shape = self._unseen.shape
-        totals, counts = np.zeros((2, len(self._sides), *shape), np.uint8)
-        for side, total, count in zip(self._sides, totals, counts, strict=True):
-            for descriptors, source_from_own in side:
-                homography = source_from_own[:3, :3] + source_from_own[:3, 3:] * plane
-                warped = cv2.warpPerspective(descriptors, homography, shape[::-1], flags=_BACKWARD)
-                difference = cv2.absdiff(warped, self._own)
-                seen = (cv2.extractChannel(difference, 3) == 0).view(np.uint8)
-                capped = cv2.threshold(_sum_channels(difference), MAX_COST, 0, cv2.THRESH_TRUNC)[1]
-                total += capped * seen
-                count += seen
-        both = _mean(totals.sum(0, np.uint8), counts.sum(0, np.uint8), self._unseen)
-        best = both
-        for total, count in zip(totals, counts, strict=True):
-            best = np.minimum(best, _mean(total, count, np.uint8(MAX_COST)))
+        size = self._unseen.shape[::-1]
+        for (descriptors, transfer), warped in zip(self._sources, self._warped, strict=True):
+            homography = transfer[:3, :3] + transfer[:3, 3:] * plane
+            cv2.warpPerspective(descriptors, homography, size, warped, _BACKWARD)
+        split = len(self.keyframe.sources[0])
+        warped, own = _as_words(self._warped), _as_words(self._own)
+        means = _mean_costs(warped, own, split, self._unseen)
+        both, first, second = (cv2.blur(mean, WINDOW) for mean in means)
         # One side may be occluded, but it may also be what rules out a false match.
-        return cv2.addWeighted(best, 0.5, both, 0.5, 0)
+        return cv2.addWeighted(cv2.min(both, cv2.min(first, second)), 0.5, both, 0.5, 0)
 
 
-def _mean(total: Cost, count: Cost, unseen: Cost | np.uint8) -> Cost:
-    """Over the sources that see each pixel, then over a window."""
-    return cv2.blur(cv2.divide(total, count) + (count == 0) * unseen, WINDOW)
+def _as_words(descriptors: np.ndarray) -> np.ndarray:
+    return descriptors.view(np.uint32).reshape(descriptors.shape[:-1])
 
 
-def _sum_channels(difference: Descriptors) -> Cost:
-    """The first three channels, weighted 0.30, 0.59 and 0.11: OpenCV's fastest sum."""
-    return cv2.cvtColor(difference, cv2.COLOR_RGBA2GRAY)
+@compiled
+def _mean_costs(warped: np.ndarray, own: np.ndarray, split: int, unseen: Cost) -> np.ndarray:
+    """Over the sources that see each pixel: all, those before `split`, and the rest.
+
+    Descriptors come as 32-bit words, so that the loops are vectorised.
+    """
+    height, width = own.shape
+    means = np.empty((3, height, width), np.uint8)
+    totals, counts = np.empty((2, width), np.float32), np.empty((2, width), np.float32)
+    for row in range(height):
+        totals.fill(0)
+        counts.fill(0)
+        for source in range(len(warped)):
+            side = int(source >= split)
+            total, count, theirs, ours = totals[side], counts[side], warped[source, row], own[row]
+            for x in range(width):
+                a, b = theirs[x], ours[x]
+                cost = np.float32(0.3) * _gap(a, b, 0) + np.float32(0.6) * _gap(a, b, 8)
+                cost = min(cost + np.float32(0.1) * _gap(a, b, 16), np.float32(MAX_COST))
+                seen = np.float32(_gap(a, b, 24) == 0)
+                total[x] += cost * seen
+                count[x] += seen
+        for x in range(width):
+            both = totals[0, x] + totals[1, x]
+            means[0, row, x] = _mean(both, counts[0, x] + counts[1, x], np.float32(unseen[row, x]))
+        for side in range(2):
+            for x in range(width):
+                worst = np.float32(MAX_COST)
+                means[1 + side, row, x] = _mean(totals[side, x], counts[side, x], worst)
+    return means
 
 
-def _describe(image: Image, gain: float, marker: np.ndarray) -> Descriptors:
+@compiled
+def _gap(first: int, second: int, shift: int) -> np.float32:
+    return abs(np.float32(np.uint8(first >> shift)) - np.float32(np.uint8(second >> shift)))
+
+
+@compiled
+def _mean(total: np.float32, count: np.float32, otherwise: np.float32) -> np.int32:
+    return np.int32(total / count + np.float32(0.5) if count > 0 else otherwise)
+
+
+def _describe(image: Grey, gain: float, marker: np.ndarray) -> Descriptors:
     """Slopes across and down, brightness and `marker`. Coarse slopes find blurred edges."""
-    brightness = gain * grey(image).astype(np.float32)
-    fine = _relative_gradient(brightness, FINE_NOISE, 5)
-    coarse = _relative_gradient(cv2.GaussianBlur(brightness, (0, 0), 2), COARSE_NOISE, 11)
+    brightness = gain * image.astype(np.float32)
+    fine = _relative_gradient(brightness, FINE_NOISE, 3)
+    coarse = _relative_gradient(cv2.GaussianBlur(brightness, (0, 0), 1.2), COARSE_NOISE, 7)
     across, down = GRADIENT_LEVELS * ((1 - COARSE_SHARE) * fine + COARSE_SHARE * coarse)
-    # The first channel is doubled, as `_sum_channels` gives it half the weight of the second.
+    # The first channel is doubled, as `_mean_costs` gives it half the weight of the second.
     channels = [128 + 2 * across, 128 + down, brightness, marker]
-    return cv2.merge([np.rint(channel).clip(0, 255).astype(np.uint8) for channel in channels])
+    return cv2.merge([cv2.convertScaleAbs(np.maximum(channel, 0)) for channel in channels])
 
 
 def _relative_gradient(brightness: FloatMap, noise: float, window: int) -> np.ndarray:

@@ -10,13 +10,13 @@ from annotate.geometry.reprojection import FloatMap
 Plane = Float32[np.ndarray, "3"]
 """Inverse depth is its dot product with (x, y, 1)."""
 
-SAMPLES = 1500
-TRIALS = 600
+SAMPLES = 800
+TRIALS = 300
 # A point lies on a plane if their inverse depths differ by less than this share.
 ON_PLANE = 0.03
 # The sizes of the trial triangles, in short sides of the image, and their least area in pixels.
 TRIANGLE_SIZES = (0.04, 0.5)
-MIN_TRIANGLE_AREA = 10
+MIN_TRIANGLE_AREA = 4
 
 
 def fit_planes(inverse_depth: FloatMap, mask: Mask, count: int) -> list[Plane]:
@@ -26,7 +26,7 @@ def fit_planes(inverse_depth: FloatMap, mask: Mask, count: int) -> list[Plane]:
     rng = np.random.default_rng(0)
     rows, columns = np.nonzero(mask)
     # A lone picture on a plain wall says as much of the scene as a whole patterned rug.
-    rarity = 1 / density(mask, 25)[rows, columns]
+    rarity = 1 / density(mask, 13)[rows, columns]
     picks = rng.choice(len(rows), SAMPLES, p=rarity / rarity.sum())
     points = np.column_stack([columns[picks], rows[picks], np.ones(SAMPLES)]).astype(np.float32)
     values = inverse_depth[rows[picks], columns[picks]]

@@ -14,6 +14,7 @@ from annotate.geometry.stereo import semi_global
 from annotate.geometry.stereo.fusion import Surface
 from annotate.geometry.stereo.matching import Cost, Matcher
 from annotate.geometry.stereo.plane_fitting import fit_planes
+from annotate.geometry.stereo.tidy import beside_edges
 
 # With less of the image measured, planes would be guesses.
 MIN_MEASURED = 0.02
@@ -25,13 +26,15 @@ CONFLICT_PENALTY = 10
 CONFLICT_GAP = 0.1
 JUMP_PENALTY = 95
 # Planes are first chosen for blocks of this many pixels; a pixel pays this for leaving its block's.
-BLOCK = 4
+BLOCK = 3
 BLOCK_PENALTY = 8
 # The most that a label may cost for the aggregation to stay within a byte.
 FORBIDDEN_COST = 255 - 2 * JUMP_PENALTY - BLOCK_PENALTY
 # Of a filled pixel beside a measured one; it halves at this many pixels from it.
 FILL_CONFIDENCE = 0.18
-FILL_RADIUS = 20
+FILL_RADIUS = 10
+# How far a matching window and its descriptors reach, in pixels.
+REACH = 3
 
 
 def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
@@ -39,6 +42,9 @@ def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
     known = measured.confidence > 0
     if known.mean() < MIN_MEASURED:
         return measured
+    # A plain pixel beside an outline matched at the outline's depth, whichever side it lies on.
+    known &= ~beside_edges(matcher.image, REACH)
+    measured = Surface(measured.frame, measured.inverse_depth * known, measured.confidence * known)
     planes = fit_planes(measured.inverse_depth, known, MEASURED_PLANES)
     planes += fit_planes(swept.inverse_depth, ~known, UNMEASURED_PLANES)
     # A plane runs to infinity; a wall ends not far beyond the farthest thing that was measured.
@@ -58,7 +64,7 @@ def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
     labels = _choose([cost(plane) for plane in planes], matcher.image)
     per_column, per_row, constant = np.transpose(planes).take(labels, axis=1)
     filled = (per_column * x + per_row * y + constant).clip(farthest, nearest)
-    inverse_depth = cv2.medianBlur(np.where(known, measured.inverse_depth, filled), 5)
+    inverse_depth = cv2.medianBlur(np.where(known, measured.inverse_depth, filled), 3)
     distance = cv2.distanceTransform((~known).view(np.uint8), cv2.DIST_L2, 3)
     confidence = np.maximum(measured.confidence, FILL_CONFIDENCE / (1 + distance / FILL_RADIUS))
     return Surface(measured.frame, inverse_depth, confidence)

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from jaxtyping import Int, UInt8, UInt16
 
+from clipset.support.compiling import compiled
+
 Volume = UInt8[np.ndarray, "height label width"]
 Totals = UInt16[np.ndarray, "height label width"]
 
@@ -39,19 +41,34 @@ def _transposed(volume: np.ndarray) -> np.ndarray:
 def _down_and_up(costs: Volume, image: np.ndarray, jump: int, step: int | None) -> Totals:
     contrast = np.maximum.reduce(cv2.split(cv2.absdiff(image[1:], image[:-1])))
     penalties = np.maximum(jump / (1 + np.arange(256) / EDGE_CONTRAST), step or 0).astype(np.uint8)
-    jumps = cv2.LUT(contrast, penalties)
-    down, up = _path_costs(costs, jumps, step), _path_costs(costs[::-1], jumps[::-1], step)
-    return np.add(down, up[::-1], dtype=np.uint16)
+    totals = np.zeros(costs.shape, np.uint16)
+    _add_paths(costs, cv2.LUT(contrast, penalties), np.uint8(step or jump), totals)
+    return totals
 
 
-def _path_costs(costs: Volume, jumps: np.ndarray, step: int | None) -> Volume:
-    paths = costs.copy()
-    for previous, current, jump in zip(paths, paths[1:], jumps, strict=False):
-        excess = previous - previous.min(axis=0)
-        np.minimum(excess, jump, out=excess)
-        if step is not None:
-            stepped = excess + step
-            np.minimum(excess[1:], stepped[:-1], out=excess[1:])
-            np.minimum(excess[:-1], stepped[1:], out=excess[:-1])
-        current += excess
-    return paths
+@compiled
+def _add_paths(costs: Volume, jumps: np.ndarray, step: np.uint8, totals: Totals) -> None:
+    # Every loop runs along a row and stays within bytes, so that it is vectorised.
+    height, labels, width = costs.shape
+    excess, paths = np.empty((labels, width), np.uint8), np.empty((labels, width), np.uint8)
+    lowest = np.empty(width, np.uint8)
+    for upwards in range(2):
+        excess.fill(0)
+        for index in range(height):
+            row = height - 1 - index if upwards else index
+            lowest.fill(255)
+            for label in range(labels):
+                cost, total, path = costs[row, label], totals[row, label], paths[label]
+                same, below = excess[label], excess[max(label - 1, 0)]
+                above = excess[min(label + 1, labels - 1)]
+                for x in range(width):
+                    stepped = np.uint8(min(below[x], above[x]) + step)
+                    path[x] = cost[x] + min(same[x], stepped)
+                for x in range(width):
+                    total[x] += path[x]
+                    lowest[x] = min(lowest[x], path[x])
+            jump = jumps[min(max(row - upwards, 0), height - 2)]
+            for label in range(labels):
+                path, same = paths[label], excess[label]
+                for x in range(width):
+                    same[x] = min(np.uint8(path[x] - lowest[x]), jump[x])

@@ -15,12 +15,12 @@ from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
 from annotate.geometry.stereo.schedule import Keyframe
 
 # In levels over two pixels: soft clouds change less, skylines more.
-MAX_CHANGE = 6
+MAX_CHANGE = 8
 # In pixels of the widest source.
-MAX_CLOUD_DISPARITY = 1.5
+MAX_CLOUD_DISPARITY = 1.0
 # A region's outline moves with whatever stands before it, so only its inside is evidence.
-OUTLINE = 6
-MIN_INSIDE = 50
+OUTLINE = 4
+MIN_INSIDE = 25
 # Misfits of shading, in grey levels: what noise alone leaves, and the most that one pixel adds.
 NOISE_MISFIT = 0.6
 MAX_MISFIT = 4
@@ -61,8 +61,20 @@ def sky_by_colour(image: Image, overlays: Mask) -> Mask:
     return _up_to_skyline(sky, image) if sky.any() else sky
 
 
+def lit_like_sky(far: Mask, image: Image) -> Mask:
+    """The regions of `far` that are blue or bright. A dark corner, too, can seem to be far away."""
+    if not far.any():
+        return far
+    count, regions = cv2.connectedComponents(far.view(np.uint8))
+    sizes = np.bincount(regions[far], minlength=count).clip(1)
+    colours = np.array([np.bincount(regions[far], level, count) for level in image[far].T]) / sizes
+    scene_level = np.median(grey(image)[~far]) if not far.all() else 0
+    is_lit = [_is_blue(colour) or _is_bright(colour, scene_level) for colour in colours.T]
+    return far & np.array(is_lit)[np.asarray(regions)]
+
+
 def _rough(image: Image) -> Mask:
-    return colour_change(cv2.blur(image, (3, 3))) > MAX_CHANGE
+    return colour_change(cv2.GaussianBlur(image, (3, 3), 0)) > MAX_CHANGE
 
 
 def _is_blue(colour: np.ndarray) -> bool:
@@ -70,9 +82,13 @@ def _is_blue(colour: np.ndarray) -> bool:
     return bool(blue > max(1.2 * red, green, 130))
 
 
+def _is_bright(colour: np.ndarray, scene_level: float) -> bool:
+    return bool(colour[1] > 1.3 * scene_level)
+
+
 def _is_sky(near_misfit: float, far_misfit: float, colour: np.ndarray, scene_level: float) -> bool:
     """The more a region looks like sky, the less it must prove that it is far away."""
-    is_blue, is_bright = _is_blue(colour), colour[1] > 1.3 * scene_level
+    is_blue, is_bright = _is_blue(colour), _is_bright(colour, scene_level)
     if (is_blue or is_bright) and far_misfit < NOISE_MISFIT:
         return far_misfit < 1.5 * near_misfit
     return far_misfit < (1.2 if is_blue else 0.6) * near_misfit
@@ -96,7 +112,7 @@ def _shading_differences(
     """Blurred brightness of the wider sources, less the keyframe's; NaN outside a source."""
 
     def shading(frame: int) -> FloatMap:
-        return cv2.blur(grey(views.images[frame]).astype(np.float32), (9, 9))
+        return cv2.blur(views.greys[frame].astype(np.float32), (5, 5))
 
     def warp(source: int) -> FloatMap:
         there = reproject(inverse_depth, views.transfer(source, keyframe.frame))

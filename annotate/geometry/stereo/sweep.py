@@ -10,14 +10,14 @@ from annotate.geometry.stereo.matching import Matcher
 
 # At the typical depth, planes are this many pixels apart in the widest source, within these counts.
 PLANE_SPACING = 1.5
-PLANE_COUNTS = (32, 64)
+PLANE_COUNTS = (24, 48)
 # Steps are even in inverse depth far away, and even in ratio nearer than this share of the typical.
 KNEE = 0.5
 JUMP_PENALTY = 100
 STEP_PENALTY = 12
 # Confidence is 1 where the cost rises by this much on both sides, this many planes away.
 SHARP_RISE = 10
-RISE_PLANES = 3
+RISE_PLANES = 2
 
 
 def sweep(matcher: Matcher) -> Surface:
@@ -44,7 +44,7 @@ def sweep(matcher: Matcher) -> Surface:
     # The lowest point of a parabola through three planes lies between them.
     before, here, after = (read(totals, offset) for offset in (-1, 0, 1))
     between = (before - after) / np.maximum(2 * (before + after - 2 * here), 1)
-    plane = cv2.medianBlur(best.astype(np.float32) + between, 5).clip(0.01)
+    plane = cv2.medianBlur(best.astype(np.float32) + between, 3).clip(0.01)
     rise = np.minimum(read(costs, -RISE_PLANES), read(costs, RISE_PLANES)) - read(costs, 0)
     confidence = (cv2.blur(rise, (3, 3)) / SHARP_RISE).clip(0, 1)
     return Surface(keyframe.frame, inverse_depth(plane), confidence)

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Image, colour_change, dilate, grey
-from annotate.geometry.reprojection import reciprocal
+from annotate.geometry.image_ops import Image, Mask, colour_change, dilate, grey
+from annotate.geometry.reprojection import FloatMap, reciprocal, where_close
 from annotate.geometry.stereo.fusion import Surface
 
 # How far a matching window and its descriptors reach past an outline, in pixels.
@@ -16,6 +16,8 @@ STRONG_EDGE = 30
 FAINT_EDGE = 6
 # Confidence under which a pixel gives way to the median of a wide neighbourhood.
 LOW_CONFIDENCE = 0.05
+# Bumps of a few pixels and under this share of the depth are beyond what matching resolves.
+RIPPLE = 0.02
 
 
 def trim_outlines(surface: Surface, image: Image) -> Surface:
@@ -23,8 +25,7 @@ def trim_outlines(surface: Surface, image: Image) -> Surface:
 
     A window that touches an object's outline follows the object, which so comes out too large.
     """
-    change = colour_change(image)
-    yields = (change <= FAINT_EDGE + grey(image) // 8) & dilate(change > STRONG_EDGE, OVERHANG - 1)
+    yields = beside_edges(image, OVERHANG - 1)
     inverse_depth = surface.inverse_depth.copy()
     for _ in range(OVERHANG):
         behind = cv2.erode(inverse_depth, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
@@ -35,18 +36,46 @@ def trim_outlines(surface: Surface, image: Image) -> Surface:
     # However well an outline matched, a pixel beside it may belong to the other side.
     window = np.ones((OVERHANG + 2,) * 2, np.uint8)
     evenness = cv2.erode(inverse_depth, window) * reciprocal(cv2.dilate(inverse_depth, window))
-    return Surface(surface.frame, inverse_depth, surface.confidence * np.maximum(evenness**6, 0.05))
+    return Surface(surface.frame, inverse_depth, surface.confidence * np.maximum(evenness**6, 0.2))
+
+
+def beside_edges(image: Image, reach: int) -> Mask:
+    """The plain pixels within `reach` of a strong edge."""
+    change = colour_change(image)
+    return (change <= FAINT_EDGE + grey(image) // 8) & dilate(change > STRONG_EDGE, reach)
 
 
 def despeckle(surface: Surface) -> Surface:
     """Where keyframes guessed and disagreed, the vote leaves specks: take a wide median there."""
     size = surface.confidence.shape[::-1]
-    coarse = cv2.medianBlur(np.ascontiguousarray(surface.inverse_depth[1::3, 1::3]), 5)
-    for _ in range(3):
+    coarse = cv2.medianBlur(np.ascontiguousarray(surface.inverse_depth[::2, ::2]), 5)
+    for _ in range(2):
         coarse = cv2.medianBlur(coarse, 5)
     wide = cv2.resize(coarse, size, interpolation=cv2.INTER_NEAREST_EXACT)
     stands_out = np.abs(surface.inverse_depth - wide) > (DEPTH_EDGE - 1) * wide
     is_guess = (surface.confidence < LOW_CONFIDENCE) & (surface.confidence > 0)
     speck = stands_out & is_guess & (wide > 0)
-    inverse_depth = cv2.medianBlur(np.where(speck, wide, surface.inverse_depth), 5)
+    inverse_depth = cv2.medianBlur(np.where(speck, wide, surface.inverse_depth), 3)
     return Surface(surface.frame, inverse_depth, surface.confidence)
+
+
+def smoothed(inverse_depth: FloatMap) -> FloatMap:
+    """Without the ripple of matching and resampling, which is noise and costs bytes; edges stay."""
+    return where_close(cv2.GaussianBlur(inverse_depth, (7, 7), 0), inverse_depth, RIPPLE)
+
+
+def without_gaps(inverse_depth: FloatMap, radius: int) -> FloatMap:
+    """A gap is background that has come into view, so it takes the farthest depth beside it."""
+    depth, window = reciprocal(inverse_depth), np.ones((5, 5), np.uint8)
+    for _ in range(radius // 2):
+        gaps = depth == 0
+        if not gaps.any():
+            break
+        np.copyto(depth, cv2.dilate(depth, window), where=gaps)
+    return reciprocal(depth)
+
+
+def depth_edges(inverse_depth: FloatMap, factor: float = DEPTH_EDGE) -> Mask:
+    """Pixels amid depths that differ by this `factor`, or beside a gap."""
+    window = np.ones((3, 3), np.uint8)
+    return cv2.dilate(inverse_depth, window) >= factor * cv2.erode(inverse_depth, window)
