@@ -6,12 +6,13 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from annotate.geometry.bundle.adjust import DEFAULT_FOCAL, FreeParameters, typical_distance
-from annotate.geometry.bundle.incremental import MIN_SHARED_TRACKS, reconstruct, weakest_overlap
 from annotate.geometry.bundle.model import CameraSet
-from annotate.geometry.bundle.motion import fit_motion
 from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.interface import Anchors, Geometry, GeometryError
 from annotate.geometry.lens import Lens
+from annotate.geometry.mapping.incremental import reconstruct, weakest_overlap
+from annotate.geometry.mapping.motion import fit_motion
+from annotate.geometry.mapping.two_view import MIN_SHARED_TRACKS
 from annotate.geometry.tracking.keyframes import choose_keyframes
 from annotate.geometry.tracking.table import Tracks
 from clipset.cameras import Transforms, pinhole

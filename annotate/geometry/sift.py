@@ -24,7 +24,9 @@ class SiftFeatures:
     def __init__(self, image: Grey, contrast: float, mask: Mask | None, *, root: bool) -> None:
         sift = cv2.SIFT.create(_MAX_FEATURES, contrastThreshold=contrast)
         found, histograms = sift.detectAndCompute(image, None if mask is None else mask.view("u1"))
-        if root and found:
+        if not found:
+            histograms = np.zeros((0, sift.descriptorSize()), np.float32)
+        if root:
             histograms = np.sqrt(histograms / (histograms.sum(axis=1, keepdims=True) + 1))
         self.image, self.root, self.descriptors = image, root, histograms
         self.keypoints = np.array([keypoint.pt for keypoint in found], np.float32)
@@ -40,8 +42,9 @@ class SiftFeatures:
             ours, theirs = (np.square(each.descriptors).sum(axis=1) for each in (self, other))
             distances = np.sqrt(ours[:, None] + theirs - 2 * products).astype(np.float64)
         own, nearest = np.arange(len(distances)), distances.argmin(axis=1)
-        is_kept = distances.argmin(axis=0)[nearest] == own if cross_check else True
-        best, distances[own, nearest] = distances[own, nearest], np.inf
+        best = distances[own, nearest]
+        is_kept = best <= distances.min(axis=0)[nearest] if cross_check else True
+        distances[own, nearest] = np.inf
         is_kept &= best < ratio * distances.min(axis=1)
         pairs = dict(zip(nearest[is_kept], own[is_kept], strict=True))
         if len(pairs) < _MIN_MATCHES:

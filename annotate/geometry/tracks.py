@@ -5,8 +5,9 @@ import numpy as np
 
 from annotate.geometry.image_ops import Grey, grey
 from annotate.geometry.interface import Frames
-from annotate.geometry.tracking.bridges import bridge_breaks
-from annotate.geometry.tracking.search import PatchSearch, TrackerSettings
+from annotate.geometry.tracking.backdrop import hold_backdrop
+from annotate.geometry.tracking.bridges import bridge_weak_links
+from annotate.geometry.tracking.search import PatchSearch, TrackerSettings, tabulate
 from annotate.geometry.tracking.stationary import scene_tracks
 from annotate.geometry.tracking.table import Tracks
 from annotate.geometry.tracking.tracker import track_corners
@@ -29,11 +30,11 @@ def track_frames(frames: Frames, attempt: int = 0) -> Tracks:
     greys = np.stack([_small_grey(frame) for frame in frames])
     search = PatchSearch(greys, _SETTINGS[min(attempt, ATTEMPTS - 1)])
     observations = list(track_corners(search))
-    where, ids, positions = zip(*observations, *bridge_breaks(search, observations), strict=True)
-    frame = np.repeat(where, [len(seen) for seen in ids])
-    pixels = np.concatenate(positions) + np.float32(0.5)
-    size = greys.shape[2], greys.shape[1]
-    tracks = Tracks.of(frame, np.concatenate(ids), pixels, len(frames), size)
+    tracks = tabulate(observations, greys)
+    if backdrop := hold_backdrop(search, tracks):
+        return tabulate(backdrop, greys).compact()
+    if bridges := list(bridge_weak_links(search, tracks)):
+        tracks = tabulate(observations + bridges, greys)
     return scene_tracks(tracks, search.edges_stay).compact()
 
 

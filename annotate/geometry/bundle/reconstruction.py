@@ -9,6 +9,8 @@ from annotate.geometry.bundle.adjust import resect, triangulate
 from annotate.geometry.bundle.errors import is_inlier, parallax_angles, track_errors
 from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.interface import Anchors
+from annotate.geometry.mapping.blanks import interpolated
+from annotate.geometry.tracking.keyframes import blank_frames
 from annotate.geometry.tracking.table import Tracks
 
 _BATCH_FRAMES = 50
@@ -20,6 +22,7 @@ _MIN_ERROR_PIXELS = 0.1
 class Reconstruction:
     def __init__(self, key_views: CameraSet, keyframes: np.ndarray, tracks: Tracks) -> None:
         self.keyframes, self.tracks = keyframes, tracks
+        self.is_blank = blank_frames(tracks)
         self.fit = triangulate(key_views, tracks.in_frames(keyframes))
         self.is_inlier = is_inlier(self.fit)
         self.parallax = parallax_angles(self.fit)
@@ -34,7 +37,8 @@ class Reconstruction:
 
     def seen_from(self, views: CameraSet, frames: range) -> Projection:
         """The inliers as `frames` of the clip's `views` see them."""
-        seen = self.tracks.in_frames(frames).only(self.is_inlier)
+        seen = self.tracks.in_frames(frames)
+        seen = seen.where(self.is_inlier[seen.track] & ~self.is_blank[frames][seen.frame])
         return Projection(views[frames], self.fit.landmarks, seen)
 
     def register_all_frames(
@@ -54,7 +58,7 @@ class Reconstruction:
         for frames in self.batches():
             placed = resect(self.seen_from(views, frames), translates[frames], can_zoom)
             views = views.with_frames(frames, placed.views)
-        return views
+        return interpolated(views, self.is_blank)
 
     def anchors(self, views: CameraSet, frames: range) -> Anchors:
         """In the undistorted frames, which are counted from the first of `frames`."""

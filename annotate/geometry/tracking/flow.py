@@ -56,6 +56,15 @@ def guided_flow(
     return np.stack([*axes, position], axis=-1), np.linalg.norm(back - start, axis=1) < 0.7
 
 
+def flows_agree(flowed: Matches, matched: Matches) -> bool:
+    """Whether nearly all of `matched` have one of `flowed` close by that moves as they do."""
+    if len(flowed[0]) < MIN_GUIDES:
+        return False
+    distance, nearest = KDTree(flowed[0]).query(matched[0])
+    difference = (matched[1] - matched[0]) - (flowed[1] - flowed[0])[nearest]
+    return np.mean(np.linalg.norm(difference, axis=1) < 2 + np.minimum(distance, 40) / 5) > 0.7
+
+
 def _homography(guides: Matches, tolerance: float) -> np.ndarray:
     homography, _ = cv2.findHomography(*guides, cv2.RANSAC, tolerance)
     if homography is None:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from annotate.geometry.tracking.flow import apply_homography
-from annotate.geometry.tracking.table import Tracks, weighted_median
+from annotate.geometry.tracking.table import REGIONS_ACROSS, Tracks, region_of, weighted_median
 
 Group = Bool[np.ndarray, "track"]
 
@@ -38,6 +38,13 @@ def suspect_groups(tracks: Tracks) -> tuple[Group, Group]:
     return _foreground(is_fast, tracks), _foreground(is_flat, tracks)
 
 
+def crowded(group: Group, tracks: Tracks) -> Group:
+    """Those of `group` that mostly lie in regions of the picture where most tracks belong to it."""
+    cell = tracks.frame * REGIONS_ACROSS**2 + region_of(tracks.pixels, tracks.size)
+    share = np.bincount(cell, group[tracks.track]) / np.bincount(cell).clip(1)
+    return group & (tracks.mean_by_track(share[cell]) > 0.5)
+
+
 def share_of(group: Group, tracks: Tracks) -> float:
     """The group's part of the tracked area."""
     return float(np.average(group[tracks.track], weights=tracks.weight))
@@ -60,6 +67,6 @@ def _homography_errors(
     before: np.ndarray, after: np.ndarray, fitted: Bool[np.ndarray, "match"], method: int
 ) -> Float[np.ndarray, "match"]:
     sample = before[fitted], after[fitted]
-    homography, _ = cv2.findHomography(*sample, method, _FLAT_PIXELS, maxIters=300)
+    homography, _ = cv2.findHomography(*sample, method, _FLAT_PIXELS, maxIters=100)
     predicted = before if homography is None else apply_homography(homography, before)
     return np.linalg.norm(predicted - after, axis=1)

@@ -7,8 +7,10 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from annotate.geometry.overlays import Greys, logos_without_cameras, picture_area
-from annotate.geometry.sift import Matches, Positions, SiftFeatures, ransac_inliers
+from annotate.geometry.sift import Positions
+from annotate.geometry.tracking.matching import FrameMatcher
 from annotate.geometry.tracking.patches import RADIUS, Image, Patches, Warps, upright_warps
+from annotate.geometry.tracking.table import Tracks
 
 TrackIds = Int[np.ndarray, "patch"]
 PerPatch = Bool[np.ndarray, "patch"]
@@ -19,6 +21,19 @@ _MAX_STRETCH = 2.5
 _MAX_CORRECTION_PIXELS = 2.0
 # After blur or a new viewpoint, a patch may correlate this much less.
 _TRANSFER_SLACK = 0.1
+
+
+def observed(tracks: Tracks, frame: int) -> Observations:
+    rows = tracks.rows_of(frame)
+    return frame, tracks.track[rows], tracks.pixels[rows] - np.float32(0.5)
+
+
+def tabulate(observations: list[Observations], greys: Greys) -> Tracks:
+    where, ids, positions = zip(*observations, strict=True)
+    frame = np.repeat(where, [len(seen) for seen in ids])
+    pixels = np.concatenate(positions) + np.float32(0.5)
+    size = greys.shape[2], greys.shape[1]
+    return Tracks.of(frame, np.concatenate(ids), pixels, len(greys), size)
 
 
 @dataclass(frozen=True)
@@ -66,7 +81,7 @@ class PatchSearch:
         y, x = picture_area(greys, black=24, min_lit=0.4, relative=True)
         self.first_pixel, self.last_pixel = np.array([[x.start, y.start], [x.stop - 1, y.stop - 1]])
         self._logos, self.edges_stay = logos_without_cameras(greys)
-        self._sift: dict[int, SiftFeatures] = {}
+        self.matcher = FrameMatcher(greys, ~self._logos)
 
     def image(self, frame: int) -> Image:
         return cv2.GaussianBlur(self.greys[frame].astype(np.float32), (0, 0), self.settings.blur)
@@ -99,10 +114,3 @@ class PatchSearch:
         source, ids, positions = observed
         tracks = ActiveTracks.extract(ids, positions, self.image(source))
         return self.align(tracks, predicted, image, _TRANSFER_SLACK)[0]
-
-    def match(self, source: int, target: int) -> Matches:
-        """The SIFT matches that agree with one epipolar geometry."""
-        for frame in {source, target} - self._sift.keys():
-            self._sift[frame] = SiftFeatures(self.greys[frame], 0.01, ~self._logos, root=True)
-        matches = self._sift[source].match(self._sift[target], ratio=0.8, cross_check=True)
-        return ransac_inliers(matches, cv2.findFundamentalMat, 2.0, confidence=0.999)

@@ -13,7 +13,7 @@ PerObservation = Float[np.ndarray, "observation"]
 
 HELD_OUT_ONE_IN = 6
 _COLUMNS = ("frame", "track", "pixels", "velocity", "weight")
-_REGIONS_ACROSS = 8
+REGIONS_ACROSS = 8
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,20 @@ class Tracks:
         return rows
 
     @cached_property
+    def spans(self) -> Int[np.ndarray, "2 track"]:
+        """Each track's first frame and its last."""
+        last = np.zeros(self.track_count, int)
+        np.maximum.at(last, self.track, self.frame)
+        return np.array([self.frame[self.first_rows], last])
+
+    @cached_property
+    def passing(self) -> Int[np.ndarray, "frame"]:
+        """How many tracks are seen both before and after each frame. They carry the scale."""
+        first, last = self.spans[:, self.lengths >= 2]
+        begun, ended = (np.bincount(at, minlength=self.frame_count) for at in (first, last))
+        return np.cumsum(begun - ended) - begun
+
+    @cached_property
     def displacement(self) -> PerObservation:
         """How far it lies from where its track was born, in pixels."""
         return np.linalg.norm(self.pixels - self.pixels[self.first_rows[self.track]], axis=1)
@@ -108,6 +122,21 @@ class Tracks:
         ids = np.cumsum(is_kept) - 1
         return replace(kept, track=ids[kept.track], track_count=int(is_kept.sum()))
 
+    def thinned(self, count: int) -> "Tracks":
+        """A sample that leaves each frame `count` tracks that pass through it, where it has them.
+
+        It has as many that go on to a later frame. Tracks keep their numbers.
+        """
+        first, last = self.spans[:, self.track]
+        lot = np.random.default_rng(0).random(self.track_count)[self.track]
+        is_kept = np.zeros(self.track_count, bool)
+        for counts in (self.frame < last, (self.frame < last) & (self.frame > first)):
+            rows = np.flatnonzero(counts)
+            rows = rows[np.argsort(self.frame[rows] + lot[rows])]
+            rank = np.arange(len(rows)) - np.searchsorted(self.frame[rows], self.frame[rows])
+            is_kept[self.track[rows[rank < count]]] = True
+        return self.only(is_kept)
+
     def split(self) -> tuple["Tracks", "Tracks"]:
         """The tracks to fit, and those held out to judge the fit."""
         is_held_out = np.arange(1, self.track_count + 1) % HELD_OUT_ONE_IN == 0
@@ -135,12 +164,12 @@ class Tracks:
 
 def region_of(pixels: Pixels, size: tuple[int, int]) -> Int[np.ndarray, "point"]:
     """The squares of a coarse grid that the pixels lie in."""
-    x, y = (pixels * _REGIONS_ACROSS / max(size)).astype(int).clip(0, _REGIONS_ACROSS - 1).T
-    return y * _REGIONS_ACROSS + x
+    x, y = (pixels * REGIONS_ACROSS / max(size)).astype(int).clip(0, REGIONS_ACROSS - 1).T
+    return y * REGIONS_ACROSS + x
 
 
 def region_count(size: tuple[int, int]) -> int:
-    return int(np.ceil(np.array(size) * _REGIONS_ACROSS / max(size)).prod())
+    return int(np.ceil(np.array(size) * REGIONS_ACROSS / max(size)).prod())
 
 
 def is_widespread(region: np.ndarray, is_moving: np.ndarray, share: float) -> bool:
@@ -155,7 +184,7 @@ def evenly_spaced(count: int, most: int) -> Int[np.ndarray, "chosen"]:
 
 
 def _density_weights(frame: np.ndarray, pixels: Pixels, size: tuple[int, int]) -> PerObservation:
-    region = frame * _REGIONS_ACROSS**2 + region_of(pixels, size)
+    region = frame * REGIONS_ACROSS**2 + region_of(pixels, size)
     counts = np.bincount(region)
     usual = len(region) / max(int(np.count_nonzero(counts)), 1)
     return np.minimum(usual / counts[region], 1).astype(np.float32)

@@ -1,0 +1,74 @@
+"""Cameras from tracks alone: incremental SfM, from a seed of a few keyframes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from annotate.geometry.bundle.adjust import FreeParameters, adjust, typical_distance
+from annotate.geometry.bundle.errors import typical_error
+from annotate.geometry.bundle.model import CameraSet
+from annotate.geometry.mapping.registration import register
+from annotate.geometry.mapping.seed import seed_frames, solve_seed
+from annotate.geometry.mapping.two_view import MIN_SHARED_TRACKS, camera_rays, relative_rotation
+from annotate.geometry.tracking.table import Tracks
+
+_NEIGHBOURS = 7
+_GROWTH_BETWEEN_ADJUSTMENTS = 1.6
+# A distortion that explains this much would bend the path as it grows, and is fitted at once.
+_CLEAR_DISTORTION_GAIN = 1.25
+
+
+def weakest_overlap(tracks: Tracks) -> tuple[int, int]:
+    """The frame that shares fewest tracks with any one earlier frame, and how many."""
+    shared = np.tril(tracks.shared_counts, -1).max(axis=1)
+    frame = int(shared[1:].argmin()) + 1
+    return frame, int(shared[frame])
+
+
+def chain_rotations(views: CameraSet, tracks: Tracks) -> CameraSet:
+    """`views` with one centre, each rotated from the earlier one that shares most tracks."""
+    rays, rotations = camera_rays(views, tracks), [np.eye(3)]
+    for frame in range(1, len(views)):
+        earlier = int(tracks.shared_counts[frame, :frame].argmax())
+        rotations.append(relative_rotation(rays, tracks, earlier, frame) @ rotations[earlier])
+    return replace(views, rotation=np.array(rotations), centre=np.zeros((len(views), 3)))
+
+
+def reconstruct(views: CameraSet, tracks: Tracks, free: FreeParameters, rank: int = 0) -> CameraSet:
+    """Poses for `views`, whose intrinsics are a first guess, from the `rank`-th best seed."""
+    solved = np.array(seed_frames(views, tracks, rank))
+    seed_tracks = tracks.in_frames(solved)
+    seed = solve_seed(chain_rotations(views[solved], seed_tracks), seed_tracks, free)
+    views, settled = views.with_frames(solved, seed), len(solved)
+    while len(solved) < len(views):
+        new, *neighbours = _next_frame(tracks, solved)
+        window = np.array([new, *neighbours])
+        views = views.with_frames(window, register(views[window], tracks.in_frames(window), free))
+        solved = np.union1d(solved, new)
+        if len(views) > len(solved) >= _GROWTH_BETWEEN_ADJUSTMENTS * settled:
+            adjusted, free = _adjusted(views[solved], tracks.in_frames(solved), free)
+            views, settled = views.with_frames(solved, adjusted), len(solved)
+    return views
+
+
+def _next_frame(tracks: Tracks, solved: np.ndarray) -> list[int]:
+    """The frame that sees most landmarks, and the solved frames that share most tracks with it."""
+    is_solved = np.isin(np.arange(tracks.frame_count), solved)
+    is_landmark = tracks.sum_by_track(is_solved[tracks.frame]) >= 2
+    landmarks = np.bincount(tracks.frame, is_landmark[tracks.track], tracks.frame_count)
+    shared = tracks.shared_counts[:, solved]
+    is_open = ~is_solved & (shared.max(axis=1) >= min(MIN_SHARED_TRACKS, shared[~is_solved].max()))
+    new = int(np.where(is_open, landmarks, -1).argmax())
+    return [new, *solved[np.argsort(-shared[new], kind="stable")[:_NEIGHBOURS]]]
+
+
+def _adjusted(
+    views: CameraSet, tracks: Tracks, free: FreeParameters
+) -> tuple[CameraSet, FreeParameters]:
+    fit = adjust(views, tracks, free, iterations=5)
+    if not (free.distortion or free.is_lens_final or free.focal == "zooming"):
+        freed = replace(free, distortion=True)
+        bent = adjust(fit.views, tracks, freed, iterations=4)
+        if typical_error(bent) * _CLEAR_DISTORTION_GAIN < typical_error(fit):
+            fit, free = bent, freed
+    return fit.views.scaled(1 / typical_distance(fit.views, fit.tracks)), free
