@@ -1,6 +1,7 @@
 """Prints the fused kernels' errors. Run it with TRITON_INTERPRET=1, which gives them to numpy."""
 
 import json
+from functools import partial
 
 import torch
 
@@ -37,12 +38,13 @@ def errors(attention, dtype, width, device):
     ]
 
 
+def attend_with(steps, query, key, value, pattern):
+    return TiledAttention.apply(steps, pattern, query, key, value)
+
+
 def _interpreted(dtype, width):
     cpu = torch.device("cpu")
-    steps = fused_steps(cpu, dtype, width)
-    return errors(
-        lambda *given: TiledAttention.apply(steps, given[3], *given[:3]), dtype, width, cpu
-    )
+    return errors(partial(attend_with, fused_steps(cpu, dtype, width)), dtype, width, cpu)
 
 
 if __name__ == "__main__":

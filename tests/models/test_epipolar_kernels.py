@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,7 +15,7 @@ from models.networks.epipolar import eager
 from models.networks.epipolar.tiled import attend_in_tiles
 from models.networks.epipolar.trial import fused_steps
 from tests.cuda.machine import pretended_gpu
-from tests.models.kernel_errors import errors
+from tests.models.kernel_errors import attend_with, errors
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
 
@@ -41,25 +43,27 @@ def test_the_interpreted_kernels_give_dense_attention_and_its_gradients(fused):
     assert max(half) < 2 * torch.finfo(torch.float16).eps
 
 
-@pytest.mark.parametrize("name", ["merge_kernel", "gradients_kernel"])
-def test_a_kernel_compiles_for_the_tensor_cores_of_an_h100(fused, name, tmp_path, monkeypatch):
+def test_each_kernel_compiles_once_for_the_tensor_cores_of_an_h100(fused, tmp_path, monkeypatch):
+    """Through Triton's own launcher, up to the point where it would need the card."""
+    import triton
     from triton.backends.compiler import GPUTarget
-    from triton.compiler import ASTSource, compile
 
+    card = SimpleNamespace(
+        get_current_device=lambda: "h100",
+        get_current_stream=lambda _: 0,
+        get_current_target=lambda: GPUTarget("cuda", 90, 32),
+    )
+    built, run = set(), triton.JITFunction.run
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    kernel, sizes = getattr(fused, name), {"WIDTH": 64, "CHANNELS": 64, "QUERIES": 64, "KEYS": 32}
-    types = {
-        "tile_queries": "*i64",
-        "tile_keys": "*i64",
-        "tile_visible": "*u8",
-        "log2_scale": "fp32",
-    }
-    types |= dict.fromkeys(["query", "key", "value", "gradient"], "*bf16")
-    types |= dict.fromkeys(["query_count", "key_count", "heads"], "i32")
-    types |= dict.fromkeys(sizes, "constexpr")
-    source = ASTSource(kernel, {each: types.get(each, "*fp32") for each in kernel.arg_names}, sizes)
-    built = compile(source, GPUTarget("cuda", 90, 32), {"num_warps": fused.WARPS})
-    assert ".f32.bf16.bf16" in built.asm["ptx"]
+    monkeypatch.setattr(triton.runtime.driver, "_active", card)
+    monkeypatch.setattr(
+        triton.JITFunction,
+        "run",
+        lambda *given, **named: built.add(run(*given, **named | {"warmup": True})),
+    )
+    errors(partial(attend_with, fused), torch.bfloat16, 64, CPU)
+    assert sorted(kernel.name for kernel in built) == ["gradients_kernel", "merge_kernel"]
+    assert all(".f32.bf16.bf16" in kernel.asm["ptx"] for kernel in built)
 
 
 def test_kernels_that_fail_give_way_to_scores_in_float32(fused, monkeypatch):
