@@ -1,17 +1,18 @@
 """Captions from an OpenAI-compatible server, such as SGLang or vLLM."""
 
 import base64
-import io
 import os
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+import numpy as np
 import urllib3
-from PIL import Image
 
-from annotate.captions.interface import MAX_NEW_TOKENS, PROMPT, CaptionError
+from annotate.captions.interface import FRAMES_PER_CLIP, MAX_NEW_TOKENS, PROMPT, CaptionError
+from annotate.captions.message_parts import Part, as_images, as_video
 from annotate.captions.sentence import to_caption
 from annotate.geometry.interface import Frames
 from clipset.errors import InputError
@@ -22,7 +23,9 @@ KEY_VARIABLE = "C2V_CAPTION_API_KEY"
 _CONNECT_SECONDS = 10.0
 _LONGEST_WAIT_SECONDS = 30  # However long a Retry-After header asks for.
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
-_JPEG_QUALITY = 95
+# As they name themselves in their lists of models. Others may ignore a video without a word.
+_TAKING_VIDEOS = ("sglang", "vllm")
+_TRIAL_SHAPE = (FRAMES_PER_CLIP, 224, 224, 3)
 
 
 def public_name(name: str) -> str:
@@ -63,15 +66,18 @@ class ServerCaptioner:
                 raise_on_status=False,
             ),
         )
-        self.model = self._choose_model(wanted_model)
+        self.model, owner = self._choose_model(wanted_model)
+        self._show = as_video if owner in _TAKING_VIDEOS and self._reads_videos() else as_images
 
     def __call__(self, clips: Sequence[Frames]) -> list[str | CaptionError]:
         with ThreadPoolExecutor(self._concurrency) as threads:
             return list(threads.map(self._caption, clips))
 
-    def _choose_model(self, wanted: str) -> str:
+    def _choose_model(self, wanted: str) -> tuple[str, object]:
+        """With its owner."""
         try:
-            models = [str(model["id"]) for model in self._request("GET", "models")["data"]]
+            cards = self._request("GET", "models")["data"]
+            models = {str(card["id"]): card.get("owned_by") for card in cards}
         except CaptionError as error:
             raise InputError(str(error)) from None
         except (LookupError, TypeError):
@@ -79,20 +85,40 @@ class ServerCaptioner:
                 f"{self.name}: does not list its models as OpenAI's API does"
             ) from None
         if wanted in models or (not wanted and len(models) == 1):
-            return wanted or models[0]
+            chosen = wanted or next(iter(models))
+            return chosen, models[chosen]
         listed = self._quote(", ".join(models)) or "none"
         raise InputError(f"{self.name}: end the URL with #MODEL, one of those served: {listed}")
 
+    def _reads_videos(self) -> bool:
+        """Not every model does. One that reads a video counts tokens for it."""
+        try:
+            bare, shown = (
+                self._ask(parts, max_tokens=1)["usage"]["prompt_tokens"]
+                for parts in ([], as_video(np.zeros(_TRIAL_SHAPE, np.uint8)))
+            )
+            if shown > bare + FRAMES_PER_CLIP:
+                return True
+            cause = f"{self.name}: it ignores a video"
+        except CaptionError as error:
+            cause = str(error)
+        except (LookupError, TypeError):
+            cause = f"{self.name}: it counts no tokens"
+        warnings.warn(f"frames go as images, which may cost more tokens: {cause}", stacklevel=2)
+        return False
+
+    def _ask(self, parts: list[Part], max_tokens: int) -> Any:
+        question = {
+            "model": self.model,
+            "messages": [{"role": "user", "content": [*parts, {"type": "text", "text": PROMPT}]}],
+            "temperature": 0,
+            "max_tokens": max_tokens,
+        }
+        return self._request("POST", "chat/completions", question)
+
     def _caption(self, frames: Frames) -> str | CaptionError:
         try:
-            content = [*_image_parts(frames), {"type": "text", "text": PROMPT}]
-            question = {
-                "model": self.model,
-                "messages": [{"role": "user", "content": content}],
-                "temperature": 0,
-                "max_tokens": MAX_NEW_TOKENS,
-            }
-            choice = self._request("POST", "chat/completions", question)["choices"][0]
+            choice = self._ask(self._show(frames), MAX_NEW_TOKENS)["choices"][0]
             answer = choice["message"]["content"]
             return to_caption(answer, cut_off=choice.get("finish_reason") == "length")
         except CaptionError as error:
@@ -156,17 +182,3 @@ def _authorisation(url: str) -> tuple[dict[str, str], list[str]]:
     if not (key.isascii() and key.isprintable()):  # http.client's own error would quote it.
         raise InputError(f"{KEY_VARIABLE}: holds a character that a header cannot carry")
     return ({"Authorization": f"Bearer {key}"} if key else {}), [key]
-
-
-def _image_parts(frames: Frames) -> list[dict[str, Any]]:
-    """Frames go as images, which every such server takes; video parts differ between them."""
-    parts = []
-    for frame in frames:
-        jpeg = io.BytesIO()
-        try:
-            Image.fromarray(frame).save(jpeg, "JPEG", quality=_JPEG_QUALITY)
-        except (OSError, TypeError, ValueError) as error:
-            raise CaptionError(f"a frame cannot be encoded: {error}") from None
-        url = f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
-        parts.append({"type": "image_url", "image_url": {"url": url}})
-    return parts

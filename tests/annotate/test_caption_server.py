@@ -3,6 +3,7 @@ import io
 import threading
 import time
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given
@@ -55,6 +56,40 @@ def test_asks_greedily_with_the_frames_and_the_key(path):
     assert (len(images), text["text"]) == (8, "Describe the video in one sentence.")
     assert (question["model"], question["temperature"]) == ("nvila", 0)
     assert {request.headers["Authorization"] for request in requests} == {f"Bearer {KEY}"}
+
+
+def video_api(owner, tokens_for_video):
+    def answer(request):
+        if request.path == "/v1/models":
+            return Reply({"data": [{"id": "nvila", "owned_by": owner}]})
+        kind = request.body["messages"][0]["content"][0]["type"]
+        if kind == "video_url" and tokens_for_video is None:
+            return Reply(b"takes no videos", 400)
+        tokens = 20 + (tokens_for_video if kind == "video_url" else 0)
+        choice = {"message": {"content": f"Shown by {kind}."}}
+        return Reply({"choices": [choice], "usage": {"prompt_tokens": tokens}})
+
+    return serve(answer)
+
+
+@pytest.mark.parametrize("owner", ["sglang", "vllm"])
+def test_a_server_that_reads_videos_gets_all_frames_as_one(owner):
+    frames = np.stack([np.full((33, 47, 3), (30 * n, 60, 200), np.uint8) for n in range(8)])
+    with video_api(owner, 2048) as (url, requests):
+        assert load_captioner(url)([frames]) == ["Shown by video_url."]
+    video, _ = requests[-1].body["messages"][0]["content"]
+    kind, data = video["video_url"]["url"].split(",")
+    assert kind == "data:video/mp4;base64"
+    with av.open(io.BytesIO(base64.b64decode(data))) as file:
+        assert 0.9 < file.streams.video[0].average_rate <= 1
+        seen = np.stack([frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)])
+    np.testing.assert_allclose(seen[:, :33, :47], frames, atol=3)
+
+
+@pytest.mark.parametrize(("tokens", "cause"), [(None, "takes no videos"), (0, "ignores a video")])
+def test_a_model_that_refuses_or_ignores_videos_gets_images(tokens, cause):
+    with video_api("vllm", tokens) as (url, _), pytest.warns(UserWarning, match=cause):
+        assert load_captioner(url)([clip(0)]) == ["Shown by image_url."]
 
 
 def test_the_key_of_another_service_is_not_sent(monkeypatch):
