@@ -11,10 +11,13 @@ Item = TypeVar("Item")
 
 
 class Batcher(Generic[Item]):
-    """Runs up to `lanes` batches at a time. No item waits for a batch to fill."""
+    """Runs up to `lanes()` batches at a time. No item waits for a batch to fill."""
 
     def __init__(
-        self, run: Callable[[list[Item]], Awaitable[Sequence[Any]]], lanes: int, size: int
+        self,
+        run: Callable[[list[Item]], Awaitable[Sequence[Any]]],
+        lanes: Callable[[], int],
+        size: int,
     ) -> None:
         """`run` gives each item's outcome, which is raised to its caller if it is an error."""
         self._run, self._lanes, self._size = run, lanes, size
@@ -24,7 +27,7 @@ class Batcher(Generic[Item]):
     async def __call__(self, item: Item) -> Any:
         answer = asyncio.get_running_loop().create_future()
         self._waiting.append((item, answer))
-        if len(self._working) < self._lanes:
+        if len(self._working) < self._lanes():
             # In a task of its own, so that a caller who leaves does not cut a batch short.
             self._working.add(asyncio.create_task(self._work()))
         if isinstance(outcome := await answer, Exception):

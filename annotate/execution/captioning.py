@@ -1,6 +1,7 @@
 """Captions on the cluster: clips that wait together are captioned together."""
 
 import os
+import time
 from functools import partial
 
 import ray
@@ -19,8 +20,10 @@ from clipset.support.names import is_link
 Outcome = str | captions.CaptionError
 
 
-def caption(captioner: captions.Captioner, *clips: Frames) -> list[Outcome]:
-    return captioner(clips)
+def caption(captioner: captions.Captioner, *clips: Frames) -> tuple[list[Outcome], float]:
+    """With the seconds that it took."""
+    started = time.monotonic()
+    return captioner(clips), time.monotonic() - started
 
 
 class CaptionService:
@@ -31,7 +34,10 @@ class CaptionService:
         # A CPU gains little from a batch, and its clips would be saved later.
         is_batched = is_link(name) or any(slot.gpu_share for slot in slots)
         self._batch_clips = MAX_BATCH_CLIPS if is_batched else 1
-        self._batcher = Batcher(self._caption, len(slots), self._batch_clips)
+        self._batcher = Batcher(self._caption, lambda: len(self.pool.slots), self._batch_clips)
+        self.clips = 0
+        self.full_batch_seconds = 0.0
+        """What those clips would have taken in full batches, which are hardly slower."""
 
     @property
     def capacity(self) -> int:
@@ -48,4 +54,7 @@ class CaptionService:
             return captions.CaptionError(str(error))
 
     async def _caption(self, clips: list[ray.ObjectRef]) -> list[Outcome]:
-        return await self.pool.call(0, caption, *clips)
+        outcomes, seconds = await self.pool.call(0, caption, *clips)
+        self.clips += len(clips)
+        self.full_batch_seconds += seconds * len(clips) / self._batch_clips
+        return outcomes

@@ -10,26 +10,22 @@ from typing import Any
 
 import ray
 from ray.autoscaler.sdk import request_resources
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from annotate import captions
-from annotate.execution import growth
+from annotate.execution import auto, growth
+from annotate.execution.cards import find_gpus
 from annotate.execution.cluster import is_joining_cluster
-from annotate.execution.placement import GIB, Gpu, Need, Slot, describe_need, place, place_on_cpus
+from annotate.execution.needs import SMALL_MODEL_BYTES, caption_needs, is_local, network_needs
+from annotate.execution.placement import Gpu, Need, Slot, describe_need, place, place_on_cpus
 from annotate.execution.tasks import cluster_cpus
-from annotate.geometry.backends import WITH_GPU, WITHOUT_GPU, find_backend
+from annotate.geometry.backends import WITH_GPU, find_backend
 from annotate.progress import say
 from annotate.settings import Placement, Settings, refuse_mixing, refuse_unnamed_plugin
 from clipset.errors import InputError
 from clipset.store.folder import DatasetFolder
-from clipset.support.names import is_link
 
-# Up to this much, as for SmolVLM2, a CPU is quick enough.
-SMALL_MODEL_BYTES = 5 * GIB
 # Loading a model on the CPU takes about as long as a few clips do.
 CLIPS_PER_CPU_COPY = 4
-# A network that states no size is given this much of a GPU that it shares.
-UNKNOWN_NETWORK_BYTES = 32 * GIB
 _POLL_S = 2.0
 
 
@@ -63,7 +59,7 @@ def resolve(settings: Settings) -> Settings:
     """Settings with nothing left open. Ray must be running if something is still `auto`."""
     geometry, captioner = settings.geometry, settings.captioner
     if "auto" in (geometry, captioner):
-        geometry, captioner = _best_that_fit(settings, geometry, captioner)
+        geometry, captioner = _choose(settings)
     backend = find_backend(geometry)
     weights, overlap = settings.geometry_weights or backend.default_weights, backend.min_overlap
     return replace(
@@ -77,7 +73,7 @@ def resolve(settings: Settings) -> Settings:
 
 def absolute_if_local(name: str) -> str:
     """Workers have another working directory."""
-    return str(Path(name).expanduser().resolve()) if _is_local(name) else name
+    return str(Path(name).expanduser().resolve()) if is_local(name) else name
 
 
 def find_slots(placement: Placement, needs: Sequence[Need], clip_count: int) -> list[list[Slot]]:
@@ -87,30 +83,9 @@ def find_slots(placement: Placement, needs: Sequence[Need], clip_count: int) -> 
 
 
 def find_job_slots(settings: Settings, has_new_clips: bool, clip_count: int) -> Slots:
-    network = _network_needs(settings) if has_new_clips else []
+    network = network_needs(settings) if has_new_clips else []
     slots = find_slots(settings, network + caption_needs(settings.captioner), clip_count)
     return Slots(slots[0] if network else [], slots[-1] if settings.captioner != "none" else [])
-
-
-def caption_needs(captioner: str) -> list[Need]:
-    if captioner == "none":
-        return []
-    return [_sized_need(captioner, captions.gpu_bytes_needed(captioner), is_link(captioner))]
-
-
-def _network_needs(settings: Settings) -> list[Need]:
-    backend = find_backend(settings.geometry)
-    if not backend.load:
-        return []
-    name = settings.geometry_weights or backend.default_weights or settings.geometry
-    if not backend.gpu_bytes:
-        return [Need(name, UNKNOWN_NETWORK_BYTES, fits_any_gpu=True, one_cpu_copy=True)]
-    return [_sized_need(name, backend.gpu_bytes(settings.chunk_frames), one_cpu_copy=True)]
-
-
-def _sized_need(name: str, size: int, one_cpu_copy: bool) -> Need:
-    requires_gpu = size > SMALL_MODEL_BYTES and not _is_local(name)
-    return Need(name, size, requires_gpu, one_cpu_copy=one_cpu_copy)
 
 
 def _on_cpus(need: Need, clip_count: int) -> list[Slot]:
@@ -125,34 +100,29 @@ def _on_cpus(need: Need, clip_count: int) -> list[Slot]:
     ]
 
 
-def _best_that_fit(settings: Settings, geometry: str, captioner: str) -> tuple[str, str]:
-    """The thesis's models where the GPUs hold them, else those that need none."""
-    large = (
-        WITH_GPU if geometry == "auto" else geometry,
-        captions.NVILA_15B if captioner == "auto" else captioner,
-    )
-    needs = _network_needs(replace(settings, geometry=large[0])) + caption_needs(large[1])
-    if settings.device != "cpu" and _will_fit(settings, [n for n in needs if n.gpu_bytes]):
-        return large
-    return (
-        WITHOUT_GPU if geometry == "auto" else geometry,
-        captions.SMOLVLM if captioner == "auto" else captioner,
-    )
+def _choose(settings: Settings) -> tuple[str, str]:
+    pairs = auto.candidates(settings)
+    if settings.device == "cpu":
+        return pairs[-1].geometry, pairs[-1].captioner
+    gpus = _settled_gpus(settings, pairs[0].needs)
+    chosen = auto.best_that_fits(pairs, gpus)
+    say("\n".join(auto.explain(chosen, pairs, gpus)))
+    return chosen.geometry, chosen.captioner
 
 
-def _will_fit(placement: Placement, needs: list[Need]) -> bool:
-    """A dataset keeps the choice, so the answer is no only once the cluster has stopped growing."""
+def _settled_gpus(placement: Placement, needs: list[Need]) -> list[Gpu]:
+    """A dataset keeps the choice, so lesser GPUs do only once the cluster has stopped growing."""
     deadline, said = _deadline(placement), None
     with _asking_for_gpus() as ask:
-        while not ((gpus := _find_gpus(placement)) and place(gpus, needs) is not None):
+        while place(gpus := find_gpus(placement.gpu_gib), needs) is None:
             if not is_joining_cluster():
-                return False
+                break
             # One large GPU may hold both models, and may be all that an autoscaler can bring.
             count = min(len(gpus) + 1, len(needs))
             ask(count)
             cause, is_late = growth.awaited_nodes(count), time.monotonic() >= deadline
             if not cause and (is_late or not growth.is_forming()):
-                return False
+                break
             if is_late:
                 raise InputError(
                     f"auto cannot choose the models yet: no GPUs hold the large ones, but {cause}. "
@@ -163,7 +133,7 @@ def _will_fit(placement: Placement, needs: list[Need]) -> bool:
                 say(f"Waiting for GPUs before choosing the models: {cause}.")
                 said = cause
             time.sleep(_POLL_S)
-    return True
+    return gpus
 
 
 def _deadline(placement: Placement) -> float:
@@ -196,7 +166,7 @@ def _on_gpus(placement: Placement, needs: Sequence[Need]) -> list[list[Slot]]:
     required, deadline = [need for need in least if need.gpu_bytes], _deadline(placement)
     with _asking_for_gpus() as ask:
         while True:
-            gpus = _find_gpus(placement) if any(need.gpu_bytes for need in needs) else []
+            gpus = find_gpus(placement.gpu_gib) if any(need.gpu_bytes for need in needs) else []
             for count in range(len(needs), -1, -1):
                 if (slots := place(gpus, [*needs[:count], *least[count:]])) is not None:
                     return slots
@@ -207,36 +177,3 @@ def _on_gpus(placement: Placement, needs: Sequence[Need]) -> list[list[Slot]]:
                 )
             ask(len(required))
             time.sleep(_POLL_S)
-
-
-def _find_gpus(placement: Placement) -> list[Gpu]:
-    gpus = []
-    for node in ray.nodes():
-        count = int(node["Resources"].get("GPU", 0)) if node["Alive"] else 0
-        if count:
-            here = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            size = (
-                int(placement.gpu_gib * GIB)
-                if placement.gpu_gib
-                else ray.get(_smallest_gpu_bytes.options(scheduling_strategy=here).remote())
-            )
-            gpus += [Gpu(node["NodeID"], size)] * count
-    return gpus
-
-
-@ray.remote(num_cpus=0)
-def _smallest_gpu_bytes() -> int:
-    """Asked of the driver library, which needs no free GPU and takes no memory on one."""
-    import pynvml
-
-    try:
-        pynvml.nvmlInit()
-        handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-        sizes = [pynvml.nvmlDeviceGetMemoryInfo(handle).total for handle in handles]
-    except pynvml.NVMLError:
-        return 0
-    return min(sizes, default=0)
-
-
-def _is_local(name: str) -> bool:
-    return name != "none" and not is_link(name) and Path(name).expanduser().exists()

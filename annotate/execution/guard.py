@@ -2,10 +2,12 @@
 
 import os
 import traceback
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import ray
 from ray.exceptions import RayError
@@ -17,6 +19,12 @@ from clipset.errors import InputError, StorageError
 
 Outcome = tuple[Exception | None, Any]
 """An error or a result."""
+
+
+class Report(NamedTuple):
+    seconds: dict[str, float]
+    """By stage."""
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -41,17 +49,22 @@ class Step:
 
 
 def guarded(step: Step, *fetched: Any) -> Any:
-    """Run a step. Gives the seconds by stage with its `Outcome`, then any results to store."""
+    """Run a step. Gives its `Report` with its `Outcome`, then any results to store."""
     import cv2
 
     cv2.setNumThreads(step.threads)
     os.environ.update(step.environment)
     values = iter(fetched)
-    error, result = _outcome(step, [next(values) if a is ... else a for a in step.arguments])
+    arguments = [next(values) if each is ... else each for each in step.arguments]
+    warned: list[str] = []
+    # `catch_warnings` would also undo the filters that libraries set when they are imported.
+    with patch.object(warnings, "showwarning", lambda message, *_: warned.append(str(message))):
+        error, result = _outcome(step, arguments)
+    report = Report(timing.collect(), warned)
     if not step.stored:
-        return timing.collect(), error, result
+        return report, error, result
     stored = result if step.stored > 1 and not error else [result] * step.stored
-    return (timing.collect(), error, None), *stored
+    return (report, error, None), *stored
 
 
 def _outcome(step: Step, arguments: list) -> Outcome:

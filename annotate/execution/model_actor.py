@@ -2,14 +2,18 @@
 
 import asyncio
 import sys
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import ray
 from ray.exceptions import ActorUnavailableError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from annotate.execution.cards import card_bytes
 from annotate.execution.failures import CrashError, HangError, MachineError, explain
 from annotate.execution.guard import Step, guarded
 from annotate.execution.placement import Slot
@@ -18,7 +22,10 @@ from annotate.execution.tasks import Tasks
 # Enough to download 30 GB at 5 MB/s.
 LOAD_TIME_LIMIT_S = 6000.0
 _NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+_WITH_GPU = {"C2V_REQUIRE_GPU": "1"}  # For `default_device`.
 _POLL_S = 0.5
+# For each run, by node: two that looked for their cards at once could each hold the other's.
+_TURNS: WeakKeyDictionary[Tasks, dict[str | None, asyncio.Lock]] = WeakKeyDictionary()
 
 
 # Actors that reserved the CPUs would starve the tasks.
@@ -27,11 +34,18 @@ class _Worker:
     def node(self) -> str:
         return ray.get_runtime_context().get_node_id()
 
-    def load(self, step: Step, threads: int) -> Any:
+    def cards(self) -> list[str]:
+        return [str(name) for name in ray.get_gpu_ids()]
+
+    def load(self, step: Step, slot: Slot) -> Any:
         def load() -> None:
             self._model = step.function()
             if torch := sys.modules.get("torch"):
-                torch.set_num_threads(threads)
+                from clipset.support.devices import default_device
+
+                torch.set_num_threads(slot.threads)
+                if slot.gpu_share and card_bytes():
+                    default_device()  # Refuses for a model that chose its device by itself.
 
         return guarded(replace(step, function=load))
 
@@ -42,20 +56,27 @@ class _Worker:
 class ModelActor:
     def __init__(self, slot: Slot, tasks: Tasks) -> None:
         self.slot, self._tasks, self._node = slot, tasks, ""
-        # Softly, so that another node can stand in for one that is lost.
-        where = NodeAffinitySchedulingStrategy(slot.node, soft=True) if slot.node else "SPREAD"
-        self._worker = _Worker.options(num_gpus=slot.gpu_share, scheduling_strategy=where).remote()  # type: ignore[attr-defined]
+        self.is_loaded = False
+        self._worker: Any = None
 
-    async def wait_for_room(self) -> None:
+    async def wait_for_room(self, wait_s: float | None) -> None:
+        """Raises `TimeoutError` if Ray takes longer to start a process."""
         try:
-            self._node = await self._worker.node.remote()
+            if self.slot.cards:
+                async with _TURNS.setdefault(self._tasks, defaultdict(asyncio.Lock))[
+                    self.slot.node
+                ]:
+                    await self._start_on_own_card(wait_s)
+            else:
+                await self._start(wait_s)
         except RayError as failure:
             raise explain("starting", failure) from None
 
     async def load(self, loader: Callable[[], Any], environment: dict[str, str]) -> None:
-        environment = environment if self.slot.gpu_share else environment | _NO_GPU
+        environment = environment | (_WITH_GPU if self.slot.gpu_share else _NO_GPU)
         step = Step("load models", loader, (), LOAD_TIME_LIMIT_S, environment=environment)
-        await self._finish(step, self._worker.load.remote(step, self.slot.threads))
+        await self._finish(step, self._worker.load.remote(step, self.slot))
+        self.is_loaded = True
 
     async def call(self, stored: int, function: Callable[..., Any], arguments: tuple) -> Any:
         step = Step(function.__name__, function, arguments, self._tasks.time_limit_s, stored=stored)
@@ -73,7 +94,26 @@ class ModelActor:
                 return False
 
     def stop(self) -> None:
-        ray.kill(self._worker)
+        if self._worker:
+            ray.kill(self._worker)
+
+    async def _start(self, wait_s: float | None) -> None:
+        # Softly, so that another node can stand in for one that is lost.
+        node, share = self.slot.node, self.slot.gpu_share
+        where = NodeAffinitySchedulingStrategy(node, soft=True) if node else "SPREAD"
+        self._worker = _Worker.options(num_gpus=share, scheduling_strategy=where).remote()  # type: ignore[attr-defined]
+        async with asyncio.timeout(wait_s):
+            self._node = await self._worker.node.remote()
+
+    async def _start_on_own_card(self, wait_s: float | None) -> None:
+        """Ray cannot be asked for one card, so wrong ones are held until it gives a right one."""
+        with ExitStack() as held:
+            while True:
+                await self._start(wait_s)
+                given = await self._worker.cards.remote()
+                if self._node != self.slot.node or self.slot.cards.issuperset(given):
+                    return
+                held.callback(ray.kill, self._worker)
 
     async def _finish(self, step: Step, returned: Any) -> Any:
         try:

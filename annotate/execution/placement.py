@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 GIB = 2**30
-# In the thesis a caption took a seventh of the time of a clip's geometry.
+# To begin with: in the thesis a caption took a seventh of the time of a clip's geometry.
 GPUS_PER_SIDE_MODEL = 8
 # The rest of a node's memory is for its tasks.
 MODEL_MEMORY_SHARE = 0.5
@@ -31,6 +31,8 @@ class Need:
 class Gpu:
     node: str
     bytes: int
+    name: str = ""
+    """Ray's id of it on its node."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Slot:
     node: str | None = None
     gpu_share: float = 0.0
     threads: int = 1
+    cards: frozenset[str] = frozenset()
+    """On a node with unlike GPUs, the names of those that will do."""
+    is_movable: bool = False
+    """Whether it has a whole GPU, which would hold any of the run's models."""
 
 
 def place(gpus: list[Gpu], needs: Sequence[Need]) -> list[list[Slot]] | None:
@@ -66,6 +72,13 @@ def place(gpus: list[Gpu], needs: Sequence[Need]) -> list[list[Slot]] | None:
             shared[gpus[gpu].node] = gpu
         models_on[gpu].append(model)
 
+    def slot(gpu: Gpu, sharers: int) -> Slot:
+        on_node = [each for each in gpus if each.node == gpu.node]
+        alike = [each.name for each in on_node if each.bytes == gpu.bytes]
+        cards = frozenset(alike if len(alike) < len(on_node) else ())
+        is_movable = sharers == 1 and all(needs[each].gpu_bytes <= gpu.bytes for each in wanted)
+        return Slot(gpu.node, 1 / sharers, cards=cards, is_movable=is_movable)
+
     for model in sorted(wanted[1:], key=lambda model: -needs[model].gpu_bytes):
         for _ in range(math.ceil(len(gpus) / GPUS_PER_SIDE_MODEL)):
             if fitting := [gpu for gpu in range(len(gpus)) if fits(model, gpu)]:
@@ -78,7 +91,7 @@ def place(gpus: list[Gpu], needs: Sequence[Need]) -> list[list[Slot]] | None:
         if wanted and fits(wanted[0], gpu):
             add(wanted[0], gpu)
         for model in models:
-            slots[model].append(Slot(gpus[gpu].node, 1 / len(models)))
+            slots[model].append(slot(gpus[gpu], len(models)))
     return slots if all(slots[model] for model in wanted) else None
 
 

@@ -1,6 +1,7 @@
 """Copies of one model, each with one call in flight. One that dies is replaced, or done without."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
@@ -39,6 +40,8 @@ class ModelPool:
         environment: dict[str, str] | None = None,
     ) -> None:
         self.name, self.slots = name, slots
+        self.seconds = 0.0
+        """Spent on calls, by all copies together."""
         self._loader, self._tasks, self._wait_s = loader, tasks, wait_s
         self._environment = environment or {}
         # None wakes those that wait, when `_fault` says why no copy is left.
@@ -64,6 +67,26 @@ class ModelPool:
 
         return await retry_faults(submit)
 
+    async def add(self, slot: Slot) -> None:
+        """Load one more copy. Raises `ModelError`."""
+        self._idle.put_nowait(await self._start(slot))
+        self.slots.append(slot)
+
+    async def give_up_gpu(self) -> Slot | None:
+        """End a copy once its call is done, and give its slot. The last copy is kept."""
+        loaded = [actor for actor in self._actors if actor.is_loaded]
+        actor = next((actor for actor in loaded if actor.slot.is_movable), None)
+        if actor is None or len(loaded) == 1:
+            return None
+        self._actors.remove(actor)
+        self.slots.remove(actor.slot)
+        try:
+            await asyncio.sleep(0)  # A call that has just taken it is sent first.
+            await actor.is_alive()  # An actor answers in order.
+        finally:
+            self._discard(actor)
+        return actor.slot
+
     def stop(self) -> None:
         for task in self._background:
             task.cancel()
@@ -71,8 +94,11 @@ class ModelPool:
             self._discard(actor)
 
     async def _call(self, actor: ModelActor, *call: Any) -> Any:
+        started = time.monotonic()
         try:
-            return await actor.call(*call)
+            result = await actor.call(*call)
+            self.seconds += time.monotonic() - started
+            return result
         except TaskError as error:
             self._doubted |= self._placed  # What struck one may have struck others.
             # After an unforeseen error a CUDA context may fail every later call.
@@ -91,7 +117,7 @@ class ModelPool:
                     raise ModelError(self._fault)
             elif actor in self._doubted:
                 self._in_background(self._check(actor))
-            else:
+            elif actor in self._actors:  # Or its GPU was given up.
                 return actor
 
     async def _check(self, actor: ModelActor) -> None:
@@ -156,8 +182,7 @@ class ModelPool:
     async def _place(self, actor: ModelActor) -> None:
         wait_s = max(self._wait_s, LEAST_WAIT_S)
         try:
-            async with asyncio.timeout(wait_s if actor.slot.gpu_share else None):
-                await actor.wait_for_room()
+            await actor.wait_for_room(wait_s if actor.slot.gpu_share else None)
         except TimeoutError:
             raise ModelError(
                 f"{self.name}: no GPU came free in {wait_s:g} s; "

@@ -8,6 +8,7 @@ from annotate.execution import choice
 from annotate.execution.captioning import CaptionService, Outcome
 from annotate.execution.cluster import ray_session
 from annotate.execution.failures import TaskError, retry_lost
+from annotate.execution.needs import caption_needs
 from annotate.execution.sharing import refuse_unshared
 from annotate.execution.tasks import Tasks, cluster_cpus, for_each, run_to_end
 from annotate.geometry.interface import Frames
@@ -91,7 +92,7 @@ def sample(clip: Clip) -> Frames:
 async def _with_model(clips: ClipSet, ids: list[str], captioner: str, placement: Placement) -> int:
     captioner = choice.absolute_if_local(captioner)
     tasks = Tasks(placement.timeout, environment=storage_environment(clips.dataset.root))
-    (slots,) = choice.find_slots(placement, choice.caption_needs(captioner), len(ids))
+    (slots,) = choice.find_slots(placement, caption_needs(captioner), len(ids))
     service = CaptionService(captioner, slots, tasks, placement.gpu_wait)
     try:
         await service.pool.start()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
@@ -22,6 +23,8 @@ from annotate.execution.failures import (
     retry_lost,
 )
 from annotate.execution.guard import Step, guarded
+from annotate.progress import say
+from clipset.support.terminal import printable
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,6 +45,7 @@ class Tasks:
         self.time_limit_s = time_limit_s
         self.threads = threads
         self._environment, self._node = environment or {}, node
+        self._warned: set[str] = set()
         # Few wait inside Ray, so that later steps overtake and a wait is not taken for a hang.
         self._submitted: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(2 * cluster_cpus())
@@ -81,7 +85,7 @@ class Tasks:
         status, *stored = returned if step.stored else [returned]
         submitted = time.monotonic()
         try:
-            seconds, error, result = await status
+            report, error, result = await status
         except RayError as failure:
             for reference in stored:
                 with contextlib.suppress(RayError):
@@ -90,11 +94,19 @@ class Tasks:
             if isinstance(error, CrashError) and time.monotonic() - submitted >= limit_s:
                 error = HangError(f"{step.name} hung: no result in {limit_s:g} s")
             raise error from None
-        for stage, spent in seconds.items():
+        for stage, spent in report.seconds.items():
             self.seconds[stage] += spent
+        for warning in report.warnings:
+            self._warn_once(step.name, " ".join(warning.split()))
         if error:
             raise error
         return stored or result
+
+    def _warn_once(self, name: str, warning: str) -> None:
+        """Warnings that differ only in their figures are one."""
+        if (kind := re.sub(r"\d+", "", warning)) not in self._warned:
+            self._warned.add(kind)
+            say(printable(f"Warning from {name}: {warning}"))
 
 
 @dataclass(frozen=True)

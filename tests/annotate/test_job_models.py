@@ -4,11 +4,13 @@ import asyncio
 import json
 import os
 import threading
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import ray
+import torch
 
 import annotate
 import clipset
@@ -113,6 +115,24 @@ def test_bad_weights_end_the_run_and_blame_no_clip(inputs, tmp_path):
     with pytest.raises(InputError, match=r"model\.pt"):
         annotate.run(inputs, tmp_path / "out", settings)
     assert not clipset.open(tmp_path / "out").rejected
+
+
+def test_a_gpu_that_torch_cannot_use_ends_the_run_and_blames_no_clip(inputs, tmp_path):
+    if torch.cuda.is_available():
+        pytest.skip("the GPUs are real")
+    weights = tiny_vggt.write_tiny_checkpoint(tmp_path / "model.pt")
+    with pytest.raises(InputError, match=r"cannot use the GPU .* --device cpu"):
+        annotate.run(inputs, tmp_path / "out", replace(UNCHECKED, geometry_weights=str(weights)))
+    assert not clipset.open(tmp_path / "out").rejected
+
+
+def test_each_warning_of_the_workers_is_told_once(capsys):
+    tasks = Tasks(60)
+    texts = ["3 frames are dark", "12 frames are dark", "runs uncompiled", "runs uncompiled"]
+    run_to_end(gather(tasks.run(warnings.warn, text) for text in texts))
+    dark, uncompiled = sorted(capsys.readouterr().out.splitlines())
+    assert dark.endswith(" frames are dark")
+    assert uncompiled == "Warning from warn: runs uncompiled"
 
 
 def test_a_failed_caption_keeps_the_geometry_and_can_be_redone(inputs, tmp_path, monkeypatch):

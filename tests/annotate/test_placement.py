@@ -1,10 +1,15 @@
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotate.execution.placement import Gpu, Need, place, place_on_cpus
+from annotate import Settings
+from annotate.captions import NVILA_8B, NVILA_15B, SMOLVLM
+from annotate.execution import auto, cards
+from annotate.execution.balance import best_shift
+from annotate.execution.placement import GIB, Gpu, Need, place, place_on_cpus
 
 VGGT, NVILA = 14, 36
 BOTH = [Need("vggt", VGGT), Need("nvila", NVILA)]
@@ -67,3 +72,75 @@ def test_no_node_is_overbooked_and_both_models_run_if_they_can(nodes):
             booked[slot.node] += slot.gpu_share
             assert nodes[int(slot.node)][0] >= (need if slot.gpu_share == 1 else VGGT + NVILA)
     assert all(count <= nodes[int(node)][1] for node, count in booked.items())
+
+
+def choose(gib, **settings):
+    gpus = [Gpu("a", int(size * GIB), str(index)) for index, size in enumerate(gib)]
+    pairs = auto.candidates(Settings(**settings))
+    chosen = auto.best_that_fits(pairs, gpus)
+    return (chosen.geometry, chosen.captioner), auto.explain(chosen, pairs, gpus)
+
+
+@pytest.mark.parametrize(
+    ("gib", "settings", "models"),
+    [
+        ([79], {}, ("vggt", NVILA_15B)),
+        ([39.4] * 2, {}, ("vggt", NVILA_15B)),
+        ([39.4], {}, ("vggt", NVILA_8B)),
+        ([23.5] * 4, {}, ("vggt", NVILA_8B)),
+        ([22] * 8, {}, ("vggt", NVILA_8B)),
+        ([2, 79], {}, ("vggt", NVILA_15B)),
+        ([23.5], {}, ("vggt", SMOLVLM)),
+        ([14.6], {}, ("vggt", SMOLVLM)),
+        ([14.6], {"captioner": SMOLVLM}, ("vggt", SMOLVLM)),
+        ([8] * 4, {}, ("sfm", SMOLVLM)),
+        ([], {}, ("sfm", SMOLVLM)),
+        ([23.5], {"geometry": "sfm"}, ("sfm", NVILA_8B)),
+        ([39.4], {"captioner": NVILA_15B}, ("sfm", NVILA_15B)),
+    ],
+)
+def test_auto_takes_the_best_geometry_and_the_best_captioner_beside_it(gib, settings, models):
+    assert choose(gib, **settings)[0] == models
+
+
+def test_auto_says_what_the_next_better_model_lacks():
+    geometry, captioner = choose([24] * 4)[1]
+    assert geometry == "The geometry is vggt, since the GPUs hold it."
+    assert captioner.startswith(f"The captioner is {NVILA_8B}, since ")
+    assert f"{NVILA_15B} needs 36 GiB" in captioner
+    assert captioner.endswith("4 of 24 GiB.")
+    (geometry,) = choose([8], captioner="none")[1]
+    assert geometry.startswith("The geometry is sfm, since facebook/VGGT-1B needs 13 GiB")
+
+
+def test_cards_are_asked_of_cuda_one_by_one(monkeypatch):
+    def answer(pointer, value):
+        pointer.contents.value = value
+        return 0
+
+    driver = SimpleNamespace(
+        cuInit=lambda flags: 0,
+        cuDeviceGetCount=lambda count: answer(count, 2),
+        cuDeviceGet=lambda card, ordinal: answer(card, 5 + ordinal),
+        cuDeviceTotalMem_v2=lambda size, card: answer(size, {5: 80 * GIB, 6: 2 * GIB}[card.value]),
+    )
+    monkeypatch.setattr("ctypes.CDLL", lambda name: driver)
+    assert cards.card_bytes() == [80 * GIB, 2 * GIB]
+    driver.cuInit = lambda flags: 100  # No device.
+    assert cards.card_bytes() == []
+
+
+@pytest.mark.parametrize(
+    ("work", "copies", "spare", "shift"),
+    [
+        ((7, 1), (7, 1), (7, 1), 0),
+        ((1, 1), (7, 1), (7, 1), 3),
+        ((1, 1), (7, 1), (2, 1), 2),
+        ((0, 1), (7, 1), (7, 1), 6),
+        ((7, 1.05), (7, 1), (7, 1), 0),
+        ((63, 1), (56, 8), (56, 8), -7),
+        ((0, 0), (7, 1), (7, 1), 0),
+    ],
+)
+def test_gpus_are_split_as_the_work_is(work, copies, spare, shift):
+    assert best_shift(work, copies, spare) == shift

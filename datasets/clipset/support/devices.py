@@ -1,12 +1,20 @@
 """Where a network runs, and in which precision. Importing this imports torch."""
 
 import gc
+import os
+import socket
 from contextlib import AbstractContextManager
 
 import torch
 
+from clipset.errors import InputError
+from clipset.support.weights import first_line
+
 
 def default_device() -> torch.device:
+    """C2V_REQUIRE_GPU is set in a process that was given a GPU, where a CPU would seem to hang."""
+    if os.environ.get("C2V_REQUIRE_GPU"):
+        _require_gpu()
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -39,6 +47,18 @@ def release_memory() -> None:
     """
     gc.collect()
     torch.cuda.empty_cache()
+
+
+def _require_gpu() -> None:
+    """Only a kernel that has run shows that the driver and the card suit this build of torch."""
+    try:
+        torch.ones(1, device="cuda").item()
+    except (RuntimeError, AssertionError) as error:  # The latter from a build without CUDA.
+        raise InputError(
+            f"torch {torch.__version__} cannot use the GPU that it was given on "
+            f"{socket.gethostname()}: {first_line(error).rstrip('.')}. Update the driver, "
+            "install a torch that is built for this driver and card, or pass --device cpu"
+        ) from None
 
 
 def _has_bfloat16(device: torch.device) -> bool:
