@@ -1,26 +1,35 @@
-"""A back end without a network, on frames in memory: the job's own stages in this process."""
+"""A back end on frames in memory: the job's own stages in this process."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from annotate.execution.clip_flow import ClipFlow
-from annotate.execution.inline import InlineTasks, run_inline
+from annotate.execution.inline import InlineModel, InlineTasks, run_inline
 from annotate.geometry.interface import Backend, DepthMaps, Frames, Geometry, check_frames
-from annotate.geometry.networks import checked_intrinsics
+from annotate.geometry.networks import Network, checked_intrinsics
 from annotate.geometry.solve import Solution
 from annotate.settings import Settings
 from clipset.cameras import Intrinsics
+from clipset.masks import Masks
 
 
 def find_geometry(
-    backend: Backend, frames: Frames, intrinsics: Intrinsics | None = None
+    backend: Backend,
+    frames: Frames,
+    intrinsics: Intrinsics | None = None,
+    *,
+    network: Network | None = None,
+    settings: Settings | None = None,
 ) -> Geometry:
+    """What the job would store. A back end that has a `network` needs it loaded."""
     check_frames(frames)
     known = None if intrinsics is None else checked_intrinsics(intrinsics, len(frames))
-    flow = ClipFlow(Settings(chunk_overlap=backend.min_overlap), backend, InlineTasks())
+    settings = settings or Settings()
+    settings = replace(settings, chunk_overlap=settings.chunk_overlap or backend.min_overlap)
+    flow = ClipFlow(settings, backend, InlineTasks(), InlineModel(network) if network else None)
     return run_inline(flow.run(_Decoded(frames, known), _GeometryAssembler()))
 
 
@@ -38,7 +47,13 @@ class _Decoded:
 
 
 class _GeometryAssembler:
-    def pack(self, frames: Frames, depth: DepthMaps, confidence: DepthMaps) -> Any:
+    def pack(
+        self,
+        frames: Frames,
+        depth: DepthMaps | None,
+        confidence: DepthMaps | None,
+        masks: Masks | None = None,
+    ) -> Any:
         return depth, confidence
 
     def join(self, plan: Any, solution: Solution, pieces: list, scores: dict, attempt: dict) -> Any:

@@ -10,17 +10,21 @@ from typing import Any, Protocol
 import numpy as np
 
 from annotate.execution.timing import stage
-from annotate.geometry.align_depth import align_depth
 from annotate.geometry.depth_checks import check_depth, depth_scores
-from annotate.geometry.interface import Anchors, DepthMaps, Frames, Geometry
+from annotate.geometry.interface import DepthMaps, Frames, Geometry
 from annotate.geometry.networks import Network
-from annotate.geometry.solve import ChunkSolution, Solution, solve_clip
-from annotate.geometry.stereo import dense_depth
+from annotate.geometry.prediction.depth import predicted_depth
+from annotate.geometry.prediction.keyframes import choose_network_keyframes
+from annotate.geometry.prediction.model import FrameNumbers, Pictures, Prediction, small_pictures
+from annotate.geometry.prediction.vetting import vet_prediction
+from annotate.geometry.solve import Solution, solve_clip
+from annotate.geometry.stereo import measure_depth
 from annotate.geometry.tracks import Tracks, track_frames
 from annotate.planning.chunking import owned_frames
 from annotate.settings import Settings
-from clipset.cameras import Intrinsics
+from clipset.cameras import Intrinsics, Transforms
 from clipset.formats.pose_file import Trajectory
+from clipset.masks import Masks
 
 
 class FrameSource(Protocol):
@@ -37,7 +41,13 @@ class FrameSource(Protocol):
 class Assembler(Protocol):
     """What becomes of a clip: each chunk's part is packed where it was made, and all are joined."""
 
-    def pack(self, frames: Frames, depth: DepthMaps, confidence: DepthMaps) -> Any: ...
+    def pack(
+        self,
+        frames: Frames,
+        depth: DepthMaps | None,
+        confidence: DepthMaps | None,
+        masks: Masks | None = None,
+    ) -> Any: ...
     def join(
         self, plan: Any, solution: Solution, pieces: list, scores: dict, attempt: dict
     ) -> Any: ...
@@ -49,8 +59,20 @@ class Piece:
 
     frame_count: int
     scores: dict[str, float]
-    has_parallax: bool
+    has_depth: bool
+    """Whether it should have any, so that the self-check applies."""
     packed: Any
+
+
+@dataclass(frozen=True)
+class NetworkInput:
+    """What a network gets of a chunk. All is of the `keyframes` alone."""
+
+    prepared: Any
+    keyframes: FrameNumbers
+    pictures: Pictures | None
+    intrinsics: Intrinsics | None
+    camera_from_world: Transforms | None
 
 
 def track(plan: FrameSource, chunk: range, attempt: int) -> Tracks:
@@ -67,13 +89,39 @@ def estimate(
     return from_tracks(tracks, None if plan.intrinsics is None else plan.intrinsics[chunk], attempt)
 
 
-def prepare(plan: FrameSource, chunk: range, transform: Callable[[Frames], Any] | None) -> Any:
-    frames = _decode(plan, chunk)
-    return transform(frames) if transform else frames
+def prepare(
+    plan: FrameSource,
+    chunks: list[range],
+    index: int,
+    tracks: Tracks | None,
+    transform: Callable[[Frames], Any] | None,
+    settings: Settings,
+) -> NetworkInput:
+    """A chunk's keyframes. Only refinement places the frames between them."""
+    chunk = chunks[index]
+    frames, keyframes = _decode(plan, chunk), np.arange(len(chunk))
+    if tracks is not None and settings.keyframes == "auto" and settings.refine:
+        keyframes = choose_network_keyframes(frames, tracks, _overlap_ends(chunks, index))
+        frames = frames[keyframes]
+    shown, reference = keyframes + chunk.start, plan.reference
+    return NetworkInput(
+        transform(frames) if transform else frames,
+        keyframes,
+        None if tracks is None else small_pictures(frames),
+        None if plan.intrinsics is None else plan.intrinsics[shown],
+        reference.camera_from_world[shown] if reference and settings.poses == "reference" else None,
+    )
 
 
-def network(model: Network, *arguments: Any) -> Geometry:
-    return model.predict(*arguments)
+def network(model: Network, given: NetworkInput) -> Prediction:
+    keyframes = given.keyframes
+    found = model.predict(given.prepared, len(keyframes), given.intrinsics, given.camera_from_world)
+    return Prediction.spread(found, keyframes, keyframes[-1] + 1, given.pictures)
+
+
+def vet(plan: FrameSource, chunk: range, prediction: Prediction, tracks: Tracks) -> Prediction:
+    intrinsics = None if plan.intrinsics is None else plan.intrinsics[chunk]
+    return vet_prediction(prediction, tracks, intrinsics)
 
 
 def solve(
@@ -99,24 +147,37 @@ def depth(
     plan: FrameSource,
     solution: Solution,
     index: int,
-    predicted: Geometry | None,
+    predicted: Prediction | None,
     assembler: Assembler,
+    settings: Settings,
 ) -> Piece:
-    """Depth under the final cameras: a network's `predicted` depth aligned, or else stereo."""
+    """Depth and masks under the final cameras: from a network's prediction, or else by stereo."""
     chunk, owned = solution.chunks[index], owned_frames(solution.chunks)[index]
     cameras = solution.for_chunk(index)
+    scores = {"keyframe_share": len(predicted.keyframes) / len(chunk)} if predicted else {}
+    if settings.depth == "none":
+        if predicted and (known := predicted.depth[predicted.depth > 0]).size:
+            scores["median_depth"] = float(np.median(known)) * cameras.depth_scale
+        packed = assembler.pack(cameras.undistort(_decode(plan, owned)), None, None)
+        return Piece(len(owned), scores, False, packed)
+
+    frames = cameras.undistort(_decode(plan, chunk))  # Both ways need the neighbours too.
     wanted = range(owned.start - chunk.start, owned.stop - chunk.start)
-    if predicted is None:
-        assert cameras.anchors is not None
-        frames = cameras.undistort(_decode(plan, chunk))  # Stereo needs the neighbours too.
-        maps = dense_depth(
-            frames, cameras.camera_from_world, cameras.intrinsics, cameras.anchors, wanted
+    views = cameras.camera_from_world, cameras.intrinsics
+    if predicted:
+        maps, has_depth = (
+            predicted_depth(frames, predicted, cameras, wanted),
+            predicted.has_parallax,
         )
-        frames = frames[wanted.start : wanted.stop]
     else:
-        frames, maps = cameras.undistort(_decode(plan, owned)), _aligned(predicted, cameras, wanted)
-    scores = depth_scores(*maps, cameras.camera_from_world[wanted], cameras.intrinsics[wanted])
-    return Piece(len(owned), scores, cameras.has_parallax, assembler.pack(frames, *maps))
+        assert cameras.anchors is not None
+        maps, has_depth = (
+            measure_depth(frames, *views, cameras.anchors, wanted),
+            cameras.has_parallax,
+        )
+    scores |= depth_scores(maps.depth, maps.confidence, *(each[wanted] for each in views))
+    packed = assembler.pack(frames[wanted.start : wanted.stop], maps.depth, maps.confidence)
+    return Piece(len(owned), scores, has_depth and cameras.depth_scale > 0, packed)
 
 
 def assemble(
@@ -129,30 +190,22 @@ def assemble(
 ) -> Any:
     """Raises GeometryError if the clip's depth is bad."""
     pieces = list(pieces)
-    if self_check and solution.has_parallax:
-        check_depth(_mean_scores([piece for piece in pieces if piece.has_parallax]))
+    if self_check and (with_depth := [piece for piece in pieces if piece.has_depth]):
+        check_depth(_mean_scores(with_depth))
     packed = [piece.packed for piece in pieces]
     return assembler.join(plan, solution, packed, _mean_scores(pieces), attempt)
 
 
-def _decode(plan: FrameSource, chunk: range) -> Frames:
+def _decode(plan: FrameSource, frames: Iterable[int]) -> Frames:
     with stage("decode"):
-        return plan.decode(chunk)
+        return plan.decode(frames)
 
 
-def _aligned(
-    predicted: Geometry, cameras: ChunkSolution, wanted: range
-) -> tuple[np.ndarray, np.ndarray]:
-    own = slice(wanted.start, wanted.stop)
-    depth, confidence = predicted.depth[own], predicted.confidence[own]
-    if not cameras.has_parallax:
-        return np.zeros_like(depth), np.zeros_like(confidence)
-    depth = cameras.undistort(depth, nearest=True) * np.float32(cameras.depth_scale)
-    if (anchors := cameras.anchors) is not None:
-        kept = (anchors.frame >= wanted.start) & (anchors.frame < wanted.stop)
-        frames = anchors.frame[kept] - wanted.start
-        depth = align_depth(depth, Anchors(frames, anchors.image_points[kept], anchors.depth[kept]))
-    return depth, cameras.undistort(confidence, nearest=True)
+def _overlap_ends(chunks: list[range], index: int) -> list[int]:
+    """The first and last frame that a chunk shares with each neighbour, counted from its start."""
+    own, neighbours = chunks[index], chunks[max(index - 1, 0) : index + 2]
+    ends = (frame for other in neighbours for frame in (other[0], other[-1]))
+    return [frame - own.start for frame in ends if frame in own]
 
 
 def _mean_scores(pieces: list[Piece]) -> dict[str, float]:
@@ -160,4 +213,5 @@ def _mean_scores(pieces: list[Piece]) -> dict[str, float]:
     return {
         name: float(np.average([piece.scores[name] for piece in pieces], weights=weights))
         for name in pieces[0].scores
+        if all(name in piece.scores for piece in pieces)
     }

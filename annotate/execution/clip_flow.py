@@ -4,11 +4,11 @@ On a cluster only references pass through here, never pixels.
 """
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from annotate import stages
-from annotate.execution.inline import InlineTasks, run_inline
+from annotate.execution.inline import InlineModel, InlineTasks, run_inline
 from annotate.geometry.interface import Backend, ChunkTooLargeError, GeometryError
 from annotate.geometry.solve import ReferenceMismatchError
 from annotate.planning.chunking import split_into_chunks
@@ -40,7 +40,7 @@ class ClipFlow:
         settings: Settings,
         backend: Backend,
         tasks: "Tasks | InlineTasks",
-        networks: "ModelPool | None" = None,
+        networks: "ModelPool | InlineModel | None" = None,
     ) -> None:
         self._settings, self._backend = settings, backend
         self._tasks, self._networks = tasks, networks
@@ -73,38 +73,42 @@ class ClipFlow:
 
     async def _try(self, attempt: _Attempt) -> Any:
         tasks = self._tasks
-        pairs = await tasks.gather(self._chunk(attempt, chunk) for chunk in attempt.chunks)
+        pairs = await tasks.gather(self._chunk(attempt, i) for i in range(len(attempt.chunks)))
         if len(pairs) == 1:
             return await tasks.call(2, finish, attempt, *pairs[0])
         return await _join_chunks(tasks, attempt, pairs)
 
-    async def _chunk(self, attempt: _Attempt, chunk: range) -> list[Any]:
+    async def _chunk(self, attempt: _Attempt, index: int) -> list[Any]:
         """The chunk's geometry and tracks, or None for what is not needed."""
-        store, settings, plan = self._tasks.store, self._settings, attempt.plan
-        track = stages.track, plan, chunk, attempt.number
-        if not attempt.has_network:
-            tracks = await store(*track)
-            if settings.poses == "reference":
-                return [None, tracks]
+        store, settings = self._tasks.store, self._settings
+        plan, chunk = attempt.plan, attempt.chunks[index]
+        if attempt.has_network and not (settings.refine or settings.self_check):
+            return [await self._predict(attempt, index, None), None]
+        # Fainter corners would only drag a network's cameras.
+        tracks = await store(
+            stages.track, plan, chunk, 0 if attempt.has_network else attempt.number
+        )
+        if attempt.has_network:
+            geometry = await self._predict(attempt, index, tracks)
+            if settings.refine and settings.self_check:
+                geometry = await store(stages.vet, plan, chunk, geometry, tracks)
+        elif settings.poses == "reference":
+            geometry = None
+        else:
             solver = self._backend.from_tracks
-            return [
-                await store(stages.estimate, solver, plan, chunk, tracks, attempt.number),
-                tracks,
-            ]
-        if not (settings.refine or settings.self_check):
-            return [await self._predict(plan, chunk), None]
-        return await self._tasks.gather([self._predict(plan, chunk), store(*track)])
+            geometry = await store(stages.estimate, solver, plan, chunk, tracks, attempt.number)
+        return [geometry, tracks]
 
-    async def _predict(self, plan: FrameSource, chunk: range) -> Any:
+    async def _predict(self, attempt: _Attempt, index: int, tracks: Any) -> Any:
         assert self._networks is not None
-        known, keeps_poses = plan.reference, self._settings.poses == "reference"
-        intrinsics = None if plan.intrinsics is None else plan.intrinsics[chunk]
-        poses = known.camera_from_world[chunk] if known and keeps_poses else None
+        where = attempt.plan, attempt.chunks, index
+        # A further try shows the network every frame.
+        settings = replace(self._settings, keyframes="all") if attempt.number else self._settings
+        how = self._backend.prepare, settings
         async with self._decoded:
-            prepared = await self._tasks.store(stages.prepare, plan, chunk, self._backend.prepare)
-            inputs = prepared, len(chunk), intrinsics, poses
-            (geometry,) = await self._networks.call(1, stages.network, *inputs)
-        return geometry
+            given = await self._tasks.store(stages.prepare, *where, tracks, *how)
+            (prediction,) = await self._networks.call(1, stages.network, given)
+        return prediction
 
 
 def finish(attempt: _Attempt, geometry: Any, tracks: Any) -> Any:
@@ -118,11 +122,10 @@ async def _join_chunks(tasks: "Tasks | InlineTasks", attempt: _Attempt, pairs: l
         None if each[0] is None else list(each) for each in zip(*pairs, strict=True)
     )
     solution = await tasks.store(stages.solve, plan, attempt.chunks, geometries, tracks, settings)
+    predictions = [found if attempt.has_network else None for found, _ in pairs]
     pieces = await tasks.gather(
-        tasks.store(
-            stages.depth, plan, solution, index, found if attempt.has_network else None, assembler
-        )
-        for index, (found, _) in enumerate(pairs)
+        tasks.store(stages.depth, plan, solution, index, predicted, assembler, settings)
+        for index, predicted in enumerate(predictions)
     )
     record = {"chunk_frames": attempt.chunk_frames, "attempt": attempt.number}
     return await tasks.call(

@@ -19,6 +19,16 @@ class InlineTasks:
         return [await coroutine for coroutine in coroutines]
 
 
+class InlineModel:
+    """What a `ModelPool` does, with one copy of the model in this process."""
+
+    def __init__(self, model: Any) -> None:
+        self.slots = [model]
+
+    async def call(self, stored: int, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return [await InlineTasks().store(function, *self.slots, *arguments)]
+
+
 def run_inline(coroutine: Coroutine) -> Any:
     """`InlineTasks` never wait, so they need no event loop, and a notebook's is left alone."""
     try:

@@ -5,7 +5,7 @@ across the image. So each frame's log depth gets a correction of just that form,
 """
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from annotate.geometry.interface import Anchors, DepthMaps
 from clipset.cameras import pixel_centres
@@ -24,10 +24,7 @@ REWEIGHTINGS = 5
 
 def align_depth(depth: DepthMaps, anchors: Anchors) -> DepthMaps:
     """Corrected `depth`, in the anchors' scale. Unknown pixels stay unknown."""
-    height, width = depth.shape[1:]
-    columns, rows = (anchors.image_points * (width, height)).astype(int).T
-    under = depth[anchors.frame, rows.clip(0, height - 1), columns.clip(0, width - 1)]
-    usable = (under > 0) & np.isfinite(under) & (anchors.depth > 0)
+    under, usable = _under(depth, anchors)
     counts = np.bincount(anchors.frame[usable], minlength=len(depth))
     fitted = np.flatnonzero(counts >= MIN_ANCHORS)
     aligned, log_scales = depth.astype(np.float32), []
@@ -41,6 +38,30 @@ def align_depth(depth: DepthMaps, anchors: Anchors) -> DepthMaps:
         rest = np.flatnonzero(counts < MIN_ANCHORS)
         aligned[rest] *= np.exp(np.interp(rest, fitted, log_scales))[:, None, None]
     return aligned
+
+
+def anchor_scale(depth: DepthMaps, anchors: Anchors) -> float:
+    """The one factor that fits all of `depth` to the anchors; 1 if they are too few."""
+    under, usable = _under(depth, anchors)
+    if usable.sum() < MIN_ANCHORS * len(depth):
+        return 1.0
+    return float(np.median(anchors.depth[usable] / under[usable]))
+
+
+def sample_depth(
+    depth: Float[np.ndarray, "*frame height width"],
+    image_points: Float[np.ndarray, "point 2"],
+    *frames: Int[np.ndarray, "point"],
+) -> Float[np.ndarray, "point"]:
+    height, width = depth.shape[-2:]
+    columns, rows = (image_points * (width, height)).astype(int).T
+    return depth[*frames, rows.clip(0, height - 1), columns.clip(0, width - 1)]
+
+
+def _under(depth: DepthMaps, anchors: Anchors) -> tuple[np.ndarray, np.ndarray]:
+    """The depth under each anchor, and whether both are known."""
+    under = sample_depth(depth, anchors.image_points, anchors.frame)
+    return under, (under > 0) & np.isfinite(under) & (anchors.depth > 0)
 
 
 def _correction(

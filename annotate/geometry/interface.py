@@ -33,7 +33,7 @@ class Geometry:
     confidence: DepthMaps
     """Higher is better, and it is 0 where depth is unknown."""
     has_parallax: bool = True
-    """This is False where only rotations could be measured: translation and depth are then zero."""
+    """This is False where the camera only turns. Translation is then zero, as is `sfm`'s depth."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ class Backend:
     """Neighbouring chunks share at least so many frames (thesis section 4.2.2)."""
     attempts: tuple[float, ...] = (1.0, 0.6)
     """A clip is tried once for each entry, with chunks of that share of `--chunk-frames`, until it
-    passes the self-check. A network gives the same answer twice, so they get shorter."""
+    passes the self-check. A network gives the same answer twice, so they get shorter, and after
+    the first try it sees every frame."""
     from_tracks: Callable[..., Geometry] | None = None
     """A back end without a network finds cameras by `from_tracks(tracks, intrinsics, attempt)`,
     and gets its depth from stereo."""
@@ -78,6 +79,12 @@ class Anchors:
 
     def scaled(self, factor: float) -> "Anchors":
         return Anchors(self.frame, self.image_points, self.depth * float(factor))
+
+    def in_frames(self, frames: Int[np.ndarray, "wanted"]) -> "Anchors":
+        """Only those in these rising frames, which are numbered anew."""
+        kept = np.isin(self.frame, frames)
+        numbers = np.searchsorted(frames, self.frame[kept])
+        return Anchors(numbers, self.image_points[kept], self.depth[kept])
 
 
 def check_frames(frames: Frames) -> None:

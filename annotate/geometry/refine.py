@@ -27,7 +27,7 @@ def refine_cameras(
     keyframes = np.union1d(keyframes, np.flatnonzero(translates[:-1] & ~translates[1:]) + 1)
     key_tracks = tracks.in_frames(keyframes)
     views, unit = solution.views(key_tracks, keyframes)
-    start = _with_one_lens(views, intrinsics)
+    start = with_one_lens(views, intrinsics)
     free = FreeParameters(
         focal="shared" if intrinsics is None else "fixed",
         centre_ids=np.cumsum(translates | np.r_[True, translates[:-1]])[keyframes],
@@ -56,7 +56,7 @@ def _translating_frames(solution: Solution) -> Bool[np.ndarray, "frame"]:
     return translates
 
 
-def _with_one_lens(views: CameraSet, intrinsics: Intrinsics | None) -> CameraSet:
+def with_one_lens(views: CameraSet, intrinsics: Intrinsics | None) -> CameraSet:
     """A plain pinhole: whether the clip needs more is decided anew, on all of its tracks."""
     size = views.lens.size
     if intrinsics is not None:

@@ -20,7 +20,7 @@ class ChunkSolution:
     anchors: Anchors | None
     """None where a network's depth is to stay unrefined; empty without parallax."""
     depth_scale: float
-    """Brings the back end's depth to the final scale; 0 without parallax."""
+    """Brings the back end's depth to the final scale."""
     has_parallax: bool
     lens: Lens | None
 
@@ -36,7 +36,7 @@ class Solution:
     """Of the undistorted frames."""
     chunks: list[range]
     depth_scales: Float[np.ndarray, "chunk"]
-    """What each chunk's depth must be multiplied by."""
+    """What each chunk's depth must be multiplied by; 0 where that is not known."""
     chunk_has_parallax: Bool[np.ndarray, "chunk"]
     lens: Lens | None = None
     anchors: list[Anchors] | None = None
@@ -73,7 +73,7 @@ class Solution:
             self.camera_from_world[frames],
             self.intrinsics[frames],
             (self.anchors[index] if has_parallax else Anchors.none()) if self.anchors else None,
-            float(self.depth_scales[index]) * has_parallax,
+            float(self.depth_scales[index]),
             has_parallax,
             self.lens,
         )

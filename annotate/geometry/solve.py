@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from annotate.geometry.bundle.reconstruction import Reconstruction
-from annotate.geometry.camera_checks import camera_scores, check_cameras
-from annotate.geometry.chunk_cameras import KnownIntrinsics, SparseGeometry, estimate_cameras
+from annotate.geometry.camera_checks import camera_scores, check_fit, check_support
+from annotate.geometry.chunk_cameras import KnownIntrinsics, SparseGeometry
 from annotate.geometry.interface import Anchors, Geometry, GeometryError
+from annotate.geometry.prediction.model import Prediction
+from annotate.geometry.prediction.refinement import refine_prediction
+from annotate.geometry.prediction.scene import PredictedScene
+from annotate.geometry.prediction.transfer import static_tracks, where_strong
 from annotate.geometry.reference_check import ReferenceMismatchError, check_reference
 from annotate.geometry.refine import refine_cameras
 from annotate.geometry.scale import arc_length_ratio, to_reference_scale
@@ -24,6 +27,7 @@ from clipset.formats.pose_file import Trajectory
 __all__ = ["ChunkSolution", "ReferenceMismatchError", "Solution", "solve_clip"]
 
 _MIN_ANCHORS_PER_FRAME = 10
+_UNTRACKED = "no feature could be followed from one frame to the next"
 
 
 def solve_clip(
@@ -44,41 +48,27 @@ def solve_clip(
     """
     intrinsics = reference.intrinsics if reference else intrinsics
     is_dense = geometries is not None and not isinstance(geometries[0], SparseGeometry)
-    sparse: Sequence[SparseGeometry | None] = [None] * len(chunks)
     if keep_reference and reference:
-        solution = _reference_solution(chunks, geometries, reference)
+        solution, is_scaled = _reference_solution(chunks, geometries, reference)
     elif keep_reference or geometries is None:
         raise ValueError("cameras must come from the reference or from the chunks")
     else:
-        if tracks and (refine or not is_dense):
-            sparse = list(map(partial(_sparse_geometry, intrinsics), chunks, geometries, tracks))
-        # A network gives translation and depth even where the tracks show only a turn.
-        pairs = zip(sparse, geometries, strict=True)
-        solution = stitch(
-            chunks, (own if own and not own.has_parallax else given for own, given in pairs)
-        )
+        solution = stitch(chunks, geometries)
 
     if tracks:
-        static = [
-            all_.only(own.is_static) if own else all_
-            for all_, own in zip(tracks, sparse, strict=True)
-        ]
-        joined = join_tracks(chunks, static)
+        static = tracks if geometries is None else map(_static, geometries, tracks)
+        joined = join_tracks(chunks, list(static))
         scores = check_reference(reference, joined, enforce=check) if reference else {}
         solution = replace(solution, scores=scores)
-        keyframes = choose_keyframes(joined)
-        if not joined.in_frames(keyframes).split()[0].track_count:
-            if check and joined.frame_count > 1:
-                raise GeometryError("no feature could be followed from one frame to the next")
-            solution = replace(solution, anchors=[Anchors.none()] * len(chunks))
-        elif keep_reference:
-            solution = _only_with_anchors(_measured(solution, joined, keyframes))
+        if keep_reference:
+            solution = _measured(solution, joined, choose_keyframes(joined))
+            if check and not is_dense and not len(joined) and joined.frame_count > 1:
+                raise GeometryError(_UNTRACKED)
+            solution = solution if is_dense and is_scaled else _only_with_anchors(solution)
+        elif geometries is not None and is_dense:
+            solution = _with_network(solution, geometries, joined, intrinsics, refine, check)
         else:
-            if refine:
-                solution = refine_cameras(solution, joined, keyframes, intrinsics)
-            solution = _measured(solution, joined, keyframes)
-            if check:
-                check_cameras(solution.scores)
+            solution = _with_tracks_alone(solution, joined, intrinsics, refine, check)
 
     if is_dense and not refine:
         solution = replace(solution, anchors=None)
@@ -87,28 +77,61 @@ def solve_clip(
     return solution
 
 
-def _sparse_geometry(
-    intrinsics: KnownIntrinsics, chunk: range, geometry: Geometry, tracks: Tracks
-) -> SparseGeometry | None:
-    """What a chunk's tracks say by themselves, if they say anything."""
+def _with_tracks_alone(
+    solution: Solution, tracks: Tracks, intrinsics: KnownIntrinsics, refine: bool, check: bool
+) -> Solution:
+    keyframes = choose_keyframes(tracks)
+    is_tracked = _is_tracked(tracks, keyframes)
+    if check and not is_tracked and tracks.frame_count > 1:
+        raise GeometryError(_UNTRACKED)
+    if refine and is_tracked:
+        solution = refine_cameras(solution, tracks, keyframes, intrinsics)
+    solution = _measured(solution, tracks, keyframes)
+    if check and is_tracked:
+        check_support(solution.scores)
+        check_fit(solution.scores)
+    return solution
+
+
+def _with_network(
+    solution: Solution,
+    geometries: Sequence[Geometry],
+    tracks: Tracks,
+    intrinsics: KnownIntrinsics,
+    refine: bool,
+    check: bool,
+) -> Solution:
+    """A lack of tracks says nothing against a network."""
+    tracks = where_strong(tracks)
+    if refine:
+        scene = PredictedScene.of(solution, geometries)
+        solution = refine_prediction(solution, scene, tracks, intrinsics)
+    solution = _measured(solution, tracks, choose_keyframes(tracks))
+    if check:
+        check_fit(solution.scores)
+    return solution
+
+
+def _is_tracked(tracks: Tracks, keyframes: np.ndarray) -> bool:
+    return tracks.in_frames(keyframes).split()[0].track_count > 0
+
+
+def _static(geometry: Geometry, tracks: Tracks) -> Tracks:
     if isinstance(geometry, SparseGeometry):
-        return geometry
-    known = None if intrinsics is None else intrinsics[chunk]
-    try:
-        return estimate_cameras(tracks, known, start=geometry.camera_from_world)
-    except GeometryError:
-        return None
+        return tracks.only(geometry.is_static)
+    return tracks.only(static_tracks(Prediction.of(geometry), tracks))
 
 
 def _reference_solution(
     chunks: list[range], geometries: Iterable[Geometry] | None, reference: Trajectory
-) -> Solution:
+) -> tuple[Solution, bool]:
+    """The reference's cameras, and whether the depth of the `geometries` is in their scale."""
     path = centres(reference.camera_from_world)
     moves = arc_length_ratio(path, path) is not None
-    depth_scales = np.ones(len(chunks))
+    depth_scales, is_scaled = np.ones(len(chunks)), False
     if geometries is not None:
         own = to_reference_scale(stitch(chunks, geometries), reference.camera_from_world)
-        depth_scales = own.depth_scales
+        depth_scales, is_scaled = own.depth_scales, own.scale_source == "reference"
     return Solution(
         np.array(reference.camera_from_world),
         np.array(reference.intrinsics),
@@ -116,11 +139,13 @@ def _reference_solution(
         depth_scales,
         chunk_has_parallax=np.full(len(chunks), moves),
         scale_source="reference" if moves else "none",
-    )
+    ), is_scaled or not moves
 
 
 def _measured(solution: Solution, tracks: Tracks, keyframes: np.ndarray) -> Solution:
     """With the anchors and the scores that `tracks` give under its cameras."""
+    if not _is_tracked(tracks, keyframes):
+        return replace(solution, anchors=[Anchors.none()] * len(solution.chunks))
     views, unit = solution.views(tracks.in_frames(keyframes), keyframes)
     scene = Reconstruction(views[keyframes], keyframes, tracks)
     anchors = [scene.anchors(views, chunk).scaled(unit) for chunk in solution.chunks]
@@ -131,4 +156,6 @@ def _only_with_anchors(solution: Solution) -> Solution:
     """Under reference cameras, a chunk has parallax if its tracks could be given depths."""
     counts = np.array([len(anchors.depth) for anchors in solution.anchors or []])
     has_parallax = counts >= _MIN_ANCHORS_PER_FRAME * np.array(list(map(len, solution.chunks)))
-    return replace(solution, chunk_has_parallax=solution.chunk_has_parallax & has_parallax)
+    has_parallax &= solution.chunk_has_parallax
+    depth_scales = solution.depth_scales * has_parallax
+    return replace(solution, chunk_has_parallax=has_parallax, depth_scales=depth_scales)

@@ -6,6 +6,7 @@ import numpy as np
 
 from annotate.geometry.chunk_cameras import SparseGeometry
 from annotate.geometry.interface import Geometry, GeometryError
+from annotate.geometry.prediction.model import Prediction
 from annotate.geometry.solution import Solution
 from annotate.planning.chunking import owned_frames
 from clipset.cameras import centres, nearest_rotation, relative_to_first
@@ -51,24 +52,30 @@ def _fit_overlap(earlier: Geometry, clip_from_earlier: Sim3, later: Geometry, co
     """
     if count < 1:
         raise ValueError("chunks that share no frame cannot be stitched")
+    # Of a network's frames, only keyframes have depth and cameras of their own.
+    first_shared = len(earlier.intrinsics) - count
+    one, other = Prediction.of(earlier).keyframes - first_shared, Prediction.of(later).keyframes
+    shared, ends, starts = np.intersect1d(one, other, return_indices=True)
+    if not len(shared):
+        raise GeometryError("the network failed on every frame that two chunks share")
     scale = clip_from_earlier.scale
     if earlier.has_parallax and later.has_parallax:
-        scale *= _depth_ratio(earlier, later, count)
-    target = clip_from_earlier.move_cameras(earlier.camera_from_world[-count:])
-    source = later.camera_from_world[:count].astype(np.float64)
+        scale *= _depth_ratio(earlier, later, ends, starts)
+    target = clip_from_earlier.move_cameras(earlier.camera_from_world[first_shared + shared])
+    source = later.camera_from_world[shared].astype(np.float64)
     turns = target[:, :3, :3].transpose(0, 2, 1) @ source[:, :3, :3]
     rotation = nearest_rotation(np.median(turns, axis=0))
     shifts = centres(target) - scale * centres(source) @ rotation.T
     return Sim3(scale, rotation, np.median(shifts, axis=0))
 
 
-def _depth_ratio(earlier: Geometry, later: Geometry, count: int) -> float:
+def _depth_ratio(earlier: Geometry, later: Geometry, ends: np.ndarray, starts: np.ndarray) -> float:
     """The median ratio of depths, over the more confident half of the points that both have."""
-    one, other = earlier.depth[-count:], later.depth[:count]
+    one, other = earlier.depth[ends], later.depth[starts]
     shared = np.flatnonzero((one > 0) & (other > 0) & np.isfinite(one + other))
     if len(shared) < _MIN_SHARED_POINTS:
         raise GeometryError(f"two chunks share only {len(shared)} points with depth")
     shared = shared[:: -(-len(shared) // _MAX_SHARED_POINTS)]
-    confidence = earlier.confidence[-count:].take(shared) * later.confidence[:count].take(shared)
+    confidence = earlier.confidence[ends].take(shared) * later.confidence[starts].take(shared)
     confident = shared[confidence >= np.median(confidence)]
     return float(np.median(one.take(confident).astype(np.float64) / other.take(confident)))

@@ -164,7 +164,7 @@ def test_a_networks_translation_is_dropped_where_the_camera_only_turns():
     geometry = Geometry(invented, tour.intrinsics, tour.depth, np.sign(tour.depth))
     solution = solve_clip(chunks, [geometry], tracks, None)
     assert not centres(solution.camera_from_world).any()
-    assert solution.for_chunk(0).depth_scale == 0
+    assert (solution.flags, solution.for_chunk(0).depth_scale) == (("no_parallax",), 1)
 
 
 def test_reference_cameras_are_kept_and_given_matching_depth():
