@@ -11,6 +11,7 @@ import numpy as np
 from annotate.execution import watchdog
 from annotate.geometry.interface import Frames
 from annotate.planning.fingerprints import Digests, digests
+from annotate.planning.layouts import require_one_view
 from annotate.planning.shots.finding import find_shots
 from annotate.settings import Settings
 from clipset.cameras import Intrinsics
@@ -123,8 +124,8 @@ def piece_id(input_id: str, source_frames: Times) -> str:
 def _pieces(media: Media, settings: Settings) -> tuple[Times, list[Times]]:
     """The times of all frames, and the numbers of those in each clip."""
     times, shots = media.shots(find_shots)
-    kept = thin(times, settings.max_fps)
-    thinned = [kept[slice(*np.searchsorted(kept, [shot.start, shot.stop]))] for shot in shots]
+    is_kept = np.isin(np.arange(len(times)), thin(times, settings.max_fps))
+    thinned = [shot[is_kept[shot]] for shot in shots]
     longest = min(settings.max_clip_frames, MAX_CLIP_FRAMES)
     pieces = [
         piece
@@ -134,6 +135,7 @@ def _pieces(media: Media, settings: Settings) -> tuple[Times, list[Times]]:
     ]
     if not pieces:
         raise VideoError(f"{media.path}: its frames are blank")
+    require_one_view(media, times[max(pieces, key=len)])
     return times, pieces
 
 

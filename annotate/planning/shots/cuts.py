@@ -1,61 +1,91 @@
-"""Finding where one shot of a video ends and the next begins."""
+"""Finding where one shot of a video ends and the next begins, and what only interrupts one."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import product
 
-import cv2
 import numpy as np
-from jaxtyping import Float
 
-from annotate.planning.shots.frame_matching import features_of, is_one_scene
+from annotate.planning.shots.changes import Changes
+from annotate.planning.shots.frame_matching import View, is_one_scene
 from clipset.video.display import Image
 
-SEARCH_SIZE = 64
-"""The long side at which every frame is compared with the one before."""
-CONFIRM_SIZE = 480
-"""The long side at which a suspected cut is looked at."""
+Read = Callable[[list[int]], Iterable[Image]]
+"""Gives frames by number, at `CONFIRM_SIZE`."""
 
-# A change is suspect if it is twice its neighbours' and visible, or large whatever they are.
-SPIKE_RATIO, VISIBLE_CHANGE, LARGE_CHANGE = 2.0, 6.0, 35.0
-NEIGHBOURS = 4
-# Less deviation than this, in grey levels, leaves nothing to track.
-MIN_CONTRAST = 5.0
+LONGEST_FLASH = 4
+# Where frames lie far apart, two neighbours may not match though the frames around them do.
+_REACH = 3
 
 
-def is_blank(image: Image) -> bool:
-    """Whether it is of one colour, as in the middle of a fade."""
-    return bool(cv2.meanStdDev(image)[1].max() < MIN_CONTRAST)
+@dataclass(frozen=True)
+class Cuts:
+    starts: list[int]
+    """The frames that begin a new shot."""
+    flashes: list[int]
+    """Frames that show nothing of the shot which goes on after them."""
 
 
-def change(before: Image, after: Image) -> float:
-    """The mean absolute difference, in grey levels."""
-    return cv2.norm(before, after, cv2.NORM_L1) / before.size
+def find_cuts(changes: Changes, read: Read) -> Cuts:
+    """A jerk changes the picture as a cut does, so a cut must also break the scene's geometry."""
+    is_blank = changes.are_blank()
+    pairs = _pairs_across_suspects(changes)
+    needed = {frame for each in pairs.values() for pair in each for frame in pair}
+    views = _Views(sorted(needed | {frame for frame in pairs if not is_blank[frame]}), read)
+    cuts, start, resumed = Cuts([], []), 0, 0
+    for frame, candidates in pairs.items():
+        if frame <= resumed or is_blank[frame - 1]:
+            continue
+        views.forget_before(frame - LONGEST_FLASH - 1)
+        linked = (b for a, b in candidates if a >= start and is_one_scene(views[a], views[b]))
+        if (after := next(linked, None)) is None:
+            cuts.starts.append(start := frame)
+        elif after > frame and (is_blank[frame] or not is_one_scene(views[frame], views[after])):
+            cuts.flashes.extend(range(frame, resumed := after))
+    return cuts
 
 
-def find_cuts(
-    changes: Float[np.ndarray, "frame"], read: Callable[[list[int]], Iterable[Image]]
-) -> list[int]:
-    """The frames that begin a new shot, given each one's `change` from the one before.
+def _pairs_across_suspects(changes: Changes) -> dict[int, list[tuple[int, int]]]:
+    """For each suspect, the pairs of frames that would show it to be no cut, nearest first."""
+    is_blank, is_spike = changes.are_blank(), changes.are_spikes()
+    is_suspect = is_spike | changes.are_recoloured()
+    is_suspect[1:-1] |= is_blank[1:-1] & ~is_blank[2:]
+    pairs = {}
+    for frame in np.flatnonzero(is_suspect).tolist():
+        if is_spike[frame]:  # The other end of a flash is a spike too.
+            near = range(max(1, frame - LONGEST_FLASH), frame + LONGEST_FLASH + 1)
+            ends = [end for end in near if end < len(is_spike) and is_spike[end]]
+            befores = {end - 1 for end in ends if end <= frame}
+            afters = {end for end in ends if end >= frame} | (
+                {frame + 1} if is_blank[frame] else set()
+            )
+        elif is_blank[frame]:  # Several blank frames that come gently are a fade.
+            befores, afters = {frame - 1}, {frame + 1}
+        else:
+            befores, afters = set(range(frame - _REACH, frame)), set(range(frame, frame + _REACH))
+        shown = (
+            [each for each in sorted(side) if 0 <= each < len(is_blank) and not is_blank[each]]
+            for side in (befores, afters)
+        )
+        pairs[frame] = sorted(product(*shown), key=lambda pair: (pair[1] - pair[0], pair[1]))
+    return pairs
 
-    A flash or a jerk changes the picture as much as a cut does, so a cut must also break the
-    scene's geometry. `read` gives frames by number, at `CONFIRM_SIZE`.
-    """
-    suspects = {frame for frame in range(1, len(changes)) if _is_suspect(changes, frame)}
-    needed = sorted(suspects | {frame - 1 for frame in suspects})
-    return list(_confirmed(suspects, zip(needed, read(needed), strict=True)))
 
+class _Views:
+    """Reads the `frames` once and in order, and holds only those that are still wanted."""
 
-def _is_suspect(changes: Float[np.ndarray, "frame"], frame: int) -> bool:
-    if not VISIBLE_CHANGE < changes[frame] < LARGE_CHANGE:
-        return bool(changes[frame] >= LARGE_CHANGE)
-    sides = changes[max(1, frame - NEIGHBOURS) : frame], changes[frame + 1 : frame + 1 + NEIGHBOURS]
-    usual = max((np.median(side) for side in sides if len(side)), default=0.0)
-    return bool(changes[frame] > SPIKE_RATIO * usual)
+    def __init__(self, frames: list[int], read: Read) -> None:
+        self._unread = zip(frames, read(frames), strict=True)
+        self._held: dict[int, View] = {}
+        self._first = 0
 
+    def __getitem__(self, frame: int) -> View:
+        while frame not in self._held:
+            number, image = next(self._unread)
+            if number >= self._first:
+                self._held[number] = View(image)
+        return self._held[frame]
 
-def _confirmed(suspects: set[int], frames: Iterable[tuple[int, Image]]) -> Iterator[int]:
-    previous = None
-    for number, image in frames:
-        features = features_of(image)
-        if number in suspects and previous is not None and not is_one_scene(previous, features):
-            yield number
-        previous = features
+    def forget_before(self, frame: int) -> None:
+        self._first = frame
+        self._held = {number: view for number, view in self._held.items() if number >= frame}

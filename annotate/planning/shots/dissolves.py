@@ -1,6 +1,6 @@
 """Finding where one shot is blended into the next."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 import cv2
@@ -8,8 +8,11 @@ import numpy as np
 from jaxtyping import Float, Float32
 
 from annotate.geometry.sift import SiftFeatures
-from annotate.planning.shots.frame_matching import features_of, is_one_scene
+from annotate.planning.shots.changes import Changes
+from annotate.planning.shots.cuts import Read
+from annotate.planning.shots.frame_matching import View, have_like_colours, is_one_scene
 from clipset.video.display import Image
+from clipset.video.media import Times
 
 BandPassed = Float32[np.ndarray, "height width"]
 
@@ -17,6 +20,10 @@ BandPassed = Float32[np.ndarray, "height width"]
 HALF_LENGTHS = (2, 3, 4, 6, 8, 11, 15, 20, 27, 36)
 # An even blend of unrelated pictures has half their mean `detail`.
 BLEND_DETAIL, SUSPECT_DETAIL = 0.5, 0.7
+# A blend goes from one picture to the other by small steps, in grey levels.
+MAX_STEP = 30.0
+# An even blend also has half their variance, which blur and most bare walls do not take away.
+MAX_VARIANCE = 0.9
 # Of stretches that dip alike, the shorter is taken: this much for each doubling.
 LENGTH_COST = 0.03
 # Each picture correlates with an even blend at 0.7, less what motion takes, and not with the other.
@@ -41,31 +48,38 @@ def detail(image: Image) -> float:
 
 def find_dissolves(
     details: Float[np.ndarray, "frame"],
-    shots: list[range],
-    read: Callable[[list[int]], Iterable[Image]],
+    changes: Changes,
+    shots: list[Times],
+    read: Read,
 ) -> list[range]:
     """The frames of each dissolve within `shots`, and some beside it, given each one's `detail`.
 
     Blur or a bare wall costs as much detail, so a frame must also show both of its ends at once.
     """
-    suspects = [(shot, suspect) for shot in shots for suspect in _suspects(details, shot)]
+    differences, contrasts = changes.differences, changes.contrasts
+    suspects = [
+        (shot, suspect)
+        for shot in shots
+        for suspect in _suspects(details, shot)
+        if np.median(differences[suspect]) < MAX_STEP and _dips_in_contrast(contrasts[suspect])
+    ]
     samples = [
         sorted({each[round(share * (len(each) - 1))] for share in _SAMPLES}) for _, each in suspects
     ]
     images = iter(read([frame for frames in samples for frame in frames]))
     dissolves = []
     for (shot, suspect), frames in zip(suspects, samples, strict=True):
-        if _is_dissolve(list(islice(images, len(frames)))):
+        if _is_dissolve(list(map(View, islice(images, len(frames))))):
             # The dip lies nearer the plainer shot. A lost frame costs less than a ghost in one.
             margin = len(suspect) // 4
-            start, stop = suspect.start - margin, suspect.stop + margin
-            dissolves.append(range(max(shot.start, start), min(shot.stop, stop)))
+            start, stop = suspect[0] - margin, suspect[-1] + margin
+            dissolves.append(range(max(shot[0], start), min(shot[-1], stop) + 1))
     return dissolves
 
 
-def _suspects(details: Float[np.ndarray, "frame"], shot: range) -> list[range]:
+def _suspects(details: Float[np.ndarray, "frame"], shot: Times) -> list[Times]:
     """Stretches that dip in detail as a blend does, in order. None overlaps another."""
-    own = details[shot.start : shot.stop]
+    own = details[shot]
     dips = [dip for half in HALF_LENGTHS if 2 * half < len(own) for dip in _dips(own, half)]
     is_taken, suspects = np.zeros(len(own), bool), []
     for _, middle, half in sorted(dips):
@@ -74,7 +88,7 @@ def _suspects(details: Float[np.ndarray, "frame"], shot: range) -> list[range]:
         if not is_taken[start:stop].any():
             is_taken[start:stop] = True
             suspects.append(shot[start:stop])
-    return sorted(suspects, key=lambda suspect: suspect.start)
+    return sorted(suspects, key=lambda suspect: suspect[0])
 
 
 def _dips(details: Float[np.ndarray, "frame"], half: int) -> Iterator[tuple[float, int, int]]:
@@ -84,17 +98,22 @@ def _dips(details: Float[np.ndarray, "frame"], half: int) -> Iterator[tuple[floa
         yield abs(shares[start] - BLEND_DETAIL) + LENGTH_COST * np.log2(half), start + half, half
 
 
-def _is_dissolve(images: list[Image]) -> bool:
-    first, last = features_of(images[0]), features_of(images[-1])
-    if is_one_scene(first, last):
+def _dips_in_contrast(contrasts: Float[np.ndarray, "frame"]) -> bool:
+    variances, third = np.square(contrasts), len(contrasts) // 3
+    return bool(variances[third:-third].mean() < MAX_VARIANCE * variances[[0, -1]].mean())
+
+
+def _is_dissolve(views: list[View]) -> bool:
+    first, *middles, last = views
+    if have_like_colours(first, last) or is_one_scene(first, last):
         return False
-    return any(_is_blend(first, features_of(image), last) for image in images[1:-1])
+    return any(_is_blend(first.features, middle.features, last.features) for middle in middles)
 
 
 def _is_blend(first: SiftFeatures, middle: SiftFeatures, last: SiftFeatures) -> bool:
     """Whether two unlike pictures lie in the same part of `middle`. In a pan they lie apart."""
-    one, other = _warped_onto(first, middle), _warped_onto(last, middle)
-    if one is None or other is None:
+    one = _warped_onto(first, middle)
+    if one is None or (other := _warped_onto(last, middle)) is None:
         return False
     is_shared = np.isfinite(one + other)
     if is_shared.mean() < MIN_SHARED_AREA:

@@ -21,9 +21,10 @@ from clipset.store.storage.fetching import FetchedFile, fetched, read_ahead
 from clipset.support.names import is_frame_name
 from clipset.video import MAX_SIDE, Timeline, VideoFile, frames_at, read_timeline
 from clipset.video.display import Image
+from clipset.video.layout import Layout, tagged_layout
 
 Times = Int64[np.ndarray, "frame"]
-Shots = tuple[Times, list[range]]
+Shots = tuple[Times, list[Times]]
 """The time of every frame, and the frames of each shot."""
 
 # An image at the limit of size, as PNG, is 200 MB.
@@ -69,7 +70,11 @@ class Media(ABC):
 
     def shots(self, scan: Callable[[VideoFile], Shots]) -> Shots:
         """Frames are one sequence. Only a video can have cuts, which `scan` finds."""
-        return (times := self.timestamps_us()), [range(len(times))]
+        return (times := self.timestamps_us()), [np.arange(len(times))]
+
+    def tagged_layout(self) -> Layout | None:
+        """What its file says that it holds, if that is not the view of one camera."""
+        return None
 
     @contextmanager
     def opened(self) -> Iterator[Self]:
@@ -95,7 +100,7 @@ class Video(Media):
         return (self.timeline or read_timeline(self.path)).times_us
 
     def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
-        return frames_at(self.path, keys, max_size, self.timeline)
+        return frames_at(self._file or self.path, keys, max_size, self.timeline)
 
     def hashes(self) -> list[bytes]:
         return [self._digest or file_digest(self.path)]
@@ -107,6 +112,9 @@ class Video(Media):
 
     def shots(self, scan: Callable[[VideoFile], Shots]) -> Shots:
         return scan(self._file or self.path)
+
+    def tagged_layout(self) -> Layout | None:
+        return tagged_layout(self._file or self.path)
 
     @contextmanager
     def opened(self) -> Iterator[Self]:
