@@ -13,7 +13,7 @@ from clipset.video.media import Media, Times
 Vote = bool | None
 """Whether a frame shows a layout; None if it is too plain to tell."""
 
-SAMPLES = 7
+SAMPLES = 9
 # The eyes see much the same features, all over the picture and in nearly the same places.
 MIN_MATCHED_SHARE, MIN_SPAN, MAX_DISPARITY = 0.2, 0.2, 0.15
 _ENOUGH_FEATURES = 100
@@ -29,13 +29,14 @@ _REMEDIES: dict[Layout, str] = {
 
 def require_one_view(media: Media, keys: Times) -> None:
     """`keys` are those of a shot, of which a few frames are looked at unless tags tell."""
-    sampled = keys[np.unique(np.linspace(0, len(keys) - 1, SAMPLES).astype(int))]
+    # The first lie close together, so that little of an ordinary video is decoded.
+    sampled = keys[np.unique(np.geomspace(1, len(keys), SAMPLES).round().astype(int)) - 1]
     if layout := media.tagged_layout() or layout_shown(media.read(sampled.tolist(), CONFIRM_SIZE)):
         raise VideoError(f"{media.path}: is {layout}, not one camera's view; {_REMEDIES[layout]}")
 
 
 def layout_shown(images: Iterable[Image]) -> Layout | None:
-    """One that two frames show, or the only frame, and none denies. Most first frames deny all."""
+    """One that several frames show, or the only frame, and that half as many deny at most."""
     tests: dict[Layout, Callable[[Image], Vote]] = {
         "side-by-side stereo": lambda image: _are_two_eyes(*np.array_split(image, 2, axis=1)),
         "over-under stereo": lambda image: _are_two_eyes(*np.array_split(image, 2, axis=0)),
@@ -44,10 +45,13 @@ def layout_shown(images: Iterable[Image]) -> Layout | None:
     votes: dict[Layout, list[Vote]] = {layout: [] for layout in tests}
     for image in images:
         votes = {layout: [*cast, tests[layout](image)] for layout, cast in votes.items()}
-        if not (votes := {layout: cast for layout, cast in votes.items() if False not in cast}):
+        votes = {k: cast for k, cast in votes.items() if cast.count(False) < cast.count(True) + 3}
+        if not votes:
             return None
-    shown = (layout for layout, cast in votes.items() if cast.count(True) >= min(2, len(cast)) > 0)
-    return next(shown, None)
+    for layout, cast in votes.items():
+        if cast and cast.count(True) >= max(min(2, len(cast)), 2 * cast.count(False)):
+            return layout
+    return None
 
 
 def _are_two_eyes(one: Image, other: Image) -> Vote:
@@ -71,7 +75,8 @@ def _wraps_around(image: Image) -> Vote:
     if image.shape[1] < 2 * (inset := 16):
         return False
     seam, usual = difference(0, -1), max(difference(0, 1), difference(-1, -2))
-    if seam > 2 * usual + _NOISE:
-        return False
+    apart = difference(inset, -1 - inset)
+    if seam > 2 * usual + _NOISE:  # An edge in the scene may lie on the seam.
+        return None if seam < apart / 2 else False
     has_structure = image[:, 0].std(axis=0).max() > _VISIBLE
-    return bool(has_structure and difference(inset, -1 - inset) > max(_VISIBLE, 3 * seam)) or None
+    return bool(has_structure and apart > max(_VISIBLE, 2.5 * seam)) or None
