@@ -31,7 +31,8 @@ async def keep_balanced(
 ) -> None:
     """Runs until it is cancelled, or until there is nothing to move."""
     pools, has_lacked = (networks, captions.pool), False
-    while all(pool.slots for pool in pools):
+    # A server, or a model that found no room on a GPU, has no use for one.
+    while all(any(slot.gpu_share for slot in pool.slots) for pool in pools):
         spare = [sum(slot.is_movable for slot in pool.slots) for pool in pools]
         if not any(spare):
             return

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from annotate import Settings
 from annotate.captions import NVILA_8B, NVILA_15B, SMOLVLM
 from annotate.execution import auto, cards
-from annotate.execution.balance import best_shift
-from annotate.execution.placement import GIB, Gpu, Need, place, place_on_cpus
+from annotate.execution.balance import best_shift, keep_balanced
+from annotate.execution.captioning import CaptionService
+from annotate.execution.inline import run_inline
+from annotate.execution.placement import GIB, Gpu, Need, Slot, place, place_on_cpus
 
 VGGT, NVILA = 14, 36
 BOTH = [Need("vggt", VGGT), Need("nvila", NVILA)]
@@ -144,3 +146,11 @@ def test_cards_are_asked_of_cuda_one_by_one(monkeypatch):
 )
 def test_gpus_are_split_as_the_work_is(work, copies, spare, shift):
     assert best_shift(work, copies, spare) == shift
+
+
+def test_no_gpu_is_moved_to_a_caption_server():
+    slots, _ = place([Gpu("a", 80)] * 2, [Need("vggt", VGGT), Need("server", 0)])
+    assert all(slot.is_movable for slot in slots)
+    server = CaptionService("http://localhost:1", [Slot()], None, 0)
+    # It would raise if it waited to measure them.
+    assert run_inline(keep_balanced(SimpleNamespace(slots=slots), server, 1)) is None
