@@ -13,6 +13,7 @@ from models.generation.job import generate
 from models.generation.options import FromClips, GenerateOptions
 from models.networks import camera_encoder, rays
 from models.networks.epipolar import pattern
+from models.settings import SamplingSettings
 from models.training.job import train
 from models.training.options import TrainOptions
 from models.video_diffusion import ddim
@@ -61,6 +62,15 @@ def test_a_model_learns_and_samples_as_on_the_cpu(name, monkeypatch):
     torch.testing.assert_close(gpu_frames, frames, rtol=0, atol=1)
 
 
+def test_a_model_with_clip_samples_with_float16_weights():
+    model = small_model("implicit").eval()
+    batch, sampling = random_batch(model.settings, videos=1), SamplingSettings(steps=1)
+    expected = model.sample_latents(batch, seeded(), sampling)
+    with pretended_gpu():
+        found = model.to("cuda", torch.float16).sample_latents(batch, seeded(), sampling).cpu()
+    assert (found - expected).norm() < 0.05 * expected.norm()
+
+
 @pytest.mark.parametrize(
     ("module", "name", "fault"),
     [
@@ -84,7 +94,7 @@ def test_a_planted_fault_passes_on_the_cpu_and_is_caught(module, name, fault, mo
         learn_and_sample(model, "cuda")
 
 
-@pytest.mark.parametrize("name", ["implicit", "explicit", "3dim"])
+@pytest.mark.parametrize("name", ["explicit", "3dim"])
 def test_the_commands_train_resume_and_generate_in_half_precision(name, data, tmp_path, capsys):
     run = tmp_path / "run"
     options = TrainOptions(name, "miniature", batch_size=1, precision="16-mixed", sample_every=0)
@@ -94,7 +104,7 @@ def test_the_commands_train_resume_and_generate_in_half_precision(name, data, tm
             model=runs.write_settings(tmp_path / "speck.json", name),
             weights=runs.write_autoencoder(tmp_path / "autoencoder.safetensors"),
             context=(1, 2),
-            cache_latents=name == "implicit",
+            cache_latents=True,
             sample_every=2,
         )
     with pretended_gpu():

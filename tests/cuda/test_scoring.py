@@ -5,15 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 import open_clip
+import pytest
 import torch
 
+from clipset.room import render_tour
+from clipset.room.dataset import tour_row, write_rows
 from clipset.support.devices import default_device
+from eval import rendering
 from eval.dataset.caption_check import Encoder
 from eval.field import fitting
 from eval.video.fid import FrameEmbedder
 from eval.video.frame_scores import frame_scores, load_lpips
 from eval.video.fvd import VideoEmbedder
 from tests.cuda.machine import pretended_gpu
+from tests.eval.commands import run
 from tests.eval.networks import video_pair, write_checkpoint
 from tests.eval.test_annotations import TINY_CLIP
 from tests.eval.test_field import filmed
@@ -63,6 +68,17 @@ def test_caption_embeddings(tmp_path):
         return [encoder.images(video_pair(0, 1)[0]), encoder.texts(["a green sofa"])]
 
     assert_as_on_the_cpu(embeddings)
+
+
+@pytest.mark.filterwarnings("ignore:drawing Gaussians")
+def test_novel_views(tmp_path):
+    write_rows(tmp_path / "data", [tour_row(render_tour(0, 6, 32, 32, fps=15), "room")])
+
+    def scores():
+        report = run(rendering, tmp_path / "data", "--size", 32, folder=tmp_path)
+        return [method["psnr"] for method in report["methods"].values()]
+
+    assert_as_on_the_cpu(scores)
 
 
 def test_the_radiance_field(monkeypatch):

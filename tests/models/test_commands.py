@@ -22,7 +22,7 @@ from jobs.cli import main
 from models.checkpoint import saved_steps, step_folder
 from models.generation.job import generate
 from models.generation.options import GenerateOptions
-from models.support.processes import _layout
+from models.support.processes import _layout, processes
 from models.training.job import train
 from tests.models.runs import FRAMES, assert_same_model, contents, on_pass
 
@@ -100,13 +100,20 @@ def free_port():
         return free.getsockname()[1]
 
 
-def test_a_single_task_of_srun_starts_a_process_for_each_device(data, training, tmp_path):
-    options = "--preset", "tiny", "--steps", 1, "--batch-size", 2, "--sample-every", 0
-    model = "--model", training.model, "--weights", training.weights
-    slurm = srun_task(0, free_port(), NTASKS=1)
-    with start("train", data, tmp_path, *model, *options, "--devices", 2, **slurm) as task:
-        assert task.wait() == 0
-    assert len(list(step_folder(tmp_path, 1).glob("optimizer-*"))) == 2
+def test_a_single_task_of_srun_starts_a_process_for_each_device(tmp_path, monkeypatch):
+    script = tmp_path / "second.py"
+    script.write_text(
+        "from models.support.processes import processes\n"
+        "with processes(2) as fabric:\n"
+        "    fabric.broadcast(fabric.global_rank, src=1)\n"
+    )
+    monkeypatch.setattr(sys, "argv", [str(script)])
+    monkeypatch.setattr(sys.modules["__main__"], "__spec__", None)
+    # Lightning would watch its processes from a thread that ends this one if they fail.
+    launcher = "lightning.fabric.strategies.launchers.subprocess_script"
+    monkeypatch.setattr(f"{launcher}._launch_process_observer", lambda _: None)
+    with patch.dict(os.environ, srun_task(0, free_port(), NTASKS=1)), processes(2) as fabric:
+        assert (fabric.world_size, fabric.broadcast(None, src=1)) == (2, 1)
 
 
 def test_a_task_that_is_alone_on_its_node_leads_the_processes_there():

@@ -23,16 +23,14 @@ def has_gsplat() -> bool:
 
 def _load_in_turn() -> str | None:
     """One process builds. Those that wait meanwhile load its result, or take over its failure."""
-    from torch.utils.cpp_extension import get_default_build_root
-
-    path = Path(os.environ.get("TORCH_EXTENSIONS_DIR") or get_default_build_root(), "gsplat.lock")
     with ExitStack() as stack:
         try:
+            path = _lock_file()
             path.parent.mkdir(parents=True, exist_ok=True)
             lock = stack.enter_context(path.open("a+", encoding="utf-8"))
             earlier = path.read_text(encoding="utf-8")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        except OSError:  # A read-only home, say. Kernels that came compiled load all the same.
+        except (OSError, ImportError):  # A read-only home, say. Compiled kernels may yet load.
             return _load()
         lock.seek(0)
         if (latest := lock.read()) != earlier:
@@ -42,6 +40,12 @@ def _load_in_turn() -> str | None:
                 os.truncate(lock.fileno(), 0)
                 os.write(lock.fileno(), f"{uuid.uuid4().hex} {failure}".encode())
         return failure
+
+
+def _lock_file() -> Path:
+    from torch.utils.cpp_extension import get_default_build_root  # It needs setuptools.
+
+    return Path(os.environ.get("TORCH_EXTENSIONS_DIR") or get_default_build_root(), "gsplat.lock")
 
 
 def _load() -> str | None:
