@@ -87,7 +87,8 @@ def test_a_diverging_step_spoils_no_checkpoint(data, training, tmp_path, monkeyp
 def test_float16_skips_an_overflow_and_resumes_with_its_scale(
     data, training, tmp_path, monkeypatch
 ):
-    def with_float16(precision, **options):  # On a CPU, Lightning would take bfloat16.
+    def with_float16(precision, plugins, **options):  # On a CPU, Lightning would take bfloat16.
+        assert plugins is None
         return Fabric(plugins=MixedPrecision(precision, "cpu"), **options)
 
     monkeypatch.setattr("models.support.processes.Fabric", with_float16)
