@@ -1,0 +1,60 @@
+"""The variations' truth holds, and what is wrong is called wrong."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from benchmarks import verdicts
+from benchmarks.in_process import judge_video
+from benchmarks.variations.cases import CASES, Case
+from clipset.cameras import depth_to_world, invert, project, rigid, scale_world, transform_points
+
+
+def test_there_are_300_cases_and_no_room_is_in_two(tmp_path):
+    assert len({case.name for case in CASES}) == 300
+    assert sum(case.part == "held_out" for case in CASES) == 120
+    seeds = [scene.seed for case in CASES if hasattr(scene := case.scene(tmp_path), "seed")]
+    assert len(set(seeds)) == len(seeds) > 100
+
+
+@pytest.mark.parametrize("kind", ["crop", "zoom"])
+def test_the_true_cameras_and_depth_carry_one_frame_onto_another(tmp_path, kind):
+    footage = Case(kind, 1).footage(tmp_path)
+    cameras, intrinsics = footage.camera_from_world, footage.intrinsics
+    points = depth_to_world(footage.depth[0], intrinsics[0], cameras[0]).reshape(-1, 3)
+    seen = project(transform_points(cameras[6], points), intrinsics[6])
+    is_inside = ((seen > 0.02) & (seen < 0.98)).all(axis=1)
+
+    def mismatch(shift):
+        x, y = (seen[is_inside] * footage.size + shift).astype(int).T
+        colours = footage.frames[0].reshape(-1, 3)[is_inside].astype(int)
+        return np.abs(footage.frames[6][y, x] - colours).mean()
+
+    assert mismatch(0) < min(map(mismatch, [(1, 0), (-1, 0), (0, 1), (0, -1)]))
+
+
+def test_a_small_room_is_stored_right(tmp_path):
+    Case("size", 1).footage(tmp_path).save(video := tmp_path / "clips/a/a.mp4")
+    outcome = judge_video(video)
+    assert (outcome.verdict, outcome.stored, outcome.clips) == ("right", 1, 1)
+    assert outcome.errors["depth"] < 0.05
+
+
+def test_cameras_that_turn_stray_or_reverse_are_wrong():
+    steps = np.linspace(0, 1, 10)[:, None]
+    true = invert(rigid(np.eye(3), steps * (0, 0, 2)))
+    turning = Rotation.from_euler("z", 20 * steps, degrees=True).as_matrix()
+    assert not verdicts.is_wrong(verdicts.camera_errors(scale_world(true, 3), true))
+    for rotation, centres in (
+        (turning, steps * (0, 0, 2)),
+        (np.eye(3), steps**3 * (0, 0, 2)),
+        (np.eye(3), steps * (0, 0, -2)),
+    ):
+        assert verdicts.is_wrong(verdicts.camera_errors(invert(rigid(rotation, centres)), true))
+
+
+def test_depth_is_judged_at_its_best_scale_and_is_false_on_what_is_pasted():
+    true, is_pasted = np.full(100, 2.0), np.arange(100) < 10
+    stored = np.concatenate([np.full(70, 6.0), np.full(10, 9.0), np.zeros(20)])
+    errors = verdicts.depth_errors(stored, true, is_pasted)
+    assert errors == pytest.approx({"depth": 0, "depth_off": 20 / 80, "covered": 0.8})
