@@ -13,6 +13,7 @@ from annotate.geometry.prediction.model import Prediction
 from annotate.geometry.prediction.refinement import refine_prediction
 from annotate.geometry.prediction.scene import PredictedScene
 from annotate.geometry.prediction.transfer import static_tracks, where_strong
+from annotate.geometry.prediction.weighing import allowing_for_noise
 from annotate.geometry.reference_check import ReferenceMismatchError, check_reference
 from annotate.geometry.refine import refine_cameras
 from annotate.geometry.scale import arc_length_ratio, to_reference_scale
@@ -58,8 +59,11 @@ def solve_clip(
     if tracks:
         static = tracks if geometries is None else map(_static, geometries, tracks)
         joined = join_tracks(chunks, list(static))
-        scores = check_reference(reference, joined, enforce=check) if reference else {}
-        solution = replace(solution, scores=scores)
+        if reference:
+            scores = check_reference(
+                reference, joined, enforce=check, may_distort=not keep_reference
+            )
+            solution = replace(solution, scores=scores)
         if keep_reference:
             solution = _measured(solution, joined, choose_keyframes(joined))
             if check and not is_dense and not len(joined) and joined.frame_count > 1:
@@ -108,7 +112,7 @@ def _with_network(
         solution = refine_prediction(solution, scene, tracks, intrinsics)
     solution = _measured(solution, tracks, choose_keyframes(tracks))
     if check:
-        check_fit(solution.scores)
+        check_fit(allowing_for_noise(solution.scores, solution.scores))
     return solution
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from annotate.geometry.bundle.adjust import FreeParameters, adjust, resect
 from annotate.geometry.bundle.model import CameraSet
@@ -15,15 +14,14 @@ from annotate.geometry.camera_checks import MIN_TRACKS
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.prediction.model import FrameNumbers, interpolate, interpolate_cameras
 from annotate.geometry.prediction.scene import PredictedScene
+from annotate.geometry.prediction.weighing import LOOSE_DEVIATION, Weighing, weigh
 from annotate.geometry.refine import with_one_lens
 from annotate.geometry.solution import Solution
 from annotate.geometry.tracking.keyframes import choose_keyframes
 from annotate.geometry.tracking.table import Tracks
 from clipset.cameras import Intrinsics, centres, relative_to_first
 
-# Deviations, in radians and in scene depths. They are measured from a first fit under these.
-_FIRST_DEVIATION = 0.01
-_MIN_DEVIATION = 1e-4
+# Of the logarithm of a network's focal length, which errs alike in all frames.
 _FOCAL_DEVIATION = 0.05
 # Tracks drift together, so the held-out ones gain up to this much by a fit that is no truer.
 _MIN_GAIN = 0.15
@@ -38,28 +36,19 @@ def refine_prediction(
     frames = _adjusted_frames(scene.keyframes, tracks)
     network = CameraSet.of(solution.camera_from_world, solution.intrinsics, tracks.size)
     network = network.scaled(1 / scene.unit)
-    key_tracks = tracks.in_frames(frames)
-    model, gain = Candidate(network[frames], FreeParameters(), key_tracks), 0.0
-    is_adjusted = False
-    if key_tracks.split()[1].track_count >= MIN_TRACKS:
+    model = given = Candidate(network[frames], FreeParameters(), tracks.in_frames(frames))
+    scores = {"refinement_gain": 0.0}
+    if given.tracks.split()[1].track_count >= MIN_TRACKS:
         start = with_one_lens(network, intrinsics)[frames]
-        ranges = partial(scene.inverse_ranges, frames, start)
-        focal_deviation = _FOCAL_DEVIATION * np.sqrt(len(frames))  # All frames err alike.
-        prior = CameraPrior(start, _FIRST_DEVIATION, _FIRST_DEVIATION, focal_deviation, ranges)
+        deviations = LOOSE_DEVIATION, LOOSE_DEVIATION, _FOCAL_DEVIATION * np.sqrt(len(frames))
+        prior = CameraPrior(start, *deviations, partial(scene.inverse_ranges, frames, start))
         free = FreeParameters("shared" if intrinsics is None else "fixed", prior=prior)
-        fitted = _fitted(start, free, key_tracks, hint=model.views)
-        # Tracks of a turn fit any path, from infinitely far, so there the depth has the last word.
-        is_invented = not fitted.free.translates and _extent(model.views) > _STILL_PATH
-        if is_invented or fitted.error < (1 - _MIN_GAIN) * model.error:
-            gain = max(1 - fitted.error / model.error, 0.0)
-            # The held-out tracks have judged the fit, and can now take part in it.
-            model = replace(fitted, views=adjust(fitted.views, key_tracks, fitted.free).views)
-            is_adjusted = True
-        elif not fitted.free.translates:
-            model = replace(model, views=_in_one_place(model.views), free=fitted.free)
+        weighed = weigh(free, given.tracks)
+        scores["track_error"] = weighed.track_error
+        model, scores["refinement_gain"] = _better(given, _fitted(weighed, given.views))
 
     views = network
-    if is_adjusted or len(scene.keyframes) < len(network):
+    if model.views is not given.views or len(scene.keyframes) < len(network):
         views = _all_frames(model, frames, network, scene.keyframes, tracks)
     views = views.scaled(scene.unit if model.free.translates else 0)
     return replace(
@@ -68,7 +57,7 @@ def refine_prediction(
         intrinsics=views.intrinsics,
         lens=views.lens,
         chunk_has_parallax=solution.chunk_has_parallax & model.free.translates,
-        scores=solution.scores | {"refinement_gain": gain},
+        scores=solution.scores | scores,
     )
 
 
@@ -76,33 +65,34 @@ def _adjusted_frames(keyframes: FrameNumbers, tracks: Tracks) -> FrameNumbers:
     """The network's keyframes, thinned where it saw more than adjustment needs."""
     if 2 * len(keyframes) <= tracks.frame_count:
         return keyframes
-    needed = choose_keyframes(tracks)
+    needed = np.union1d(choose_keyframes(tracks), np.flatnonzero(np.diff(tracks.frame_starts) == 0))
     return np.unique(keyframes[np.searchsorted((keyframes[1:] + keyframes[:-1]) / 2, needed)])
 
 
-def _fitted(start: CameraSet, free: FreeParameters, tracks: Tracks, hint: CameraSet) -> Candidate:
-    """The network is trusted as far as it agrees with the tracks, where there are any."""
-    assert free.prior
-    rough = Candidate.fitted(start, free, tracks).views
-    is_measured = np.diff(tracks.compact().frame_starts) > 0
-    turns = Rotation.from_matrix(start.rotation.transpose(0, 2, 1) @ rough.rotation).as_rotvec()
-    rotation, centre = (
-        _deviation(each[is_measured]) for each in (turns, rough.centre - start.centre)
-    )
-    free = replace(free, prior=replace(free.prior, rotation=rotation, centre=centre))
-    model = select_lens_model(rough, free, tracks, hint=hint)
+def _fitted(weighed: Weighing, hint: CameraSet) -> Candidate:
+    """With the simplest lens that will do, and on a tripod if the camera does not travel."""
+    assert weighed.free.prior
+    model = select_lens_model(weighed.free.prior.views, weighed.free, weighed.tracks, hint=hint)
     if _extent(model.views) > _STILL_PATH:
         return model
-    assert model.free.prior
-    prior = replace(model.free.prior, centre=np.inf)
-    on_tripod = replace(model.free, centre_ids=np.zeros(len(start), int), prior=prior)
-    turning = Candidate.fitted(_in_one_place(model.views), on_tripod, tracks)
+    prior = replace(weighed.free.prior, centre=np.inf)
+    on_tripod = replace(model.free, centre_ids=np.zeros(len(hint), int), prior=prior)
+    turning = Candidate.fitted(_in_one_place(model.views), on_tripod, weighed.tracks)
     return turning if turning.error < _STILL_ERROR_FACTOR * model.error else model
 
 
-def _deviation(errors: np.ndarray) -> float:
-    """Along one axis, from the median length of normal errors along three."""
-    return max(float(np.median(np.linalg.norm(errors, axis=1))) / 1.54, _MIN_DEVIATION)
+def _better(given: Candidate, fitted: Candidate) -> tuple[Candidate, float]:
+    """The network's cameras unless the held-out tracks gain by the fit; and that gain."""
+    gain = max(1 - fitted.error / given.error, 0.0)
+    # Tracks of a turn fit any path, from infinitely far, so there the depth has the last word.
+    is_invented = not fitted.free.translates and _extent(given.views) > _STILL_PATH
+    if is_invented or gain > _MIN_GAIN:
+        # The held-out tracks have judged the fit, and can now take part in it.
+        return replace(fitted, views=adjust(fitted.views, fitted.tracks, fitted.free).views), gain
+    if fitted.free.translates:
+        return given, 0.0
+    on_tripod = FreeParameters(centre_ids=fitted.free.centre_ids)
+    return Candidate(_in_one_place(given.views), on_tripod, given.tracks), 0.0
 
 
 def _extent(views: CameraSet) -> float:
@@ -126,7 +116,7 @@ def _all_frames(
     views, counts = guess, np.zeros(count, int)
     if len(model.tracks.compact()):
         scene = Reconstruction(known, frames, tracks)
-        prior = CameraPrior(guess, _FIRST_DEVIATION, _FIRST_DEVIATION)
+        prior = CameraPrior(guess, LOOSE_DEVIATION, LOOSE_DEVIATION)
         for batch in scene.batches():
             fit = scene.seen_from(guess, batch)
             placed = resect(fit, model.free.translates, model.free.focal == "zooming", prior[batch])
