@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from benchmarks import measuring, upstream_diffusion
@@ -66,22 +67,27 @@ def _count_parameters(settings: ModelSettings) -> str:
     return f"{trained} | {sum(millions.values()):.1f} M"
 
 
-def _room_batch(settings: ModelSettings) -> Batch:
+def room_batch(settings: ModelSettings, videos: int = 1) -> Batch:
+    """So many copies of one walk through a room, with context views and depth."""
     count, size = settings.frame_count, settings.frame_size
     tour = render_tour(0, count + CONTEXT_VIEWS, size, size, fps=30 / STRIDE)
+    frames, depth, poses, intrinsics = (
+        np.stack([each] * videos)
+        for each in (tour.frames, tour.depth, tour.camera_from_world, tour.intrinsics)
+    )
     video, context = (
         Views(
-            Cameras(tour.camera_from_world[None, span], tour.intrinsics[None, span]),
-            torch.from_numpy(tour.frames[None, span]),
-            depth=torch.from_numpy(tour.depth[None, span]) if settings.needs.depth else None,
+            Cameras(poses[:, span], intrinsics[:, span]),
+            torch.from_numpy(frames[:, span]),
+            depth=torch.from_numpy(depth[:, span]) if settings.needs.depth else None,
         )
         for span in (slice(count), slice(count, None))
     )
-    return Batch(video, torch.tensor([STRIDE]), context, ("a furnished room",))
+    return Batch(video, torch.tensor([STRIDE] * videos), context, ("a furnished room",) * videos)
 
 
 def _measure_ours(settings: ModelSettings, repeats: int) -> tuple[float, int]:
-    model, batch = build_model(settings).to(DEVICE, HALF_ON_GPU), _room_batch(settings)
+    model, batch = build_model(settings).to(DEVICE, HALF_ON_GPU), room_batch(settings)
     return _measure(lambda: model.sample(batch, torch.Generator()), repeats)
 
 
@@ -93,7 +99,7 @@ def _measure_upstream(
     with contextlib.redirect_stdout(sys.stderr):
         config = upstream_diffusion.upstream_config(checkout, name, settings, DEVICE.type)
         model = upstream_diffusion.build(config, DEVICE.type)
-    batch = upstream_diffusion.upstream_batch(_room_batch(settings), DEVICE.type)
+    batch = upstream_diffusion.upstream_batch(room_batch(settings), DEVICE.type)
     with torch.autocast("cuda", torch.float16, enabled=ON_GPU):
         return _measure(
             lambda: upstream_diffusion.generate(model, dict(batch), settings.sampling), repeats

@@ -38,7 +38,7 @@ class LocalCaptioner(ABC):
     def _caption_or_halve(self, clips: Sequence[Frames]) -> list[str | CaptionError]:
         """Halving gets past a lack of memory, and singles out a clip that is at fault."""
         try:
-            return self._caption(clips)
+            return self.caption_batch(clips)
         except Exception as error:
             cause = first_line(error)
         release_memory()
@@ -48,7 +48,8 @@ class LocalCaptioner(ABC):
         return self._caption_or_halve(clips[:half]) + self._caption_or_halve(clips[half:])
 
     @torch.inference_mode()
-    def _caption(self, clips: Sequence[Frames]) -> list[str | CaptionError]:
+    def caption_batch(self, clips: Sequence[Frames]) -> list[str | CaptionError]:
+        """Clips of one length, all at once. Raises what the model does."""
         inputs = self.model_inputs(clips)
         # The output repeats a prompt of token ids, but not one of embeddings or an encoder's.
         is_repeated = "input_ids" in inputs and not self.model.config.is_encoder_decoder

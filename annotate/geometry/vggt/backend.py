@@ -29,6 +29,7 @@ class VggtBackend:
         self.device = torch.device(device) if device else default_device()
         self.dtype = fastest_dtype(self.device) if dtype == "auto" else _DTYPES[dtype]
         self.network = load_network(find_checkpoint(weights), self.device, self.dtype)
+        self.is_compiled = False
         if self.device.type == "cuda":
             self.compile()
 
@@ -37,6 +38,7 @@ class VggtBackend:
         try:
             fuse_blocks(self.network.aggregator)
             self._infer(Prepared(np.zeros(_WARM_UP_SHAPE, np.uint8)))
+            self.is_compiled = True
         except Exception as error:  # No C compiler, no Triton, too old a GPU...
             unfuse_blocks(self.network.aggregator)
             warnings.warn(f"VGGT runs uncompiled, and slower: {first_line(error)}", stacklevel=2)
