@@ -17,6 +17,8 @@ Offsets = Float[np.ndarray, "*point 2"]
 """From the principal point, in pixels."""
 
 _MIN_DIVISOR = 0.01  # At 0, a lens sees at a right angle to its axis.
+# Lenses bulge like a barrel. A trace of the opposite is what an earlier rectification has left.
+_SLIGHT_PINCUSHION = 0.02
 _TABLE_SIZE = 2048
 
 
@@ -35,6 +37,18 @@ class Lens:
     def half_diagonal(self) -> float:
         return hypot(*self.size) / 2
 
+    @property
+    def needs_rectifying(self) -> bool:
+        """Otherwise the frames stay as they are, and count as the nearest pinhole's."""
+        return not 0 <= self.distortion < _SLIGHT_PINCUSHION
+
+    @property
+    def is_invertible(self) -> bool:
+        """Whether no two pixels of the picture see the same ray."""
+        reach = np.maximum(self.principal, self.size - self.principal)
+        square = np.linspace(0, np.square(reach).sum() / self.half_diagonal**2)
+        return bool((square * (self.distortion + 3 * self.outer_distortion * square) < 1).all())
+
     def undistort_offsets(self, offsets: Offsets) -> Offsets:
         if not self.distortion:
             return offsets
@@ -51,6 +65,8 @@ class Lens:
     @property
     def magnification(self) -> float:
         """By how much the undistorted image is enlarged, so that it has no empty corners."""
+        if not self.needs_rectifying:
+            return 1 + self.distortion / 2  # The least-squares fit over the picture.
         along = np.linspace(0, 1, 65)[:, None]
         edges = [along * [1, 0], along * [0, 1], 1 - along * [1, 0], 1 - along * [0, 1]]
         border = self.undistort_offsets(np.concatenate(edges) * self.size - self.principal)
@@ -59,12 +75,14 @@ class Lens:
 
     def undistort_points(self, pixels: Float[np.ndarray, "point 2"]) -> Offsets:
         """Where `pixels` lie in the undistorted image, divided by its width and height."""
+        if not self.needs_rectifying:
+            return pixels / self.size
         undistorted = self.undistort_offsets(pixels - self.principal) * self.magnification
         return (undistorted + self.principal) / self.size
 
     def undistort(self, images: np.ndarray, nearest: bool = False) -> np.ndarray:
         """Frames or depth maps of any size, as a pinhole camera would have taken them."""
-        if not self.distortion:
+        if not self.needs_rectifying:
             return images
         height, width = images.shape[1:3]
         offsets = (pixel_centres(height, width) * self.size - self.principal) / self.magnification

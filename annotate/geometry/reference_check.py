@@ -1,5 +1,7 @@
 """Whether a video is the one that its pose file describes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from annotate.geometry.bundle.model import CameraSet
@@ -21,6 +23,9 @@ _ROUGH_PIXELS, _ROUGH_SHARE = 2.0, 0.1
 _MAX_DELAY_SECONDS = 2.0
 _DELAY_GAIN = 3.0
 _MIN_SHIFTED_SHARE = 0.25
+# A pose file cannot state a distortion. One is assumed only if it explains most of the error.
+_DISTORTIONS = np.arange(-0.8, 0.21, 0.02)
+_DISTORTION_GAIN = 1.5
 
 
 class ReferenceMismatchError(GeometryError):
@@ -53,9 +58,10 @@ class _MatchedPairs:
         """
         frames = self.frames + shift
         exists = ((frames >= 0) & (frames < len(views))).all(axis=1)
-        frames = frames.clip(0, len(views) - 1)
-        intrinsics = pinhole(views.focal[frames, 0], views.focal[frames, 1], *views.lens.principal)
-        rays = ray_directions(self.pixels, intrinsics, views.camera_from_world[frames])
+        frames, lens = frames.clip(0, len(views) - 1), views.lens
+        intrinsics = pinhole(views.focal[frames, 0], views.focal[frames, 1], *lens.principal)
+        pixels = lens.undistort_offsets(self.pixels - lens.principal) + lens.principal
+        rays = ray_directions(pixels, intrinsics, views.camera_from_world[frames])
         far, seen = (rays / np.linalg.norm(rays, axis=-1, keepdims=True)).transpose(1, 0, 2, 3)
         epipole = (views.centre[frames[:, 0]] - views.centre[frames[:, 1]])[:, None]
         nearer = epipole - far * (far * epipole).sum(-1, keepdims=True)
@@ -75,11 +81,18 @@ def _partner(tracks: Tracks, first: int) -> int:
     return first + gap
 
 
-def check_reference(reference: Trajectory, tracks: Tracks, *, enforce: bool) -> dict[str, float]:
-    """The tracks' median epipolar error under the reference cameras, as a score."""
+def check_reference(
+    reference: Trajectory, tracks: Tracks, *, enforce: bool, may_distort: bool = False
+) -> dict[str, float]:
+    """The tracks' median epipolar error under the reference cameras, as a score.
+
+    `may_distort` says that the frames need not be a pinhole's, since they will be rectified.
+    """
     if tracks.frame_count < 2 or not len((pairs := _MatchedPairs(tracks)).frames):
         return {}
     views = CameraSet.of(reference.camera_from_world, reference.intrinsics, tracks.size)
+    if may_distort:
+        views = _with_likely_distortion(pairs, views)
     errors = pairs.errors(views)
     error = float(np.median(errors))
     if enforce and error > _GOOD_PIXELS:
@@ -89,6 +102,17 @@ def check_reference(reference: Trajectory, tracks: Tracks, *, enforce: bool) -> 
         if error > _ROUGH_PIXELS and np.median(errors - _ROUGH_SHARE * pairs.motion()) > 0:
             raise ReferenceMismatchError(mismatch)
     return {"reference_epipolar_error": error}
+
+
+def _with_likely_distortion(pairs: _MatchedPairs, views: CameraSet) -> CameraSet:
+    def error(views: CameraSet) -> float:
+        return float(np.median(pairs.errors(views)))
+
+    if error(views) <= _GOOD_PIXELS:
+        return views
+    lenses = (replace(views.lens, distortion=float(k)) for k in _DISTORTIONS)
+    best = min((replace(views, lens=lens) for lens in lenses), key=error)
+    return best if error(best) * _DISTORTION_GAIN < error(views) else views
 
 
 def _better_delay(pairs: _MatchedPairs, views: CameraSet, seconds: np.ndarray) -> float | None:

@@ -7,7 +7,7 @@ from jaxtyping import Bool
 
 from annotate.geometry.bundle.loss import DEFAULT_FOCAL, Loss
 from annotate.geometry.bundle.model import CameraSet, Projection
-from annotate.geometry.bundle.normal_equations import Linearisation, ReducedSystem
+from annotate.geometry.bundle.normal_equations import Linearisation, ReducedSystem, damped
 from annotate.geometry.bundle.parameters import FreeParameters
 from annotate.geometry.bundle.prior import CameraPrior
 from annotate.geometry.bundle.projecting import CAMERA_PARAMETERS, CENTRE, FOCAL, POSE_PARAMETERS
@@ -18,6 +18,10 @@ __all__ = ["DEFAULT_FOCAL", "FreeParameters", "adjust", "resect", "triangulate",
 
 _MIN_DAMPING, _FIRST_DAMPING, _CORRECTION_DAMPING = 1e-8, 1e-7, 1e-4
 _MIN_GAIN = 1e-3
+_MIN_KEPT_PROMISE = 0.25
+
+Proposal = tuple[Projection, float]
+"""A step's result, and by how much the linear model says that it lowers the cost."""
 
 
 def resect(
@@ -32,14 +36,15 @@ def resect(
     is_free = np.ones((len(fit.views), len(used)), bool)
     is_free[:, CENTRE] = np.c_[translates]
 
-    def propose(loss: Loss, damping: float) -> Projection:
+    def propose(loss: Loss, damping: float) -> Proposal:
         fit = loss.fit
         lower, gradient = Linearisation(fit, loss.weights, used).camera_blocks()
         loss.add_priors((lower, gradient), used)
         hessians = lower + np.tril(lower, -1).transpose(0, 2, 1)
         hessians = damped(hessians * (is_free[:, None] & is_free[:, :, None]), damping)
         step = -np.linalg.solve(hessians, (gradient * is_free)[..., None])[..., 0]
-        return Projection(_stepped(fit.views, step, used), fit.landmarks, fit.tracks)
+        views = _stepped(fit.views, step, used)
+        return Projection(views, fit.landmarks, fit.tracks), -float(np.vdot(step, gradient))
 
     loss = Loss(fit, FreeParameters(prior=prior), noise_pixels=noise_pixels)
     return _minimise(loss, propose, iterations=12)
@@ -58,20 +63,20 @@ def adjust(
     """
     tracks = tracks if (tracks.lengths >= 2).all() else tracks.compact()
     used, columns = free.unknowns(len(views))
-    ranges = free.prior.inverse_range(tracks) if free.prior and free.prior.inverse_range else None
+    ranges = free.ranges(tracks)
     system = ReducedSystem(tracks, columns)
 
-    def propose(loss: Loss, damping: float) -> Projection:
+    def propose(loss: Loss, damping: float) -> Proposal:
         fit = loss.fit
         linear = Linearisation(fit, loss.weights, used)
         hessians, gradient = linear.camera_blocks()
         landmarks = linear.landmark_blocks(damping, ranges, loss.variance)
         loss.add_priors((hessians, gradient), used)
-        step = -system.solve(
-            *system.factorised(linear, (damped(hessians, damping), gradient), landmarks)
-        )
+        factor, slope = system.factorised(linear, (damped(hessians, damping), gradient), landmarks)
+        descent = -system.skyline.solve(factor, slope)
+        step = system.by_camera(descent)
         moved = fit.landmarks.stepped(linear.landmark_step(landmarks, step))
-        return Projection(_stepped(fit.views, step, used), moved, tracks)
+        return Projection(_stepped(fit.views, step, used), moved, tracks), -float(descent @ slope)
 
     start = triangulate(views, tracks, 1, ranges)
     return _minimise(
@@ -81,22 +86,24 @@ def adjust(
 
 def _minimise(
     loss: Loss,
-    propose: Callable[[Loss, float], Projection],
+    propose: Callable[[Loss, float], Proposal],
     iterations: int,
     *,
     landmarks_move: bool = False,
 ) -> Projection:
     damping = _FIRST_DAMPING
     for _ in range(iterations):
-        trial = propose(loss, damping)
-        gain = loss.gain(trial)
-        if landmarks_move and gain < -_MIN_GAIN:
+        trial, promise = propose(loss, damping)
+        gain, owed = loss.gain(trial), _MIN_KEPT_PROMISE * promise / loss.cost
+        falls_short = landmarks_move and (gain < -_MIN_GAIN or owed > max(gain, _MIN_GAIN))
+        if falls_short:
             # Focal length, distortion and relief trade off along a curved valley. A long step
             # leaves its floor, so it is only judged after a second step has corrected it.
-            trial = triangulate(trial.views, trial.tracks, 1, loss.ranges)
-            trial = propose(loss.at(trial), max(damping, _CORRECTION_DAMPING))
-            gain = loss.gain(trial)
-        if abs(gain) <= _MIN_GAIN:
+            again = triangulate(trial.views, trial.tracks, 1, loss.ranges)
+            again, _ = propose(loss.at(again), max(damping, _CORRECTION_DAMPING))
+            if (corrected_gain := loss.gain(again)) > gain:
+                trial, gain = again, corrected_gain
+        if abs(gain) <= _MIN_GAIN and owed <= _MIN_GAIN:
             return trial if gain > 0 else loss.fit
         if gain > 0:
             loss, damping = loss.at(trial), max(damping / 10, _MIN_DAMPING)
@@ -109,8 +116,3 @@ def _stepped(views: CameraSet, step: np.ndarray, used: np.ndarray) -> CameraSet:
     whole = np.zeros((len(views), CAMERA_PARAMETERS))
     whole[:, used] = step
     return views.stepped(whole)
-
-
-def damped(hessians: np.ndarray, damping: float) -> np.ndarray:
-    # The constant keeps a camera that sees nothing where it is.
-    return hessians + np.eye(hessians.shape[-1]) * (hessians * damping + 1e-3)

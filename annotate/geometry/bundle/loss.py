@@ -7,7 +7,7 @@ from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.bundle.normal_equations import Blocks
 from annotate.geometry.bundle.parameters import FreeParameters
 from annotate.geometry.bundle.prior import PerParameter, RangePrior, range_terms
-from annotate.geometry.bundle.projecting import CAMERA_PARAMETERS, FOCAL
+from annotate.geometry.bundle.projecting import ASPECT, CAMERA_PARAMETERS, FOCAL, PRINCIPAL
 from annotate.geometry.tracking.table import PerObservation, weighted_median
 
 DEFAULT_FOCAL = 0.7
@@ -15,6 +15,8 @@ DEFAULT_FOCAL = 0.7
 # A straight path says nothing of the focal length. To leave the default by a factor of e,
 # it has to lower the cost by this share.
 _FOCAL_PRIOR = 0.15
+# Likewise to leave square pixels, and to move the principal point by the longer side.
+_ASPECT_PRIOR, _PRINCIPAL_PRIOR = 0.03, 0.15
 _MIN_NOISE_PIXELS = 0.05
 _NOISE_SAMPLES = 2000
 _INNER_VARIANCES, _OUTER_VARIANCES = 9, 4
@@ -33,6 +35,8 @@ class Loss:
         free: FreeParameters,
         ranges: RangePrior | None = None,
         noise_pixels: float = 0.0,
+        *,
+        has_defaults: bool = True,
     ) -> None:
         self.fit, self.free, self.ranges, self._noise_pixels = fit, free, ranges, noise_pixels
         tracks = fit.tracks
@@ -45,9 +49,10 @@ class Loss:
         by_track = self._track_weights / np.maximum(tracks.lengths, 1) / outer**2
         self.weights: PerObservation = np.sqrt(by_track[tracks.track] / inner)
         """The square root of each observation's weight."""
-        self._weighted_errors = float(fit.squared_errors @ np.square(self.weights))
+        self.weighted_errors = float(fit.squared_errors @ np.square(self.weights))
+        self._default_weight = self.weighted_errors * has_defaults
         prior_cost, self._curvature, self._slope = self._prior_terms(fit.views)
-        self._cost = cost + prior_cost
+        self.cost = max(cost + prior_cost, 1e-30)
 
     def at(self, fit: Projection) -> "Loss":
         return Loss(fit, self.free, self.ranges, self._noise_pixels)
@@ -55,7 +60,7 @@ class Loss:
     def gain(self, trial: Projection) -> float:
         """The share by which `trial` costs less."""
         cost = self._track_terms(trial)[0] + self._prior_terms(trial.views)[0]
-        return 1 - cost / self._cost if self._cost else 0.0
+        return 1 - cost / self.cost if cost else 0.0
 
     def add_priors(self, cameras: Blocks, used: Int[np.ndarray, "parameter"]) -> None:
         (hessians, gradient), diagonal = cameras, np.arange(len(used))
@@ -74,11 +79,17 @@ class Loss:
 
     def _prior_terms(self, views: CameraSet) -> tuple[float, PerParameter, PerParameter]:
         """The priors' cost, and half their curvature and slope."""
-        if self.free.prior:
-            return self.free.prior.terms(views, self.variance)
         curvature, errors = np.zeros((2, len(views), CAMERA_PARAMETERS))
-        if self.free.focal != "fixed":
-            middle, default = len(views) // 2, DEFAULT_FOCAL * max(views.lens.size)
-            curvature[middle, FOCAL] = _FOCAL_PRIOR * self._weighted_errors
-            errors[middle, FOCAL] = np.log(views.focal[middle, 0] / default)
-        return float((curvature * errors**2).sum()), curvature, curvature * errors
+        free, middle, size = self.free, len(views) // 2, views.lens.size
+        if free.focal != "fixed" and not (free.prior and np.isfinite(free.prior.focal).any()):
+            curvature[middle, FOCAL] = _FOCAL_PRIOR
+            errors[middle, FOCAL] = np.log(views.focal[middle, 0] / (DEFAULT_FOCAL * max(size)))
+        if free.aspect:
+            curvature[middle, ASPECT], errors[middle, ASPECT] = _ASPECT_PRIOR, views.log_aspect
+        if free.principal:
+            curvature[middle, PRINCIPAL] = _PRINCIPAL_PRIOR / max(size) ** 2
+            errors[middle, PRINCIPAL] = views.lens.principal - np.divide(size, 2)
+        curvature *= self._default_weight
+        slope = curvature * errors
+        given = free.prior.terms(views, self.variance) if free.prior else (0.0, 0.0, 0.0)
+        return float(np.vdot(slope, errors)) + given[0], curvature + given[1], slope + given[2]

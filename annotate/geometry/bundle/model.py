@@ -60,6 +60,11 @@ class CameraSet:
         fx, fy = (self.focal * self.lens.magnification / self.lens.size).T
         return pinhole(fx, fy, *(self.lens.principal / self.lens.size))
 
+    @property
+    def log_aspect(self) -> float:
+        """Of fy over fx: 0 for square pixels."""
+        return float(np.log(self.focal[0, 1] / self.focal[0, 0]))
+
     def __len__(self) -> int:
         return len(self.centre)
 

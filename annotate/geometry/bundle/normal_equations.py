@@ -91,12 +91,17 @@ class ReducedSystem:
         self.skyline.factorise(matrix)
         return matrix, gradient
 
-    def solve(self, factor: np.ndarray, right: Float[np.ndarray, "unknown"]) -> CameraStep:
-        return np.append(self.skyline.solve(factor, right), 0.0)[self.columns]
+    def by_camera(self, values: Float[np.ndarray, "unknown"]) -> CameraStep:
+        return np.append(values, 0.0)[self.columns]
 
     def by_unknown(self, values: CameraStep) -> Float[np.ndarray, "unknown"]:
         count = len(self.skyline.firsts)
         return np.bincount(self.columns.ravel() + 1, values.ravel(), count + 1)[1:]
+
+
+def damped(hessians: np.ndarray, damping: float) -> np.ndarray:
+    # The constant keeps a camera that sees nothing where it is.
+    return hessians + np.eye(hessians.shape[-1]) * (hessians * damping + 1e-3)
 
 
 def _first_neighbours(tracks: Tracks, columns: Columns) -> Int[np.ndarray, "unknown"]:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from annotate.geometry.bundle.elimination import Columns
-from annotate.geometry.bundle.prior import CameraPrior
+from annotate.geometry.bundle.prior import CameraPrior, RangePrior
 from annotate.geometry.bundle.projecting import (
     ASPECT,
     CAMERA_PARAMETERS,
@@ -19,6 +19,7 @@ from annotate.geometry.bundle.projecting import (
     READOUT,
     ROTATION,
 )
+from annotate.geometry.tracking.table import Tracks
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,7 @@ class FreeParameters:
     prior: CameraPrior | None = None
     """It fixes the world and its unit, so the first camera moves like the others."""
     outer_distortion: bool = False
-    principal: tuple[bool, bool] = (False, False)
-    """Across, and down."""
+    principal: bool = False
     aspect: bool = False
 
     @property
@@ -46,7 +46,19 @@ class FreeParameters:
     @property
     def lens_terms(self) -> int:
         """How many free terms of the lens can mimic parallax."""
-        return self.distortion + (self.focal == "zooming")
+        return self.distortion + self.principal + self.aspect + (self.focal == "zooming")
+
+    @property
+    def shared(self) -> Bool[np.ndarray, "parameter"]:
+        """Those that are free, and the same for all cameras."""
+        shared = np.zeros(CAMERA_PARAMETERS, bool)
+        shared[FOCAL], shared[ASPECT] = self.focal == "shared", self.aspect
+        shared[DISTORTION], shared[OUTER_DISTORTION] = self.distortion, self.outer_distortion
+        shared[READOUT], shared[PRINCIPAL] = self.readout, self.principal
+        return shared
+
+    def ranges(self, tracks: Tracks) -> RangePrior | None:
+        return self.prior.inverse_range(tracks) if self.prior and self.prior.inverse_range else None
 
     def unknowns(self, frame_count: int) -> tuple[Int[np.ndarray, "parameter"], Columns]:
         """The parameters that are the pose's or free, and each camera's unknowns for them."""
@@ -56,17 +68,13 @@ class FreeParameters:
         # Each parameter is named after its first frame, which keeps the system banded.
         owner = np.repeat(frames[:, None], CAMERA_PARAMETERS, axis=1)
         owner[:, CENTRE] = np.searchsorted(centre_ids, centre_ids)[:, None]
-        owner[:, FOCAL + 1 :] = frame_count
-        if self.focal == "shared":
-            owner[:, FOCAL] = frame_count
-        is_free = np.zeros(owner.shape, bool)
+        owner[:, self.shared] = frame_count
+        is_free = np.tile(self.shared, (frame_count, 1))
         is_free[:, ROTATION] = variable[:, None]
         is_free[:, CENTRE] = ~np.isin(centre_ids, centre_ids[~variable])[:, None]
-        is_free[:, FOCAL], is_free[:, DISTORTION] = self.focal != "fixed", self.distortion
+        is_free[:, FOCAL] = self.focal != "fixed"
         if self.variable is not None:
             is_free[:, FOCAL] &= variable
-        is_free[:, READOUT], is_free[:, PRINCIPAL] = self.readout, self.principal
-        is_free[:, ASPECT], is_free[:, OUTER_DISTORTION] = self.aspect, self.outer_distortion
         names = owner * CAMERA_PARAMETERS + np.arange(CAMERA_PARAMETERS)
         columns = np.full(owner.shape, -1)
         columns[is_free] = np.unique(names[is_free], return_inverse=True)[1]

@@ -54,7 +54,7 @@ class CameraPrior:
         turn = self.views.rotation.transpose(0, 2, 1) @ views.rotation
         errors[:, ROTATION] = Rotation.from_matrix(turn).as_rotvec()
         errors[:, CENTRE] = views.centre - self.views.centre
-        errors[:, FOCAL] = np.log(views.focal / self.views.focal).mean(axis=1)
+        errors[:, FOCAL] = np.log(views.focal[:, 0] / self.views.focal[:, 0])
         deviations[:] = np.inf
         deviations[:, ROTATION], deviations[:, CENTRE] = np.c_[self.rotation], np.c_[self.centre]
         deviations[:, FOCAL] = self.focal

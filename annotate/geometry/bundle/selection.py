@@ -6,21 +6,23 @@ from functools import cached_property
 import numpy as np
 
 from annotate.geometry.bundle.adjust import FreeParameters, adjust, triangulate
+from annotate.geometry.bundle.curvature import Curvature
 from annotate.geometry.bundle.errors import frame_errors, gain_standard_error, typical_error
+from annotate.geometry.bundle.lens_options import (
+    DISTORTION,
+    OPTIONS,
+    PRINCIPAL,
+    ZOOM,
+    LensOption,
+    with_every_option,
+)
 from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.tracking.table import Tracks
 
-# The share by which each further parameter must lower the held-out error, beyond chance. A slight
-# distortion gains little and yet bends a long path; shutter and zoom can mimic other faults.
-_MIN_GAINS = {"distortion": 0.0, "focal": 0.02, "readout": 0.04, "zoom": 0.1}
-# A hand turns a camera about a point behind it. A longer focal length stands in for that and
-# keeps the rotations right; a distortion does not.
-_MIN_GAINS_ROTATING = _MIN_GAINS | {"distortion": 0.05, "focal": 0.005}
 _STANDARD_ERRORS = 2.0
-# A stabiliser's slight breathing, or a zoom that the known intrinsics deny, must matter this much.
-_SLIGHT_ZOOM, _DOUBTFUL_ZOOM_GAIN = 1.15, 0.3
-_MIN_DISTORTION, _MAX_DISTORTION = 0.008, 0.5
-_MAX_READOUT = 1.1
+# One step of a robust fit foresees at least this share of what an option gains in the end.
+_FORESEEN_SHARE = 0.25
+_LEAST_FORESEEN = 1e-3
 _MIN_TRACKS_TO_JUDGE = 10
 
 
@@ -63,57 +65,43 @@ def select_lens_model(
 
     `hint` is an earlier estimate, where each trial starts what it has just freed.
     """
-    model = plain = Candidate.fitted(start, free, tracks)
-    options = [] if free.is_lens_final else list(_MIN_GAINS)
-    while True:
+    model = Candidate.fitted(start, free, tracks)
+    # A fit without a parameter that it needs may have gone far astray, and foresee nothing.
+    origin, unforeseen = start, {DISTORTION, PRINCIPAL, ZOOM}
+    while not free.is_lens_final:
         trials = {}
-        for option in options:
-            if freed := _freed(model.free, option):
-                # A fit without a parameter that it needs may have gone far astray.
-                origin = start if model is plain else model.views
-                origin = _hinted(origin, hint, option) if hint else origin
-                trials[option] = Candidate.fitted(origin, freed, tracks)
-        options = [
-            option for option, trial in trials.items() if _is_better(option, trial, model, free)
-        ]
-        if not options:
-            return model
-        model = trials[min(options, key=lambda option: trials[option].error)]
-        if "distortion" in trials and "distortion" not in options:
-            options.append("distortion")  # A greater fault may have hidden it.
+        for option, gain in _foreseen_gains(model).items():
+            views = option.hinted(origin, hint) if hint else origin
+            is_hinted = views is not origin and option is not ZOOM
+            is_foreseen = gain > max(_FORESEEN_SHARE * option.least_gain(free), _LEAST_FORESEEN)
+            if option in unforeseen or is_hinted or is_foreseen:
+                # A zoom and a step backward can mimic each other, so its hint may mislead.
+                starts = [views, origin] if option is ZOOM and views is not origin else [views]
+                fits = (Candidate.fitted(each, option.freed(model.free), tracks) for each in starts)
+                trial = min(fits, key=lambda fit: typical_error(fit.overall))
+                if _gains(model, trial, option.gain_needed(model.views, trial.views, free)):
+                    trials[option] = trial
+        if not trials:
+            break
+        best = min(trials, key=lambda one: typical_error(trials[one].overall) / (1 - one.min_gain))
+        model, origin, unforeseen = trials[best], trials[best].views, {ZOOM} & set(trials)
+    return model
 
 
-def _freed(free: FreeParameters, option: str) -> FreeParameters | None:
-    """`free` with `option`; None if it has that already."""
-    match option:
-        case "distortion" if not free.distortion:
-            return replace(free, distortion=True)
-        case "readout" if not free.readout:
-            return replace(free, readout=True)
-        case "focal" if free.focal == "fixed":
-            return replace(free, focal="shared")
-        case "zoom" if free.focal != "zooming":
-            return replace(free, focal="zooming")
-    return None
+def _foreseen_gains(model: Candidate) -> dict[LensOption, float]:
+    """For each option that is open, what one step with it would gain. A zoom's is not known."""
+    options = [option for option in OPTIONS if option.is_open(model.views, model.free)]
+    focal = "shared" if model.free.focal == "fixed" else model.free.focal
+    curvature = Curvature(model.overall, replace(with_every_option(model.free), focal=focal))
+    present = curvature.gain_with(model.free)
+    return {
+        option: 0.0 if option is ZOOM else curvature.gain_with(option.freed(model.free)) - present
+        for option in options
+    }
 
 
-def _hinted(views: CameraSet, hint: CameraSet, option: str) -> CameraSet:
-    if option == "zoom":
-        return replace(hint, lens=views.lens)
-    if option == "distortion":
-        return replace(views, lens=replace(views.lens, distortion=hint.lens.distortion))
-    return views
-
-
-def _is_better(option: str, trial: Candidate, model: Candidate, given: FreeParameters) -> bool:
-    lens, focal = trial.views.lens, trial.views.focal[:, 0]
-    gain = (_MIN_GAINS if model.free.translates else _MIN_GAINS_ROTATING)[option]
-    if option == "zoom" and (given.focal == "fixed" or focal.max() < _SLIGHT_ZOOM * focal.min()):
-        gain = _DOUBTFUL_ZOOM_GAIN
-    if option == "distortion" and abs(lens.distortion) < _MIN_DISTORTION:
-        return False
-    is_plausible = abs(lens.distortion) < _MAX_DISTORTION and np.hypot(*lens.readout) < _MAX_READOUT
-    if not is_plausible or trial.error >= (1 - gain) * model.error:
+def _gains(model: Candidate, trial: Candidate, needed: float) -> bool:
+    if trial.error >= (1 - needed) * model.error:
         return False
     # The held-out tracks alone are too few to tell a slight gain from chance.
     chance = _STANDARD_ERRORS * gain_standard_error(model.overall, trial.overall)

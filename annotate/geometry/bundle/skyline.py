@@ -27,9 +27,20 @@ class Skyline:
         _factorise(matrix, self.firsts, self.row_offsets)
 
     def solve(self, factor: Float[np.ndarray, "cell"], right: np.ndarray) -> np.ndarray:
-        solution = right.copy()
-        _substitute(factor, self.firsts, self.row_offsets, solution)
-        return solution
+        return self.backward(factor, self.forward(factor, right))
+
+    def forward(self, factor: Float[np.ndarray, "cell"], right: np.ndarray) -> np.ndarray:
+        """Solves with the factor alone."""
+        return _forward(factor, self.firsts, self.row_offsets, right.astype(float))
+
+    def backward(self, factor: Float[np.ndarray, "cell"], right: np.ndarray) -> np.ndarray:
+        """Solves with its transpose."""
+        return _backward(factor, self.firsts, self.row_offsets, right.astype(float))
+
+    def corner(self, factor: Float[np.ndarray, "cell"], size: int) -> np.ndarray:
+        """The factor of what is left of the last unknowns' system, whose rows must be whole."""
+        last = np.arange(len(self.firsts) - size, len(self.firsts))
+        return np.tril(factor[self.row_offsets[last, None] + np.minimum(last, last[:, None])])
 
 
 @compiled
@@ -45,14 +56,24 @@ def _factorise(matrix: np.ndarray, firsts: PerUnknown, offsets: PerUnknown) -> N
 
 
 @compiled
-def _substitute(factor: np.ndarray, firsts: PerUnknown, offsets: PerUnknown, x: np.ndarray) -> None:
+def _forward(
+    factor: np.ndarray, firsts: PerUnknown, offsets: PerUnknown, x: np.ndarray
+) -> np.ndarray:
     for i in range(len(firsts)):
         known = _dot(factor, offsets[i] + firsts[i], x, firsts[i], i - firsts[i])
         x[i] = (x[i] - known) / factor[offsets[i] + i]
+    return x
+
+
+@compiled
+def _backward(
+    factor: np.ndarray, firsts: PerUnknown, offsets: PerUnknown, x: np.ndarray
+) -> np.ndarray:
     for i in range(len(firsts) - 1, -1, -1):
         x[i] /= factor[offsets[i] + i]
         for j in range(firsts[i], i):
             x[j] -= factor[offsets[i] + j] * x[i]
+    return x
 
 
 @compiled_sum
