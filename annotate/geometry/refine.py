@@ -27,7 +27,8 @@ def refine_cameras(
     keyframes = np.union1d(keyframes, np.flatnonzero(translates[:-1] & ~translates[1:]) + 1)
     key_tracks = tracks.in_frames(keyframes)
     views, unit = solution.views(key_tracks, keyframes)
-    start = with_one_lens(views, intrinsics)
+    centred = replace(views, lens=Lens(tracks.size, np.divide(tracks.size, 2)))
+    start = with_one_lens(centred, intrinsics)
     free = FreeParameters(
         focal="shared" if intrinsics is None else "fixed",
         centre_ids=np.cumsum(translates | np.r_[True, translates[:-1]])[keyframes],

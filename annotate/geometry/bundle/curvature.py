@@ -17,9 +17,8 @@ _DAMPING = 1e-10
 class Curvature:
     """By the `free` parameters of the cameras, with the landmarks following as they must."""
 
-    def __init__(self, fit: Projection, free: FreeParameters, *, has_defaults: bool = True) -> None:
-        """Without `has_defaults`, nothing holds a lens to the usual one."""
-        self.loss = Loss(fit, free, free.ranges(fit.tracks), has_defaults=has_defaults)
+    def __init__(self, fit: Projection, free: FreeParameters) -> None:
+        self.loss = Loss(fit, free, free.ranges(fit.tracks))
         self._used, columns = free.unknowns(len(fit.views))
         self._system = ReducedSystem(fit.tracks, columns)
         linear = Linearisation(fit, self.loss.weights, self._used)

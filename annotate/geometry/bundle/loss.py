@@ -35,8 +35,6 @@ class Loss:
         free: FreeParameters,
         ranges: RangePrior | None = None,
         noise_pixels: float = 0.0,
-        *,
-        has_defaults: bool = True,
     ) -> None:
         self.fit, self.free, self.ranges, self._noise_pixels = fit, free, ranges, noise_pixels
         tracks = fit.tracks
@@ -50,7 +48,6 @@ class Loss:
         self.weights: PerObservation = np.sqrt(by_track[tracks.track] / inner)
         """The square root of each observation's weight."""
         self.weighted_errors = float(fit.squared_errors @ np.square(self.weights))
-        self._default_weight = self.weighted_errors * has_defaults
         prior_cost, self._curvature, self._slope = self._prior_terms(fit.views)
         self.cost = max(cost + prior_cost, 1e-30)
 
@@ -89,7 +86,7 @@ class Loss:
         if free.principal:
             curvature[middle, PRINCIPAL] = _PRINCIPAL_PRIOR / max(size) ** 2
             errors[middle, PRINCIPAL] = views.lens.principal - np.divide(size, 2)
-        curvature *= self._default_weight
+        curvature *= self.weighted_errors
         slope = curvature * errors
         given = free.prior.terms(views, self.variance) if free.prior else (0.0, 0.0, 0.0)
         return float(np.vdot(slope, errors)) + given[0], curvature + given[1], slope + given[2]
