@@ -9,6 +9,7 @@ from annotate.geometry.bundle.adjust import FreeParameters, adjust, typical_dist
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.bundle.selection import Candidate, select_lens_model
+from annotate.geometry.bundle.uncertainty import uncertainty_scores
 from annotate.geometry.lens import Lens
 from annotate.geometry.solution import Solution
 from annotate.geometry.tracking.table import Tracks
@@ -36,12 +37,13 @@ def refine_cameras(
     before = Candidate(views[keyframes], free, key_tracks)
     after = select_lens_model(start[keyframes], free, key_tracks, hint=views[keyframes])
     gain = max(1 - after.error / before.error, 0.0)
-    solution = replace(solution, scores=solution.scores | {"refinement_gain": gain})
+    # The held-out tracks have judged the fit, and can now take part in it.
+    fit = adjust(after.views, key_tracks, after.free)
+    scores = {"refinement_gain": gain, **uncertainty_scores(fit, after.free)}
+    solution, best = replace(solution, scores=solution.scores | scores), fit.views
     if not gain:
         return solution
 
-    # The held-out tracks have judged the fit, and can now take part in it.
-    best = adjust(after.views, key_tracks, after.free).views
     scene = Reconstruction(best.scaled(1 / typical_distance(best, key_tracks)), keyframes, tracks)
     views = scene.register_all_frames(start.focal, translates, after.free.focal == "zooming")
     camera_from_world = relative_to_first(views.scaled(unit).camera_from_world)

@@ -17,11 +17,12 @@ _DAMPING = 1e-10
 class Curvature:
     """By the `free` parameters of the cameras, with the landmarks following as they must."""
 
-    def __init__(self, fit: Projection, free: FreeParameters) -> None:
+    def __init__(self, fit: Projection, free: FreeParameters, trust: float = 1.0) -> None:
+        """`trust` multiplies the weight of the tracks against that of the priors."""
         self.loss = Loss(fit, free, free.ranges(fit.tracks))
         self._used, columns = free.unknowns(len(fit.views))
         self._system = ReducedSystem(fit.tracks, columns)
-        linear = Linearisation(fit, self.loss.weights, self._used)
+        linear = Linearisation(fit, self.loss.weights * np.sqrt(trust), self._used)
         hessians, gradient = linear.camera_blocks()
         self.loss.add_priors((hessians, gradient), self._used)
         landmarks = linear.landmark_blocks(_DAMPING, self.loss.ranges, self.loss.variance)

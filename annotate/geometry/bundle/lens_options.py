@@ -14,6 +14,8 @@ _SLIGHT_ZOOM, _DOUBTFUL_GAIN = 1.15, 0.3
 # Its drift is taken for a principal point that is off by up to this share of the longer side.
 _SLIGHT_OFFSET = 0.04
 _SLIGHT_STRETCH = 0.05
+# Known intrinsics are more often wrong about the picture's shape than about anything else.
+_DENIED_GAIN = 0.1
 _MIN_BARREL = 0.008  # Less is not worth resampling the frames for.
 _MAX_DISTORTION = 1.2
 _WIDE_DISTORTION = -0.15
@@ -70,6 +72,9 @@ class LensOption:
         }
         if is_doubtful.get(self):
             return _DOUBTFUL_GAIN
+        is_denied = {PRINCIPAL: True, ASPECT: abs(after.log_aspect) > abs(before.log_aspect)}
+        if given.focal == "fixed" and is_denied.get(self):
+            return max(self.least_gain(given), _DENIED_GAIN)
         return self.least_gain(given)
 
 
@@ -77,8 +82,8 @@ class LensOption:
 DISTORTION = LensOption({"distortion": True}, 0.0, 0.05)
 WIDE = LensOption({"distortion": True, "outer_distortion": True}, 0.01, 0.05)
 FOCAL = LensOption({"focal": "shared"}, 0.02, 0.005)
-ASPECT = LensOption({"aspect": True}, 0.01, 0.1)
-PRINCIPAL = LensOption({"principal": True}, 0.02, 0.1)
+ASPECT = LensOption({"aspect": True}, 0.01, _DOUBTFUL_GAIN)
+PRINCIPAL = LensOption({"principal": True}, 0.02, _DOUBTFUL_GAIN)
 READOUT = LensOption({"readout": True}, 0.04, 0.04)
 ZOOM = LensOption({"focal": "zooming"}, 0.1, 0.1)
 OPTIONS = DISTORTION, WIDE, FOCAL, ASPECT, PRINCIPAL, READOUT, ZOOM
