@@ -53,7 +53,7 @@ class Solution:
         applies = {
             "no_parallax": not self.has_parallax,
             "partial_parallax": self.has_parallax and not self.chunk_has_parallax.all(),
-            "undistorted": self.lens and self.lens.distortion,
+            "undistorted": self.lens and self.lens.needs_rectifying,
             "rolling_shutter": self.lens and any(self.lens.readout),
             "varying_focal": focal.max() > 1.01 * focal.min(),
         }
