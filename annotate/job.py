@@ -15,6 +15,7 @@ from annotate.execution.runner import Runner
 from annotate.execution.sharing import refuse_unshared
 from annotate.execution.tasks import cluster_cpus
 from annotate.geometry.backends import find_backend
+from annotate.later_layers import LaterLayers
 from annotate.planning.fingerprints import stamp
 from annotate.planning.holdings import Holdings
 from annotate.planning.ledger import Ledger, is_final
@@ -28,7 +29,9 @@ from clipset.formats.reading import ReadCache, Source, find_sources
 from clipset.store.collection import ClipSet
 from clipset.store.damage import set_aside_damaged
 from clipset.store.folder import DatasetFolder
+from clipset.store.own_layers import IN_METRES
 from clipset.store.rewriting import Change
+from clipset.store.schema import score_list
 from clipset.store.shards import NewerShardError, ShardError
 from clipset.store.storage import Location, locate
 from clipset.store.upkeep import afterwards, changed_clips, tidy
@@ -104,6 +107,7 @@ class _Job:
         self._holdings = self._tidied()
         saved = read_settings(self._holdings.clips, settings)
         self._settings = choice.resume(settings, saved, dataset)
+        self._later_layers = LaterLayers(dataset, self._settings)
         stamps = {source.id: stamp(source) for source in self._chosen}
         # Rejections that were made under no lasting settings do not last either.
         retry = settings.retry_rejected or not saved
@@ -129,7 +133,10 @@ class _Job:
         if self._settings.replace_changed:
             self._replace_changed()
         self._apply_given_captions()
+        if self._settings.poses_in_metres:
+            self._mark_metres()
         self._count_outcomes()
+        self._later_layers.add(self._holdings.clips)
         return self._summary
 
     def _annotate(self, pending: list[Source], uncaptioned: list[str]) -> None:
@@ -185,6 +192,18 @@ class _Job:
             say(printable(line))
         self._change(changes := caption_changes(clips, given))
         self._summary.captions_added += len(changes)
+
+    def _mark_metres(self) -> None:
+        """For the clips that an earlier run stored without being told of the poses' unit."""
+        holdings, digests = self._holdings, set(self._ledger.digests.values())
+        clips = {row.position: holdings.clip(row) for d in digests for row in holdings.by_digest[d]}
+        self._change(
+            {
+                position: {"scores": score_list(clip.scores | IN_METRES)}
+                for position, clip in clips.items()
+                if clip.scale_source == "reference" and "metres_per_unit" not in clip.scores
+            }
+        )
 
     def _count_outcomes(self) -> None:
         summary, holdings, digests = self._summary, self._holdings, self._ledger.digests

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from annotate import plugins
+from annotate import own_layers, plugins
 from annotate.settings import Placement
 from clipset.errors import InputError
 from clipset.store.storage import Location
@@ -34,10 +34,8 @@ class Layer:
     Training samples crop them as they do depth."""
     version: str = ""
     """Change it when the results change, so that two kinds are never mixed in one layer."""
-
-
-LAYERS: dict[str, Layer] = {}
-"""Those that `c2v layer` knows by name."""
+    applies: Callable[[Any], bool] | None = None
+    """Says quickly whether a clip is to have the layer. By default all are."""
 
 
 def add_layer(
@@ -45,18 +43,29 @@ def add_layer(
     layer: Layer | str,
     redo: bool = False,
     placement: Placement | None = None,
+    model: str | None = None,
 ) -> int:
     """Compute a layer for the clips that lack it, and return how many those were.
 
     Args:
         dataset: The folder or URL that `c2v annotate` wrote.
-        layer: A `Layer`, its name in `LAYERS`, or MODULE:NAME.
+        layer: A `Layer`, MODULE:NAME, or one of c2v's own: "metres", "masks" or "segments".
         redo: Delete what the layer holds first.
         placement: Where a model may run, and how long a clip may take.
+        model: For one of c2v's own, a Hugging Face id or a model's folder.
     """
     from annotate.execution.layer_job import run_layer_job
+    from clipset.store.collection import existing_dataset
 
-    found = plugins.find(layer, LAYERS, "layer") if isinstance(layer, str) else layer
+    folder, placement = existing_dataset(dataset), placement or Placement()
+    if isinstance(layer, str) and layer in own_layers.LAYERS:
+        own = own_layers.own_layer(layer, folder, model)
+        return run_layer_job(folder, own, redo, placement, model)
+    found = plugins.find(layer, own_layers.LAYERS, "layer") if isinstance(layer, str) else layer
     if not isinstance(found, Layer):
         raise InputError(f"{layer} is not an annotate.Layer")
-    return run_layer_job(dataset, found, redo, placement or Placement())
+    if found.name in own_layers.LAYERS:
+        raise InputError(f"{found.name} is a layer of c2v's own; rename yours")
+    if model:
+        raise InputError("--model is for c2v's own layers; yours loads its model itself")
+    return run_layer_job(folder, found, redo, placement)

@@ -4,6 +4,7 @@ import io
 import json
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,21 @@ from annotate.planning.holdings import Origin
 from annotate.settings import Settings, fixed_settings
 from clipset.curation.description import describe
 from clipset.curation.frames import FrameMeasures, measure_frames
+from clipset.masks import Masks
+from clipset.store.own_layers import IN_METRES, CodedMasks, encode_masks, mask_results
 from clipset.store.schema import make_row
 from clipset.video import clip_video
+
+# Without depth a row has maps of zeros, so that every reader opens it, at this share of its size.
+_NO_DEPTH_SHRINK = 8
+
+
+@dataclass(frozen=True)
+class PackedRow:
+    content: pa.Buffer
+    """The row as Arrow's bytes. Ray would take a table apart column by column."""
+    masks: dict[str, Any] | None
+    """Its results in the layer of masks."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,7 @@ class EncodedPiece:
     depth: bytes
     confidence: bytes
     measures: FrameMeasures
+    masks: CodedMasks | None
 
 
 @dataclass(frozen=True)
@@ -42,15 +57,25 @@ class RowAssembler:
     origin: Origin
     provenance: dict[str, Any]
 
-    def pack(self, frames: Frames, depth: DepthMaps, confidence: DepthMaps) -> EncodedPiece:
+    def pack(
+        self,
+        frames: Frames,
+        depth: DepthMaps | None,
+        confidence: DepthMaps | None,
+        masks: Masks | None = None,
+    ) -> EncodedPiece:
+        if depth is None or confidence is None:
+            grid = frames[:, ::_NO_DEPTH_SHRINK, ::_NO_DEPTH_SHRINK]
+            depth = confidence = np.zeros(grid.shape[:3], np.float32)
         with stage("encode video"):
             video = clip_video.encode_piece(frames)
         # TRVL runs through a whole clip, so its pieces travel exact and `join` codes them.
         error = self.settings.depth_error if self.settings.depth_codec == "fdc" else None
         with stage("encode depth"):
             blobs = [fdcomp.dumps(each, max_rel_error=error) for each in (depth, confidence)]
+            coded = None if masks is None else encode_masks(masks)
         size = frames.shape[1], frames.shape[2]
-        return EncodedPiece(size, video, blobs[0], blobs[1], measure_frames(frames, depth))
+        return EncodedPiece(size, video, blobs[0], blobs[1], measure_frames(frames, depth), coded)
 
     def join(
         self,
@@ -59,10 +84,18 @@ class RowAssembler:
         pieces: list[EncodedPiece],
         scores: dict[str, float],
         attempt: dict[str, int],
-    ) -> tuple[pa.Buffer, Frames | None]:
-        """A row without its caption, as Arrow's bytes, and the frames for any captioner."""
+    ) -> tuple[PackedRow, Frames | None]:
+        """A row without its caption, and the frames for any captioner."""
         settings, reference, times = self.settings, plan.reference, plan.timestamps_us
         measures = np.concatenate([piece.measures for piece in pieces])
+        has_depth = settings.depth != "none"
+        if not has_depth:
+            measures["median_depth"] = scores.get("median_depth") or _sparse_depth(solution)
+        coded = [piece.masks for piece in pieces if piece.masks]
+        masks = mask_results(coded) if len(coded) == len(pieces) else None
+        known = {"moving_share": masks["moving_share"]} if masks else {}
+        if reference and solution.scale_source == "reference":
+            known |= IN_METRES if reference.is_in_metres or settings.poses_in_metres else {}
         look = describe(measures, solution.camera_from_world, solution.intrinsics, times)
         video = clip_video.join_pieces((piece.video for piece in pieces), times)
         row = make_row(
@@ -75,8 +108,8 @@ class RowAssembler:
             width=pieces[0].size[1],
             scale_source=solution.scale_source,
             depth_cameras="reference" if settings.poses == "reference" else "estimated",
-            scores=solution.scores | scores | look.scores,
-            flags=[*solution.flags, *depth_flags(scores)],
+            scores=solution.scores | scores | look.scores | known,
+            flags=[*solution.flags, *(depth_flags(scores) if has_depth else ["no_depth"])],
             motion=look.motion,
             signature=look.signature,
             origin=asdict(self.origin),
@@ -91,7 +124,7 @@ class RowAssembler:
             depth=_join_maps([piece.depth for piece in pieces], settings),
             confidence=_join_maps([piece.confidence for piece in pieces], settings),
         )
-        packed = row.to_batches()[0].serialize()  # Ray would take a table apart column by column.
+        packed = PackedRow(row.to_batches()[0].serialize(), masks)
         if settings.captioner == "none":
             return packed, None
         with stage("sample"):
@@ -103,6 +136,13 @@ def provenance(settings: Settings) -> dict[str, Any]:
     made_by = fixed_settings(settings) | {"captioner": public_name(settings.captioner)}
     paths = [name for name, value in made_by.items() if str(value).startswith("/")]
     return {"c2v": version("c2v")} | made_by | {n: made_by[n].rpartition("/")[2] for n in paths}
+
+
+def _sparse_depth(solution: Solution) -> float:
+    """The median depth of the tracked points, by which a camera's moves are sized."""
+    moving = compress(solution.anchors or [], solution.chunk_has_parallax)
+    depths = np.concatenate([[], *(anchors.depth for anchors in moving)])
+    return float(np.median(depths)) if len(depths) else 0.0
 
 
 def _join_maps(blobs: list[bytes], settings: Settings) -> bytes:

@@ -37,7 +37,9 @@ def run_demo(folder: Path, captioner: str = "auto", seed: int = 0) -> None:
 
     # Never the large models: a first try should not start with a download of 35 GB.
     captioner = SMOLVLM if captioner == "auto" else captioner
-    settings = annotate.Settings(geometry="sfm", captioner=captioner, replace_changed=True)
+    settings = annotate.Settings(
+        geometry="sfm", captioner=captioner, replace_changed=True, poses_in_metres=True
+    )
     say(str(annotate.run(folder / "input" / f"{CLIP_ID}.txt", folder / "annotated", settings)))
 
     # A demo's folder that has been moved keeps its earlier room too.

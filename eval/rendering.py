@@ -52,9 +52,7 @@ def evaluate_rendering(
         **report["methods"][first],
         **report,
         "too_short": too_short,
-        "without_depth": sorted(
-            {task.clip.id for task in tasks if not task.clip.scores.get("median_depth")}
-        ),
+        "without_depth": sorted({task.clip.id for task in tasks if not task.clip.has_depth}),
         "short_windows": sum(len(task.window.target) < FRAMES for task in tasks),
         "settings": {
             "output": str(dataset),

@@ -40,15 +40,19 @@ def caption(
     print(f"Captioned {counted(count, 'clip')}")
 
 
-def layer(dataset: str, name: str, /, placement: Placement, redo: bool = False) -> None:
+def layer(
+    dataset: str, name: str, /, placement: Placement, redo: bool = False, model: str | None = None
+) -> None:
     """Compute a layer for the clips that lack it. Run it again to resume.
 
     Args:
         dataset: The folder or URL that `c2v annotate` wrote.
-        name: MODULE:NAME, where NAME is an annotate.Layer in a module of your own.
+        name: metres, masks, segments, or MODULE:NAME for an annotate.Layer of your own.
         redo: Delete what the layer holds first.
+        model: For metres or segments, a Hugging Face id or a model's folder.
     """
-    print(f"Computed the layer for {counted(add_layer(dataset, name, redo, placement), 'clip')}")
+    count = add_layer(dataset, name, redo, placement, model)
+    print(f"Computed the layer for {counted(count, 'clip')}")
 
 
 def demo(folder: Path = Path("c2v-demo"), /, captioner: str = "auto", seed: int = 0) -> None:

@@ -61,32 +61,40 @@ class Views:
     """Along the optical axis, in the cameras' unit; 0 is unknown. Of a video, only the first's."""
     is_in_video: Bool[np.ndarray, "batch view"] | None = None
     """Of context views: which are frames of the very video, and so must stay out of a 3D cache."""
+    is_moving: Bool[Tensor, "batch view height width"] | None = None
+    """Beside `depth`: the pixels that a 3D cache leaves out."""
 
     @classmethod
     def from_samples(cls, views: Mapping[str, Tensor]) -> Self:
         poses, intrinsics = views["camera_from_world"], views["intrinsics"]
         cameras = Cameras(poses.cpu().double().numpy(), intrinsics.cpu().double().numpy())
         frames = views["frames"].movedim(2, -1) if "frames" in views else None
-        return cls(cameras, frames, views.get("latents"), views.get("depth"))
+        return cls(
+            cameras,
+            frames,
+            views.get("latents"),
+            views.get("depth"),
+            is_moving=views.get("is_moving"),
+        )
 
     def first(self) -> "Views":
-        frames, latents, depth = (x if x is None else x[:, :1] for x in self._images())
-        return Views(self.cameras.first(), frames, latents, depth)
+        images = {name: x[:, :1] for name, x in self._images().items()}
+        return Views(self.cameras.first(), **images)
 
     def followed_by(self, others: "Views") -> "Views":
         """With the kinds of image that both have."""
-        frames, latents, depth = (
-            None if ours is None or theirs is None else torch.cat([ours, theirs], dim=1)
-            for ours, theirs in zip(self._images(), others._images(), strict=True)
-        )
-        return Views(self.cameras.followed_by(others.cameras), frames, latents, depth)
+        ours, theirs = self._images(), others._images()
+        images: dict[str, Any] = {
+            name: torch.cat([ours[name], theirs[name]], dim=1) for name in ours.keys() & theirs
+        }
+        return Views(self.cameras.followed_by(others.cameras), **images)
 
     def to(self, device: torch.device | str) -> Self:
-        frames, latents, depth = (x if x is None else x.to(device) for x in self._images())
-        return replace(self, frames=frames, latents=latents, depth=depth)
+        return replace(self, **{name: x.to(device) for name, x in self._images().items()})
 
-    def _images(self) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
-        return self.frames, self.latents, self.depth
+    def _images(self) -> dict[str, Any]:
+        kinds = "frames", "latents", "depth", "is_moving"
+        return {name: x for name in kinds if (x := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True)

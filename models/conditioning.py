@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+import torch
+
+from clipset.masks import MaskLabel
 from clipset.samples import Sampling, Window, load_sample
 from clipset.store.clip import Clip
 from models.interface import FamilySettings
@@ -26,12 +29,20 @@ def add_conditioning_images(sample: Any, clip: Clip, model: FamilySettings) -> N
     first = int(target["indices"][0])
     window = Window(range(first, first + 1), tuple(context["indices"].tolist()))
     size = model.frame_size, model.frame_size
-    sampling = Sampling(size=size, pixels=wanted["frames"], depth=wanted["depth"])
+    sampling = Sampling(
+        size=size,
+        pixels=wanted["frames"],
+        depth=wanted["depth"],
+        masks=wanted["depth"] and clip.has_masks,
+    )
     given: Any = load_sample(clip, window, sampling)
     for side in ("target", "context"):
         sample[side] |= {name: given[side][name] for name, is_wanted in wanted.items() if is_wanted}
+        if wanted["depth"]:  # A batch may mix clips that have masks with those that have none.
+            masks = given[side].get("masks", torch.zeros_like(given[side]["depth"]))
+            sample[side]["is_moving"] = masks == MaskLabel.MOVING
 
 
 def count_without_depth(clips: Iterable[Clip], model: FamilySettings) -> int:
     """How many of the clips have no depth for a model that lifts it."""
-    return sum(not clip.scores.get("median_depth") for clip in clips) if model.needs.depth else 0
+    return sum(not clip.has_depth for clip in clips) if model.needs.depth else 0

@@ -14,35 +14,48 @@ from annotate.execution.rejections import MAX_FAULTS_IN_A_ROW
 from annotate.execution.sharing import refuse_unshared
 from annotate.execution.tasks import Tasks, cluster_cpus, for_each, run_to_end
 from annotate.layers import Layer
+from annotate.own_layers import choose_model
 from annotate.progress import Progress, say
 from annotate.settings import Placement
 from clipset.curation.columns import own_columns
 from clipset.errors import InputError
 from clipset.store.clip import Clip
-from clipset.store.collection import ClipSet, existing_dataset
+from clipset.store.collection import ClipSet
+from clipset.store.folder import DatasetFolder
 from clipset.store.layer_writer import Entry, LayerWriter, make_entry
 from clipset.store.layers import Axes
-from clipset.store.storage import Location, storage_environment
+from clipset.store.storage import storage_environment
 from clipset.store.upkeep import afterwards, tidy
 from clipset.support.terminal import printable
 
 
-def run_layer_job(dataset: str | Location, layer: Layer, redo: bool, placement: Placement) -> int:
-    folder = existing_dataset(dataset)
+def run_layer_job(
+    folder: DatasetFolder, layer: Layer, redo: bool, placement: Placement, model: str | None = None
+) -> int:
+    """`model` is recorded as the one that later runs go on with."""
     with folder.locked():
         clips = ClipSet.from_index(folder, tidy(folder, say))
         if layer.name in own_columns(clips):
-            raise InputError(f"{dataset}: has a column named {layer.name}; rename the layer")
+            raise InputError(f"{folder.root}: has a column named {layer.name}; rename the layer")
         if layer.name in _reserved_words():
             raise InputError(f"--where would take {layer.name} for a word of SQL; rename the layer")
         writer = LayerWriter(folder, layer.name, layer.version, redo)
-        lacking = [key[0] for key in clips.row_keys if key not in writer.stored.positions]
-        if not lacking:
-            return 0
-        # Saved before Ray ends, which after a signal may end this process too.
-        with ray_session(), afterwards(writer.flush):
-            refuse_unshared(folder, [])
-            return run_to_end(_compute(clips, lacking, layer, writer, placement))
+        if model:
+            choose_model(folder, layer.name, model)
+        return complete_layer(clips, layer, writer, placement)
+
+
+def complete_layer(clips: ClipSet, layer: Layer, writer: LayerWriter, placement: Placement) -> int:
+    """Compute it for the clips that lack it. The dataset's lock must be held."""
+    lacking = [key[0] for key in clips.row_keys if key not in writer.stored.positions]
+    if layer.applies:
+        lacking = [clip_id for clip_id in lacking if layer.applies(clips[clip_id])]
+    if not lacking:
+        return 0
+    # Saved before Ray ends, which after a signal may end this process too.
+    with ray_session(), afterwards(writer.flush):
+        refuse_unshared(clips.dataset, [])
+        return run_to_end(_compute(clips, lacking, layer, writer, placement))
 
 
 def _reserved_words() -> list[str]:

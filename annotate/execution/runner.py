@@ -5,7 +5,6 @@ import time
 from collections.abc import Collection
 from functools import partial
 
-import pyarrow as pa
 import ray
 
 from annotate.captions.given import GivenCaptions
@@ -29,7 +28,7 @@ from annotate.planning.holdings import Holdings, Origin
 from annotate.planning.ledger import Ledger
 from annotate.planning.likeness import showing_the_same
 from annotate.progress import Progress, say
-from annotate.rows import RowAssembler, provenance
+from annotate.rows import PackedRow, RowAssembler, provenance
 from annotate.settings import Settings
 from annotate.summary import Summary
 from clipset.formats.reading import Source
@@ -183,7 +182,7 @@ class Runner:
         ):
             say(printable(f"Stored {plan.id} as {clip.stored_id}: an earlier clip has its name."))
 
-    async def _captioned_row(self, source: Source, clip: Admitted) -> tuple[pa.Buffer, str | None]:
+    async def _captioned_row(self, source: Source, clip: Admitted) -> tuple[PackedRow, str | None]:
         place = {"source": source.media_name, "split": source.split_name}
         assembler = RowAssembler(self._settings, place, clip.origin, self._provenance)
         row, sample = await self._flow.run(clip.plan, assembler)

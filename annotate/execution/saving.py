@@ -12,7 +12,12 @@ from typing import Self
 
 import pyarrow as pa
 
+from annotate.rows import PackedRow
+from clipset.store.cells import Key, keys_of
 from clipset.store.folder import DatasetFolder
+from clipset.store.layer_keys import LayerKeys
+from clipset.store.layer_writer import LayerWriter, entry_of
+from clipset.store.own_layers import MASKS
 from clipset.store.rewriting import Labels, relabelled
 from clipset.store.schema import BLOBS, SCHEMA
 from clipset.store.shards import ShardWriter
@@ -25,9 +30,11 @@ class Saver:
 
     def __init__(self, dataset: DatasetFolder) -> None:
         self._new, self._replacing = (
-            ShardWriter(dataset),
-            ShardWriter(dataset, folder=dataset.pending),
+            ShardWriter(dataset, folder=folder, before_closing=self._save_layers)
+            for folder in (dataset.shards, dataset.pending)
         )
+        self._masks, self._earlier_entries = LayerWriter(dataset, MASKS, ""), LayerKeys(dataset)
+        self._unsaved: list[Key] = []
         self._turn, self._is_over = threading.Lock(), threading.Event()
         self._clock = threading.Thread(target=self._roll_by_age, daemon=True)
         self._failure: Exception | None = None
@@ -42,11 +49,16 @@ class Saver:
         self._is_over.set()
         self.flush()
 
-    def save(self, packed: pa.Buffer, labels: Labels, is_replacement: bool) -> dict[str, int]:
+    def save(self, packed: PackedRow, labels: Labels, is_replacement: bool) -> dict[str, int]:
         """Add a row, and return its bytes by column. A replacement waits for `upkeep.tidy`."""
-        row = pa.Table.from_batches([pa.ipc.read_record_batch(packed, SCHEMA)])
+        row = pa.Table.from_batches([pa.ipc.read_record_batch(packed.content, SCHEMA)])
+        row = relabelled(row, labels)
+        (key,) = keys_of(row)
         with self._writing():
-            (self._replacing if is_replacement else self._new).add(relabelled(row, labels))
+            self._unsaved.append(key)
+            if packed.masks:
+                self._masks.add(entry_of(key, row["frame_count"][0].as_py(), packed.masks, {}))
+            (self._replacing if is_replacement else self._new).add(row)
         sizes = {name: row[name].nbytes for name in BLOBS}
         return sizes | {"cameras": row.nbytes - sum(sizes.values())}
 
@@ -55,6 +67,15 @@ class Saver:
         with self._writing():
             self._new.roll()
             self._replacing.roll()
+
+    def _save_layers(self) -> None:
+        """Before their shard, so that a killed run leaves no row without its masks.
+
+        Entries that an earlier annotation of these clips left would pass for theirs, and go.
+        """
+        self._earlier_entries.change_ids(dict.fromkeys(self._unsaved))
+        self._unsaved.clear()
+        self._masks.flush()
 
     def _roll_by_age(self) -> None:
         while not self._failure and not self._is_over.wait(_POLL_S):

@@ -6,13 +6,20 @@ from jaxtyping import Float, UInt8
 
 from clipset.cameras import invert, relative_to_first
 from clipset.images import resize
-from clipset.store.clip import Clip
+from clipset.masks import MaskLabel
+from clipset.store.clip import Clip, Indices
 
 Picture = UInt8[np.ndarray, "height width 3"]
 Cameras = Float[np.ndarray, "frame 4 4"]
 
 ESTIMATE_BLUE, REFERENCE_GREEN = (31, 100, 235), (70, 190, 100)
 _BACKGROUND, _NO_DEPTH, _WHITE = (244, 245, 247), (40, 40, 44), (255, 255, 255)
+# None of them is a colour of depth.
+MASK_COLOURS = {
+    MaskLabel.MOVING: (255, 0, 200),
+    MaskLabel.SKY: (222, 235, 250),
+    MaskLabel.OVERLAY: (140, 140, 140),
+}
 _GAP = 2
 _VIEW_TICKS = 8
 # The map spans at least this share of the scene's depth, so that jitter does not pass for a walk.
@@ -21,7 +28,7 @@ _SUBPIXEL_BITS = 4
 
 
 def draw_clip(clip: Clip, columns: int = 3, height: int = 96) -> Picture:
-    """Draws `columns` evenly spaced frames above their depth, with the path on the right.
+    """Draws `columns` evenly spaced frames above their depth and masks, with the path on the right.
 
     The picture is RGB, and each frame in it is `height` pixels tall.
 
@@ -31,11 +38,24 @@ def draw_clip(clip: Clip, columns: int = 3, height: int = 96) -> Picture:
     shown = np.linspace(0, len(clip) - 1, columns).round().astype(int)
     size = height, max(1, round(height * clip.width / clip.height))
     frames = [resize(frame, *size) for frame in clip.frames(shown)]
-    depth = np.stack([resize(each, *size, nearest=True) for each in clip.depth(shown)])
-    sheet = _join([_join(frames, axis=1), _join(list(colour_depth(depth)), axis=1)], axis=0)
+    sheet = _join([_join(frames, axis=1), _join(draw_depth(clip, shown, *size), axis=1)], axis=0)
     least_span = _LEAST_SPAN * clip.scores.get("median_depth", 0.0)
     path = draw_paths(*estimate_and_reference(clip), len(sheet), least_span)
     return _join([sheet, path], axis=1)
+
+
+def draw_depth(clip: Clip, numbers: Indices, height: int, width: int) -> list[Picture]:
+    """Draws several frames' depth, and over it their masks in `MASK_COLOURS`."""
+
+    def resized(maps: np.ndarray) -> np.ndarray:
+        return np.stack([resize(each, height, width, nearest=True) for each in maps])
+
+    colours = colour_depth(resized(clip.depth(numbers)))
+    if clip.has_masks:
+        masks = resized(clip.masks(numbers))
+        for label, colour in MASK_COLOURS.items():
+            colours[masks == label] = colour
+    return list(colours)
 
 
 def estimate_and_reference(clip: Clip) -> tuple[Cameras | None, Cameras | None]:

@@ -29,13 +29,13 @@ class CompleteDepth(NamedTuple):
 
 
 def known_depth(views: Sequence[View]) -> list[DepthMap]:
-    """Each view's depth at its frame's size, and 0 where it has none."""
+    """Each view's depth at its frame's size, and 0 where it has none or where something moves."""
     if all(view.depth is None for view in views):
         raise InputError("the views have no depth, which every 3D cache but mvsplat needs")
     return [
         torch.zeros(view.frame.shape[:2], device=view.frame.device)
         if view.depth is None
-        else _resize(view.depth, view.camera.height, view.camera.width)
+        else view.where_still(_resize(view.depth, view.camera.height, view.camera.width))
         for view in views
     ]
 

@@ -61,7 +61,7 @@ class Layer(NamedTuple):
 
 
 class LiftedGaussians(Cache[list[Layer]]):
-    def _build(self, views: Sequence[View]) -> list[Layer]:
+    def _build(self, views: Sequence[View]) -> list[Layer] | None:
         maps = known_depth(views)
         if has_depth := any(depth.any() for depth in maps):
             completed = complete_depth(views, maps)
@@ -70,10 +70,11 @@ class LiftedGaussians(Cache[list[Layer]]):
         gains, layers = log_gains(views, [each.depth for each in completed]), []
         for view, (depth, is_guessed), gain in zip(views, completed, gains, strict=True):
             gaussians, median = lift(view, depth), float(depth.median())
-            for kind in is_guessed.unique().tolist():
-                part = gaussians.only(is_guessed.flatten() == kind)
+            is_still = view.where_still(torch.ones_like(is_guessed))
+            for kind in is_guessed[is_still].unique().tolist():
+                part = gaussians.only(((is_guessed == kind) & is_still).flatten())
                 layers.append(Layer(view.camera, part, median, gain, has_depth, kind))
-        return layers
+        return layers or None
 
     def _draw(self, scene: list[Layer], cameras: Sequence[Camera]) -> Rasterised:
         drawn = (layer.draw(cameras) for layer in scene)

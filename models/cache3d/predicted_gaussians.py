@@ -50,13 +50,24 @@ class PredictedGaussians(Cache[Gaussians]):
             as_tensor(poses, frames.device),
             as_tensor(np.stack([view.camera.intrinsics for view in views]), frames.device),
         )
-        return replace(scene, means=scene.means / scale, covariances=scene.covariances / scale**2)
+        scene = replace(scene, means=scene.means / scale, covariances=scene.covariances / scale**2)
+        return _still_part(scene, views) if any(v.is_moving is not None for v in views) else scene
 
     def _draw(self, scene: Gaussians, cameras: Sequence[Camera]) -> Rasterised:
         drawn = splat(scene, cameras)
         # The network learnt its colours on black, so within the mask nothing may be added to them.
         opacity = drawn.opacity.masked_fill(drawn.opacity > MASK_THRESHOLD, 1)
         return Rasterised(drawn.colours, opacity)
+
+
+def _still_part(scene: Gaussians, views: Sequence[View]) -> Gaussians:
+    """The views have equal shares of the Gaussians, in turn, each on one of its own rays."""
+    is_kept = []
+    for view, means in zip(views, scene.means.chunk(len(views)), strict=True):
+        is_still = view.where_still(torch.ones_like(view.frame[..., 0], dtype=torch.bool)).flatten()
+        pixels, _ = view.camera.locate(means.T)  # One past the last is outside the frame.
+        is_kept.append(torch.cat([is_still, is_still.new_ones(1)])[pixels])
+    return scene.only(torch.cat(is_kept))
 
 
 def _fitting_scale(views: Sequence[View]) -> float:

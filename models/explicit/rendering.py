@@ -20,7 +20,7 @@ def render_paths(
     is_cached = torch.from_numpy(sources.is_used)
     if views.depth is not None:
         depth = interpolate(liftable_depth(views, path), size, mode="nearest-exact")
-        columns.append(depth)
+        columns += [depth] if views.is_moving is None else [depth, views.is_moving]
         # A cache might guess a view's depth, and its mask would then vouch for the guess.
         is_cached = is_cached & (depth > 0).flatten(2).any(dim=2).cpu()
     camera_from_world, intrinsics = _as_tensors(path)

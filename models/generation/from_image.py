@@ -43,13 +43,17 @@ def image_requests(options: FromImage, stride: int, model: FamilySettings) -> Vi
     context_images = [_read_image(file) for file in options.context_images]
     context = _context(options, context_images, world_from_first, model)
     batch = Batch(video, torch.tensor([stride]), context, (options.caption,))
-    batch = with_depth(batch, options, [image, *context_images], model)
+    lenses = [path.intrinsics[0]]
+    if options.context_poses:
+        lenses += list(read_pose_file(options.context_poses).intrinsics)
+    batch = with_depth(batch, options, [image, *context_images], lenses, model)
     request = VideoRequest(batch, path.timestamps_us, path.source)
 
     files = [options.image, options.poses, options.context_poses, *options.context_images]
     files += [options.depth, *options.context_depths]
     choices = options.caption, options.move, options.amount, options.fov, stride
     inputs = [repr(choices).encode(), *(file.read_bytes() for file in files if file)]
+    inputs += [options.metric_model.encode()] if options.metric_model else []
     return VideoRequests({as_id(options.image.stem): lambda: request}, digest(inputs))
 
 

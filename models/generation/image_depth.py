@@ -1,6 +1,6 @@
 """Depth for the user's own images, which a model with a 3D cache lifts them by."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,25 +21,36 @@ DepthMap = Float32[np.ndarray, "height width"]
 
 
 def with_depth(
-    batch: Batch, options: FromImage, images: Sequence[np.ndarray], model: FamilySettings
+    batch: Batch,
+    options: FromImage,
+    images: Sequence[np.ndarray],
+    intrinsics: Sequence[np.ndarray],
+    model: FamilySettings,
 ) -> Batch:
-    """`images` are the reference and the context, before they were cropped."""
+    """`images` and `intrinsics` are the reference's and the context's, before they were cropped."""
     if not model.needs.depth:
-        if options.depth or options.context_depths:
-            raise InputError("--depth and --context-depths: this model reads none; explicit does")
+        if options.depth or options.context_depths or options.metric_model:
+            raise InputError(
+                "--depth, --context-depths, --metric-model: this model reads none; explicit does"
+            )
         return batch
     files = [options.depth, *(options.context_depths or [None] * len(options.context_images))]
     is_optional = needs_no_depth(batch.given_views().cameras, batch.video.cameras)[0]
     depth = np.zeros((len(files), model.frame_size, model.frame_size), np.float32)
+    estimate = _estimator(options.metric_model) if options.metric_model and not all(files) else None
     for view, file in enumerate(files):
         if file:
-            depth[view] = _square(file, images[view], model.frame_size)
+            depth[view] = _square(_read_for(images[view], file), images[view], model.frame_size)
+        elif estimate:
+            found = estimate(images[view], intrinsics[view])
+            depth[view] = _square(found, images[view], model.frame_size)
         elif not is_optional[view]:
             name = options.context_images[view - 1] if view else options.image
             raise InputError(
                 f"{name}: the path leaves this image's place, so the 3D cache needs its depth. "
-                f"Give {'--context-depths' if view else '--depth'}, or only turn the camera, "
-                "or use a model that needs none, such as explicit-mvsplat or implicit"
+                f"Give {'--context-depths' if view else '--depth'} or --metric-model, "
+                "or only turn the camera, or use a model that needs none, "
+                "such as explicit-mvsplat or implicit"
             )
     if options.move and not options.context_images and depth.any():
         # No pose fixes the unit, and a move is sized for a scene at the typical distance.
@@ -47,6 +58,12 @@ def with_depth(
     maps = torch.from_numpy(depth)[None]
     context = batch.context and replace(batch.context, depth=maps[:, 1:])
     return replace(batch, video=replace(batch.video, depth=maps[:, :1]), context=context)
+
+
+def _estimator(name: str) -> Callable[..., DepthMap]:
+    from clipset.support.metric_depth import MetricDepth  # transformers is slow to import.
+
+    return MetricDepth(name)
 
 
 def _read_depth(path: Path) -> DepthMap:
@@ -64,14 +81,19 @@ def _read_depth(path: Path) -> DepthMap:
     return np.where(is_known, depth, 0)
 
 
-def _square(path: Path, image: np.ndarray, size: int) -> DepthMap:
-    """Cropped as its image is. It covers the same field of view, at any size."""
+def _read_for(image: np.ndarray, path: Path) -> DepthMap:
     depth, (height, width, _) = _read_depth(path), image.shape
     if (depth.shape[0] - depth.shape[1]) * (height - width) < 0:
         raise InputError(
             f"{path}: is {depth.shape[1]}x{depth.shape[0]} and its image {width}x{height}, "
             "so one of them is turned"
         )
+    return depth
+
+
+def _square(depth: DepthMap, image: np.ndarray, size: int) -> DepthMap:
+    """Cropped as its image is. It covers the same field of view, at any size."""
+    height, width, _ = image.shape
     rows, columns, _ = central_window(height, width, size, size)
     whole = resize(depth, height, width, nearest=True)
     return resize(whole[rows, columns], size, size, nearest=True)

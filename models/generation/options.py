@@ -67,10 +67,13 @@ class FromImage:
     """For explicit: the image's depth, as .npy or .dep, in the poses' unit. 0 is unknown."""
     context_depths: tuple[Path, ...] = ()
     """The same for each context image."""
+    metric_model: str | None = None
+    """In place of those files, a metric depth model's id or folder. Poses are then in metres."""
 
     def __post_init__(self) -> None:
         faults = {
             "--depth needs --image": self.depth and not self.image,
+            "--metric-model needs --image": self.metric_model and not self.image,
             "--context-depths needs one file for each of --context-images": (
                 len(self.context_depths) not in (0, len(self.context_images))
             ),

@@ -25,6 +25,7 @@ from models.presets import model_settings
 from models.training.choices import chosen_recipe
 from models.training.job import train
 from models.training.options import TrainOptions
+from tests.clipset.tiny_depth_models import write_model
 from tests.models import runs
 from tests.models.mvsplat_seeds import write_checkpoint
 from tests.models.runs import FRAMES, SIZE, speck, write_settings
@@ -156,6 +157,15 @@ def test_depth_is_cropped_like_its_image_and_scaled_for_a_move(data, photo, tmp_
     np.testing.assert_allclose(depth[0, 0], 3 * middle / np.median(middle), rtol=1e-5)
     with pytest.raises(InputError, match="this model reads none"):
         image_requests(given, 1, speck("implicit"))
+
+
+def test_a_metric_model_gives_an_image_its_depth_in_the_poses_metres(photo, tmp_path):
+    model = write_model(tmp_path / "model", "depth_pro", last_bias=0.25)
+    tour = render_tour(0, FRAMES, 32, 48)
+    tour.save(tmp_path, "path")
+    given = FromImage(photo, poses=tmp_path / "path.txt", metric_model=model)
+    depth = image_requests(given, 1, speck("explicit")).readers["photo"]().batch.video.depth
+    np.testing.assert_allclose(depth, 4 * tour.intrinsics[0, 0, 0], rtol=1e-5)
 
 
 @pytest.mark.parametrize(

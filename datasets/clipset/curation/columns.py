@@ -1,5 +1,6 @@
 """A dataset as a flat table, in which every score and every motion is a column."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.store.collection import ClipSet
+from clipset.store.own_layers import SOURCES
 from clipset.store.schema import MOTIONS
 
 _PLAIN = (
@@ -25,7 +27,8 @@ def flat_table(clips: ClipSet) -> pa.Table:
 def own_columns(clips: ClipSet) -> dict[str, Any]:
     columns = {name: clips.table[name] for name in _PLAIN}
     columns |= {label: _holds(clips.table["motion"], label) for label in MOTIONS}
-    for name, values in score_columns(clips).items():
+    unknown = dict.fromkeys(SOURCES, np.full(len(clips), np.nan))
+    for name, values in (unknown | score_columns(clips)).items():
         columns[name] = pa.array(values, mask=np.isnan(values))
     return columns
 
@@ -39,6 +42,14 @@ def score_columns(clips: ClipSet) -> dict[str, np.ndarray]:
     owners = pc.list_parent_indices(scores).to_numpy()
     matrix[names.indices.to_numpy(), owners] = values.to_numpy(zero_copy_only=False)
     by_name = dict(zip(names.dictionary.to_pylist(), matrix, strict=True))
+    held = {name for sources in SOURCES.values() for name in sources} & set(clips.layers)
+    layers = {name: clips.layer(name) for name in clips.layers if name in held}
+    for name, sources in SOURCES.items():
+        columns = {key: table[name] for key, table in layers.items() if name in table.column_names}
+        found: dict[Any, Any] = {key: c.cast(pa.float64()).to_numpy() for key, c in columns.items()}
+        found |= {None: by_name[name]} if name in by_name else {}
+        if ranked := [found[source] for source in sources if source in found]:
+            by_name[name] = reduce(lambda best, rest: np.where(np.isnan(best), rest, best), ranked)
     return {name: by_name[name] for name in sorted(by_name)}
 
 

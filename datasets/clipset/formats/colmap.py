@@ -14,6 +14,7 @@ from clipset.formats.writing.scene import Scene, decimals, format_rows, write_li
 
 def export_colmap(scene: Scene, folder: Path) -> None:
     names = scene.write_images(folder / scene.name / "images")
+    scene.write_masks(folder / scene.name / "masks", names)
     model = folder / scene.name / "sparse" / "0"
     model.mkdir(parents=True)
     width, height = scene.clip.width, scene.clip.height

@@ -1,4 +1,4 @@
-"""nerfstudio's transforms.json, with depth maps and starting points."""
+"""nerfstudio's transforms.json, with depth maps, masks and starting points."""
 
 from pathlib import Path
 
@@ -8,7 +8,6 @@ from clipset.cameras import in_pixels, invert
 from clipset.formats.interface import Format
 from clipset.formats.ply import write_ply
 from clipset.formats.writing.scene import Scene, write_json
-from clipset.store.clip import one_by_one
 
 # nerfstudio multiplies depth by 0.001. The maps are floats, as 16 bits would end at 65 units.
 DEPTH_STEPS_PER_UNIT = 1000
@@ -18,19 +17,23 @@ _OPENCV_FROM_OPENGL = np.diag([1.0, -1, -1, 1])
 def export_nerfstudio(scene: Scene, folder: Path) -> None:
     clip, folder = scene.clip, folder / scene.name
     names = scene.write_images(folder / "images")
-    (folder / "depth").mkdir()
+    masks = scene.write_masks(folder / "masks", names)
     lenses = in_pixels(scene.trajectory.intrinsics, clip.height, clip.width)
     world_from_opengl = invert(scene.trajectory.camera_from_world) @ _OPENCV_FROM_OPENGL
-    frames = []
-    for view, depth in enumerate(one_by_one(clip.depth, scene.numbers)):
-        depth_path = f"depth/{Path(names[view]).stem}.npy"
-        np.save(folder / depth_path, depth * np.float32(DEPTH_STEPS_PER_UNIT))
+    frames: list[dict[str, object]] = []
+    for view, name in enumerate(names):
         (fl_x, _, cx), (_, fl_y, cy), _ = lenses[view].tolist()
         frames.append(
-            {"file_path": f"images/{names[view]}", "depth_file_path": depth_path}
+            {"file_path": f"images/{name}"}
             | {"fl_x": fl_x, "fl_y": fl_y, "cx": cx, "cy": cy}
             | {"transform_matrix": world_from_opengl[view].tolist()}
         )
+    for view, name in enumerate(masks):
+        frames[view]["mask_path"] = f"masks/{name}"
+    for view, depth in enumerate(() if "no_depth" in clip.flags else scene.depth()):
+        frames[view]["depth_file_path"] = path = f"depth/{Path(names[view]).stem}.npy"
+        (folder / "depth").mkdir(exist_ok=True)
+        np.save(folder / path, depth * np.float32(DEPTH_STEPS_PER_UNIT))
     transforms = {"camera_model": "OPENCV", "w": clip.width, "h": clip.height, "frames": frames}
     cloud = scene.cloud()
     if len(cloud.points):

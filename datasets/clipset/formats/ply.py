@@ -28,6 +28,7 @@ def write_ply(path: Path, cloud: Cloud) -> None:
 
 
 def export_ply(scene: Scene, folder: Path) -> None:
+    scene.clip.require_depth()
     write_ply(folder / f"{scene.name}.ply", scene.cloud())
 
 

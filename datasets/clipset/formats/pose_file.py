@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from pathlib import Path
 
@@ -32,6 +32,9 @@ class Trajectory:
     timestamps_us: Int64[np.ndarray, "frame"]
     intrinsics: Float[np.ndarray, "frame 3 3"]
     camera_from_world: Float[np.ndarray, "frame 4 4"]
+    _: KW_ONLY
+    is_in_metres: bool = False
+    """A format whose lengths are metres says so. RealEstate10K's have a unit for each clip."""
 
     def __len__(self) -> int:
         return len(self.timestamps_us)

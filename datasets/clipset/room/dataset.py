@@ -13,6 +13,7 @@ from clipset.curation.description import describe
 from clipset.curation.frames import measure_frames
 from clipset.room.tour import Tour, render_tour
 from clipset.store.folder import DatasetFolder
+from clipset.store.own_layers import IN_METRES
 from clipset.store.schema import make_row
 from clipset.store.shards import ShardWriter
 from clipset.store.storage import Location, locate
@@ -67,7 +68,7 @@ def tour_row(tour: Tour, clip_id: str, **columns: Any) -> pa.Table:
         "width": width,
         "scale_source": "reference",
         "depth_cameras": "reference",
-        "scores": look.scores,
+        "scores": look.scores | IN_METRES,
         "flags": [],
         "motion": look.motion,
         "signature": look.signature,

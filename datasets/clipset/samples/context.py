@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clipset.coverage import Viewpoints, is_related, pick_covering
+from clipset.coverage import TYPICAL_MEDIAN_DEPTH, Viewpoints, is_related, pick_covering
 from clipset.images import central_window
 from clipset.samples.windows import Sampling, Window, context_candidates, draw_window
 from clipset.store.clip import Clip
@@ -59,11 +59,11 @@ def shortlist(frame_count: int, target: range, sampling: Sampling, count: int) -
 def _covering(clip: Clip, target: range, sampling: Sampling, count: int) -> list[int]:
     listed = shortlist(len(clip), target, sampling, count)
     path, views = _path_and_views(clip, target, listed, sampling)
-    return [listed[place] for place in pick_covering(path, views, count)]
+    return [listed[place] for place in pick_covering(path, views, count, _typical_depth(clip))]
 
 
 def _related(clip: Clip, target: range, numbers: Sequence[int], sampling: Sampling) -> list[int]:
-    is_kept = is_related(*_path_and_views(clip, target, numbers, sampling))
+    is_kept = is_related(*_path_and_views(clip, target, numbers, sampling), _typical_depth(clip))
     return np.compress(is_kept, numbers).tolist()
 
 
@@ -73,6 +73,11 @@ def _path_and_views(
     path = _spread(target, PATH_FRAMES)
     both = clip_viewpoints(clip, [*path, *numbers], sampling.size)  # One read of the shard.
     return both[: len(path)], both[len(path) :]
+
+
+def _typical_depth(clip: Clip) -> float:
+    """A clip of cameras alone still knows how far away its scene is."""
+    return clip.scores.get("median_depth") or TYPICAL_MEDIAN_DEPTH
 
 
 def _spread(numbers: Sequence[int], count: int) -> list[int]:

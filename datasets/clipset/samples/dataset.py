@@ -12,7 +12,7 @@ from torch.utils.data import Dataset, get_worker_info
 
 from clipset.errors import InputError
 from clipset.samples.context import choose_window
-from clipset.samples.sample import Sample, load_sample
+from clipset.samples.sample import Sample, check_clip, load_sample
 from clipset.samples.selection import (
     Clips,
     as_clip_set,
@@ -82,6 +82,9 @@ class TrainingSamples(Dataset[Sample]):
         # Arrays, since a forked worker would come to copy a list's objects one by one.
         self._dataset = np.repeat(np.arange(len(usable)), self.sizes)
         self._row = np.concatenate(usable)
+        if sampling.metres or sampling.masks:  # Now, and not in the middle of an epoch.
+            for clip in self.clips():
+                check_clip(clip, sampling)
 
     def __len__(self) -> int:
         return len(self._row)

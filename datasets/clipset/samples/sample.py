@@ -11,7 +11,12 @@ from clipset.cameras import relative_to_first, scale_world
 from clipset.images import central_window
 from clipset.samples.windows import TRAINING, Sampling, Window
 from clipset.store.clip import Clip
-from clipset.store.training_scale import training_median_depth, training_scale
+from clipset.store.training_scale import (
+    has_usable_reference,
+    metric_scale,
+    training_median_depth,
+    training_scale,
+)
 
 
 class SampleViews(TypedDict):
@@ -26,6 +31,7 @@ class SampleViews(TypedDict):
     frames: NotRequired[UInt8[Tensor, "view 3 height width"]]
     depth: NotRequired[Float32[Tensor, "view height width"]]
     confidence: NotRequired[Float32[Tensor, "view height width"]]
+    masks: NotRequired[UInt8[Tensor, "view height width"]]
 
 
 class Sample(TypedDict):
@@ -48,10 +54,14 @@ class Sample(TypedDict):
 def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sample:
     """Read the frames of `window`. Of `sampling`, the rules for choosing frames play no part."""
     numbers = np.array([*window.target, *window.context])
+    check_clip(clip, sampling)
     wants_reference = sampling.reference_cameras and not sampling.depth
-    is_reference = wants_reference and clip.reference_camera_from_world is not None
+    is_reference = wants_reference and has_usable_reference(clip, sampling.metres)
     trajectory = clip.trajectory(is_reference)
-    scale = training_scale(clip, is_reference)
+    scale, median_depth = training_scale(clip, is_reference), training_median_depth(clip)
+    if sampling.metres:
+        scale = metric_scale(clip, is_reference)
+        median_depth = scale * clip.scores.get("median_depth", 0.0) or median_depth
     rows, columns, window_from_image = central_window(clip.height, clip.width, *sampling.size)
 
     relative = relative_to_first(trajectory.camera_from_world[numbers])
@@ -69,6 +79,8 @@ def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sa
         for name, maps in {"depth": clip.depth, "confidence": clip.confidence}.items():
             images[name] = _nearest(maps(distinct), window_from_image, sampling.size)
         images["depth"] *= scale
+    if sampling.masks:
+        images["masks"] = _nearest(clip.masks(distinct), window_from_image, sampling.size)
     of_clip = {}
     for layer in sampling.layers:
         for name, (value, axes) in clip.layer_with_axes(layer).items():
@@ -88,11 +100,21 @@ def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sa
         stride=window.target.step,
         cameras="reference" if is_reference else clip.depth_cameras,
         scale=scale,
-        median_depth=training_median_depth(clip),
+        median_depth=median_depth,
         target=cast(SampleViews, {name: value[:count] for name, value in views.items()}),
         context=cast(SampleViews, {name: value[count:] for name, value in views.items()}),
     )
     return cast(Sample, {**sample, **of_clip})
+
+
+def check_clip(clip: Clip, sampling: Sampling) -> None:
+    """Refuse a clip that lacks what `sampling` asks for."""
+    if sampling.depth:
+        clip.require_depth()
+    if sampling.masks:
+        clip.require_masks()
+    if sampling.metres:
+        metric_scale(clip, uses_reference=False)
 
 
 def _resize(

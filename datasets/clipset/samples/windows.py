@@ -38,6 +38,10 @@ class Sampling:
     """Without `depth`, use a clip's reference cameras where it has them."""
     drop_unrelated: bool = False
     """Replace context views that see none of the target. "covering" never takes such views."""
+    metres: bool = False
+    """Give cameras and depth in metres. A clip whose metres are not known is refused."""
+    masks: bool = False
+    """Add the labels of `clip.masks`. A clip that has none is refused."""
     layers: tuple[str, ...] = ()
     """Add these layers' results, each under the key "LAYER.RESULT"."""
 

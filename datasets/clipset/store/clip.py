@@ -12,8 +12,10 @@ from jaxtyping import Float, Float32, Int64, UInt8
 import fdcomp
 from clipset.errors import InputError
 from clipset.formats.pose_file import Trajectory
+from clipset.masks import MaskLabel, Masks
 from clipset.store.following import FollowedCells
-from clipset.store.layers import Axes, Layers
+from clipset.store.layers import Axes, Layers, StoredLayer
+from clipset.store.own_layers import LABELS, MASK_LAYERS, SOURCES
 from clipset.store.shards import naming_damage
 from clipset.store.storage import Location
 
@@ -91,6 +93,30 @@ class Clip:
         """What made it: the version of c2v, the back end, its weights and the settings."""
         return json.loads(bytes(self._cells.read("provenance")))
 
+    @property
+    def has_depth(self) -> bool:
+        """Whether the depth of any pixel is known."""
+        return self.scores.get("median_depth", 0.0) > 0 and "no_depth" not in self.flags
+
+    @property
+    def has_masks(self) -> bool:
+        return self._mask_layer() is not None
+
+    @property
+    def metres_per_unit(self) -> float | None:
+        """The factor that turns its stored lengths into metres, or None where it is not known."""
+        return self._best("metres_per_unit")
+
+    @property
+    def metres_spread(self) -> float | None:
+        """How far its frames differ about `metres_per_unit`, as a share of that."""
+        return self._best("metres_spread")
+
+    @property
+    def moving_share(self) -> float | None:
+        """The share of the pixels that `masks` calls moving."""
+        return self._best("moving_share")
+
     def trajectory(self, prefer_reference: bool = False) -> Trajectory:
         """The cameras of `frames`: those that depth agrees with, or the reference if it has one."""
         source = self.source_url or ""
@@ -128,6 +154,33 @@ class Clip:
         """Higher is better; 0 where depth is unknown."""
         return self._maps("confidence", indices)
 
+    def masks(self, indices: Indices = None) -> Masks:
+        """On the grid of depth: 0 is static, 1 moving, 2 sky, and 3 an overlay or a border."""
+        blob, _ = self.require_masks().blobs((self.id, self.digest))[LABELS]
+        numbers = self._numbers(indices)
+        masks = fdcomp.loads(blob, frames=numbers.ravel().tolist()).astype(np.uint8)
+        return masks.reshape(*numbers.shape, *masks.shape[1:])
+
+    def still_depth(self, indices: Indices = None) -> Maps:
+        """`depth`, with 0 wherever the clip has masks that say anything but static."""
+        depth = self.depth(indices)
+        return depth * (self.masks(indices) == MaskLabel.STATIC) if self.has_masks else depth
+
+    def require_masks(self) -> StoredLayer:
+        """Refuse a clip that has no masks, and else return the layer that holds them."""
+        if (layer := self._mask_layer()) is None:
+            self.require_depth()
+            raise InputError(f"clip {self.id} has no masks; `c2v layer DATASET masks` finds them")
+        return layer
+
+    def require_depth(self) -> None:
+        """Refuse a clip whose depth was never sought."""
+        if "no_depth" in self.flags:
+            raise InputError(
+                f"clip {self.id} has cameras alone, without depth or masks: "
+                "it was annotated with --depth none"
+            )
+
     def layer(self, name: str) -> dict[str, Any]:
         """Return the values and arrays that a layer holds for this clip, by their names."""
         return {key: value for key, (value, _) in self.layer_with_axes(name, False).items()}
@@ -149,6 +202,19 @@ class Clip:
     def blob(self, name: str) -> memoryview:
         """The stored "video" (an MP4 file), "depth" or "confidence" (fdcomp files)."""
         return self._cells.read(name)
+
+    def _mask_layer(self) -> StoredLayer | None:
+        layers = map(self._layers.get, MASK_LAYERS)
+        return next((each for each in layers if (self.id, self.digest) in each.positions), None)
+
+    def _best(self, score: str) -> float | None:
+        for source in SOURCES[score]:
+            value = self.scores.get(score)
+            if source:
+                value = self._layers.get(source).value((self.id, self.digest), score)
+            if value is not None:
+                return value
+        return None
 
     def _maps(self, name: str, indices: Indices) -> Maps:
         numbers = self._numbers(indices)

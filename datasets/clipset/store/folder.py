@@ -51,6 +51,10 @@ class DatasetFolder:
         return self.meta / "settings.json"
 
     @property
+    def layer_models(self) -> Location:
+        return self.meta / "layer-models.json"
+
+    @property
     def rejections(self) -> Location:
         return self.meta / "rejected.jsonl"
 

@@ -13,7 +13,18 @@ import pyarrow.parquet as pq
 from clipset.errors import InputError
 from clipset.store.clip import Clip
 from clipset.store.folder import DatasetFolder
-from clipset.store.layers import AXES_KEY, FOLDER, KEY_COLUMNS, NAME, VERSION_KEY, Axes, StoredLayer
+from clipset.store.layers import (
+    AXES_KEY,
+    FOLDER,
+    KEY_COLUMNS,
+    NAME,
+    VERSION_KEY,
+    WRITING,
+    Axes,
+    CodedMaps,
+    Key,
+    StoredLayer,
+)
 from clipset.store.shards import SHARD_AGE_S, SHARD_BYTES, SHARD_ROWS
 from clipset.store.storage import Location, files_in
 from clipset.store.storage.writing import remove
@@ -29,19 +40,31 @@ class Entry(NamedTuple):
 
 def make_entry(clip: Clip, results: Mapping[str, Any], axes: Mapping[str, Axes]) -> Entry:
     """`axes` are those of the arrays that follow the frames."""
+    return entry_of((clip.id, clip.digest), len(clip), results, axes)
+
+
+def entry_of(
+    row: Key, frame_count: int, results: Mapping[str, Any], axes: Mapping[str, Axes]
+) -> Entry:
+    """`make_entry`, for a row that need not be stored yet."""
     if not isinstance(results, Mapping) or not all(map(_is_column_name, results)):
         raise InputError(
             "a layer's function must return a dict whose keys are lower-case names, "
             "other than id and digest"
         )
-    key = pa.table({"id": [clip.id], "digest": [clip.digest]})
+    key = pa.table({"id": [row[0]], "digest": [row[1]]})
     values, arrays = key, key
     for name in sorted({*results, *axes}):
+        if isinstance(coded := results.get(name), CodedMaps):
+            arrays = _with_blob(arrays, name, coded, "map")
+            continue
         value, kind = np.asarray(from_tensor(results.get(name))), axes.get(name, "clip")
-        if kind != "clip" and (value.shape[:1] != (len(clip),) or value.ndim < 3 * (kind == "map")):
+        if kind != "clip" and (
+            value.shape[:1] != (frame_count,) or value.ndim < 3 * (kind == "map")
+        ):
             each = "a map" if kind == "map" else "an entry"
             raise InputError(
-                f"{name} needs {each} for each of {len(clip)} frames, not {value.shape}"
+                f"{name} needs {each} for each of {frame_count} frames, not {value.shape}"
             )
         if results[name] is not None and value.dtype == object:
             raise InputError(f"{name} is no number, text, list or array")
@@ -51,9 +74,13 @@ def make_entry(clip: Clip, results: Mapping[str, Any], axes: Mapping[str, Axes])
             values = values.append_column(name, cell)
         else:
             np.save(file := io.BytesIO(), value)
-            field = pa.field(name, pa.large_binary(), metadata={AXES_KEY: kind})
-            arrays = arrays.append_column(field, pa.array([file.getvalue()], field.type))
+            arrays = _with_blob(arrays, name, file.getvalue(), kind)
     return Entry(values, arrays)
+
+
+def _with_blob(arrays: pa.Table, name: str, blob: bytes, kind: Axes) -> pa.Table:
+    field = pa.field(name, pa.large_binary(), metadata={AXES_KEY: kind})
+    return arrays.append_column(field, pa.array([blob], field.type))
 
 
 class LayerWriter:
@@ -67,8 +94,7 @@ class LayerWriter:
             for file in files_in(dataset.root / FOLDER / name / part, ".parquet"):
                 remove(file)
         self.stored = StoredLayer(dataset.root / FOLDER / name)
-        made_by = (self.stored.table.schema.metadata or {}).get(VERSION_KEY, b"").decode()
-        if self.stored.files and made_by != version:
+        if (made_by := self.stored.version) not in (None, version):
             raise InputError(
                 f"{dataset.root}: its layer {name} has the version {made_by!r}, not {version!r}; "
                 "--redo makes all of it again"
@@ -108,9 +134,8 @@ class LayerWriter:
 
     def _write(self, path: Location, table: pa.Table, **options: Any) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        options |= {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
         with self._dataset.writing(path) as file:
-            pq.write_table(table, file, compression="zstd", **options)
+            pq.write_table(table, file, **WRITING, **options)
 
 
 def _is_column_name(name: object) -> bool:

@@ -13,9 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import fdcomp
 from clipset.errors import InputError
 from clipset.store.shards import naming_damage
 from clipset.store.storage import Location, files_in
+from clipset.store.storage.fetching import read_ahead
 
 Key = tuple[str, str]
 """A row's id and digest. A clip that is annotated again has another, and so lacks its layers."""
@@ -26,6 +28,17 @@ FOLDER = "layers"
 KEY_COLUMNS = ["id", "digest"]
 AXES_KEY, VERSION_KEY = b"c2v.axes", b"c2v.layer_version"
 NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")
+WRITING: dict[str, Any] = {
+    "compression": "zstd",
+    "use_dictionary": False,
+    "write_statistics": False,
+    "write_page_checksum": True,
+}
+_NPY_MAGIC = b"\x93NUMPY"
+
+
+class CodedMaps(bytes):
+    """A layer's result that is an fdcomp file of maps, whose frames decode by themselves."""
 
 
 class StoredLayer:
@@ -34,35 +47,49 @@ class StoredLayer:
     def __init__(self, folder: Location) -> None:
         self.values_folder, self.arrays_folder = folder / "values", folder / "arrays"
         self.files = files_in(self.values_folder, ".parquet")
-        tables = list(map(_read_whole, self.files))
+        tables = list(read_ahead(_read_whole, self.files, folder))
         with naming_damage(self.values_folder):
             self.table = pa.concat_tables(tables or [pa.table({})], promote_options="permissive")
-        self.positions: dict[Key, int] = {}
-        self._places: list[tuple[str, int]] = []
+        self.table = self.table.combine_chunks()
+        self.entries: list[tuple[Key, str, int]] = []
+        """Each one's key, and its file's name and row."""
         for file, table in zip(self.files, tables, strict=True):
             keys = zip(table["id"].to_pylist(), table["digest"].to_pylist(), strict=True)
-            for row, key in enumerate(keys):
-                self.positions[key] = len(self._places)
-                self._places.append((file.name, row))
-        self._has_arrays = {file.name for file in files_in(self.arrays_folder, ".parquet")}
+            self.entries += [(key, file.name, row) for row, key in enumerate(keys)]
+        self.positions = {key: position for position, (key, *_) in enumerate(self.entries)}
+        self.has_arrays = {file.name for file in files_in(self.arrays_folder, ".parquet")}
+
+    @property
+    def version(self) -> str | None:
+        """None while it is empty."""
+        metadata = self.table.schema.metadata or {}
+        return metadata.get(VERSION_KEY, b"").decode() if self.files else None
 
     def values(self, keys: list[Key]) -> pa.Table:
         """The small values of these rows, or nulls for a row that lacks them."""
         positions = pa.array(map(self.positions.get, keys), pa.int64())
         return self.table.drop_columns(KEY_COLUMNS).take(positions)
 
+    def value(self, key: Key, name: str) -> Any:
+        """None where the row lacks it."""
+        return self.table[name][self.positions[key]].as_py() if key in self.positions else None
+
     def arrays(self, key: Key) -> dict[str, tuple[np.ndarray, Axes]]:
-        name, row = self._places[self.positions[key]]
-        if name not in self._has_arrays:
+        return {
+            name: (np.load(io.BytesIO(b)) if b.startswith(_NPY_MAGIC) else fdcomp.loads(b), axes)
+            for name, (b, axes) in self.blobs(key).items()
+        }
+
+    def blobs(self, key: Key) -> dict[str, tuple[bytes, Axes]]:
+        """The arrays as they are stored."""
+        _, name, row = self.entries[self.positions[key]]
+        if name not in self.has_arrays:
             return {}
         with naming_damage(path := self.arrays_folder / name), path.open("rb") as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True)
             cells = parquet.read_row_group(row, use_threads=False).drop_columns(KEY_COLUMNS)
             return {
-                field.name: (
-                    np.load(io.BytesIO(cell[0].as_py())),
-                    field.metadata[AXES_KEY].decode(),
-                )
+                field.name: (cell[0].as_py(), field.metadata[AXES_KEY].decode())
                 for field, cell in zip(cells.schema, cells.columns, strict=True)
                 if cell[0].is_valid
             }
@@ -87,12 +114,18 @@ class Layers:
         return [name for name in names if files_in(self.folder / name / "values", ".parquet")]
 
     def __getitem__(self, name: str) -> StoredLayer:
-        if name not in self._read:
+        if not (name in self._read and self._read[name].files):
             if name not in (names := self.names()):
                 known = ", ".join(names) or "none"
                 raise InputError(
                     f"{self.folder.parent}: has no layer named {name} (it has {known})"
                 )
+            self._read[name] = StoredLayer(self.folder / name)
+        return self._read[name]
+
+    def get(self, name: str) -> StoredLayer:
+        """An empty one, where the dataset has no such layer."""
+        if name not in self._read:
             self._read[name] = StoredLayer(self.folder / name)
         return self._read[name]
 

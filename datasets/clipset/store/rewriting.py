@@ -8,7 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from clipset.store.cells import keys_of
 from clipset.store.folder import DatasetFolder, ShardName
+from clipset.store.layer_keys import LayerKeys
 from clipset.store.schema import SCHEMA
 from clipset.store.shards import open_shard, writing_shard
 from clipset.store.storage import Location
@@ -22,6 +24,10 @@ Change = Labels | Callable[[], pa.Table] | None
 
 def rewrite(dataset: DatasetFolder, index: pa.Table, changes: Mapping[int, Change]) -> None:
     """Change the rows at these positions of `index`. The dataset's lock must be held."""
+    # Layers first: after an interruption the next writer finds the same rows to rename.
+    if renamed := {p: c["id"] for p, c in changes.items() if isinstance(c, dict) and "id" in c}:
+        keys = keys_of(index.take(list(renamed)))
+        LayerKeys(dataset).change_ids(dict(zip(keys, renamed.values(), strict=True)))
     by_shard: dict[str, dict[int, Change]] = defaultdict(dict)
     for position, change in changes.items():
         by_shard[index["shard"][position].as_py()][index["row"][position].as_py()] = change

@@ -74,9 +74,12 @@ def make_row(**columns: Any) -> pa.Table:
     for name in BLOBS:
         if len(columns[name]) > MAX_BLOB_BYTES:
             raise InputError(f"{columns['source']}: its {name} is past the 2 GiB that a row holds")
-    scores = sorted(columns["scores"].items())
-    columns["scores"] = [{"name": name, "value": float(value)} for name, value in scores]
+    columns["scores"] = score_list(columns["scores"])
     return pa.Table.from_pylist([{k: _plain(v) for k, v in columns.items()}], SCHEMA)
+
+
+def score_list(scores: dict[str, float]) -> list[dict[str, Any]]:
+    return [{"name": name, "value": float(value)} for name, value in sorted(scores.items())]
 
 
 def _plain(value: Any) -> Any:

@@ -4,7 +4,7 @@ import math
 import secrets
 import time
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import accumulate
@@ -43,7 +43,10 @@ class ShardWriter:
         max_bytes: int = SHARD_BYTES,
         max_age_s: float = SHARD_AGE_S,
         folder: Location | None = None,
+        before_closing: Callable[[], None] = lambda: None,
     ) -> None:
+        """`before_closing` saves what must be there by the time that the rows appear."""
+        self._before_closing = before_closing
         self._folder = folder or dataset.shards
         self._dataset, self._max_bytes, self._max_age_s = dataset, max_bytes, max_age_s
         numbers = (name.partition("-")[0] for name in dataset.shard_names())
@@ -60,6 +63,7 @@ class ShardWriter:
             name = f"{self._number:07d}-{secrets.token_hex(4)}.parquet"
             shard = writing_shard(self._dataset, self._folder / name)
             self._writer = self._closing.enter_context(shard)
+            self._closing.push(lambda kind, *_: None if kind else self._before_closing())
         try:
             self._writer.write_table(row, row_group_size=1)
         except BaseException:

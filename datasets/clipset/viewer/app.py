@@ -8,7 +8,7 @@ import numpy as np
 
 from clipset.errors import InputError, StorageError
 from clipset.images import fit_size, resize
-from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, colour_depth
+from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, draw_depth
 from clipset.store.collection import ClipSet
 from clipset.viewer.scene import ClipScene, Span
 from clipset.viewer.server import HOST, PrivateServer
@@ -83,7 +83,7 @@ class Viewer:
         clip = self._shown.clip
         size = fit_size(clip.height, clip.width, _PREVIEW_SIZE)
         image = resize(clip.frames(frame), *size)
-        depth = colour_depth(resize(clip.depth(frame), *size, nearest=True))
+        (depth,) = draw_depth(clip, [frame], *size)
         threshold = self._shown.threshold(self._percent.value)
         count = self._shown.show(frame, image, self._span.value, threshold)
         self._preview.image = np.vstack([image, depth])

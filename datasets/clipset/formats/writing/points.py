@@ -26,10 +26,10 @@ def lift(clip: Clip, frames: Sequence[int], max_points: int, drop_unsure: float 
     """An equal number of each frame's pixels, drawn at random since a grid gives moiré.
 
     `frames` rise. `drop_unsure` is the share of each one's depth, by lowest confidence, that gives
-    no points.
+    no points. Nor do moving things, sky and overlays.
     """
     quotas = np.diff(np.linspace(0, max_points, len(frames) + 1).astype(int))
-    maps = (one_by_one(read, frames) for read in (clip.depth, clip.confidence))
+    maps = (one_by_one(read, frames) for read in (clip.still_depth, clip.confidence))
     layers = clip.each_frame(frames), *maps
     rng, parts = np.random.default_rng(0), []
     for frame, quota, image, depth, confidence in zip(frames, quotas, *layers, strict=True):

@@ -19,7 +19,7 @@ from clipset.formats.writing.settings import ExportSettings
 from clipset.store.collection import ClipSet, open_some_clips
 from clipset.store.held_out import is_held_out
 from clipset.store.storage import Location, is_within
-from clipset.store.training_scale import training_scale
+from clipset.store.training_scale import has_usable_reference, metric_scale, training_scale
 from clipset.support.pools import map_ahead
 from clipset.support.terminal import counted
 
@@ -44,11 +44,13 @@ def export_clips(dataset: str | Location, folder: Path, settings: ExportSettings
     def scenes() -> Iterator[Scene]:
         for clip_id, name in names.items():
             clip, part = clips[clip_id], "test" if held_out[clip_id] else "train"
-            has_reference = clip.reference_camera_from_world is not None
-            if needs_reference and not has_reference:
+            if needs_reference and clip.reference_camera_from_world is None:
                 raise InputError(f"{dataset}: clip {clip_id} has no reference cameras")
-            uses_reference = has_reference and prefers_reference
+            is_usable = has_usable_reference(clip, settings.metres)
+            uses_reference = needs_reference or (prefers_reference and is_usable)
             scale = training_scale(clip, uses_reference) if form.is_for_training else 1.0
+            if settings.metres:
+                scale = metric_scale(clip, uses_reference)
             manifest[name] = {
                 "id": clip_id,
                 "part": part,
@@ -56,6 +58,7 @@ def export_clips(dataset: str | Location, folder: Path, settings: ExportSettings
                 "cameras": "reference" if uses_reference else clip.depth_cameras,
                 "scale_source": "reference" if uses_reference else clip.scale_source,
                 "scale": scale,
+                "in_metres": settings.metres,
                 "flags": clip.flags,
             }
             yield Scene(clip, name, part, uses_reference, scale, settings)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from clipset.cameras import scale_world
 from clipset.formats.pose_file import Trajectory
 from clipset.formats.writing.points import Cloud, lift
 from clipset.formats.writing.settings import ExportSettings
-from clipset.store.clip import Clip
+from clipset.images import resize
+from clipset.masks import MaskLabel
+from clipset.store.clip import Clip, one_by_one
 from clipset.video.display import Image
 
 JPEG_QUALITY = 95
@@ -30,7 +32,7 @@ class Scene:
     """Either "train" or "test"."""
     uses_reference: bool
     scale: float
-    """The factor for the cameras' lengths. It is 1 in the formats that hold depth."""
+    """The factor for all lengths. `trajectory`, `depth` and `cloud` have applied it."""
     settings: ExportSettings
 
     @property
@@ -43,8 +45,13 @@ class Scene:
         cameras = whole.intrinsics[kept], scale_world(whole.camera_from_world[kept], self.scale)
         return Trajectory(whole.source, whole.timestamps_us[kept], *cameras)
 
+    def depth(self) -> Iterator[np.ndarray]:
+        """Of each chosen frame in turn."""
+        return (each * np.float32(self.scale) for each in one_by_one(self.clip.depth, self.numbers))
+
     def cloud(self) -> Cloud:
-        return lift(self.clip, self.numbers, self.settings.max_points, self.settings.drop_unsure)
+        cloud = lift(self.clip, self.numbers, self.settings.max_points, self.settings.drop_unsure)
+        return replace(cloud, points=cloud.points * self.scale)
 
     def write_images(self, folder: Path) -> list[str]:
         """JPEG files named by their frames' numbers in the clip. Returns the names."""
@@ -52,6 +59,18 @@ class Scene:
         names = [f"{number:06d}.jpg" for number in self.numbers]
         for name, image in zip(names, self.clip.each_frame(self.numbers), strict=True):
             (folder / name).write_bytes(encode_jpeg(image).tobytes())
+        return names
+
+    def write_masks(self, folder: Path, image_names: list[str]) -> list[str]:
+        """If the clip has masks, a PNG for each image that is black on movers and overlays."""
+        if not self.clip.has_masks:
+            return []
+        folder.mkdir()
+        names, size = [f"{name}.png" for name in image_names], (self.clip.height, self.clip.width)
+        for name, labels in zip(names, one_by_one(self.clip.masks, self.numbers), strict=True):
+            is_scene = (labels == MaskLabel.STATIC) | (labels == MaskLabel.SKY)
+            mask = resize(is_scene * np.uint8(255), *size, nearest=True)
+            (folder / name).write_bytes(cv2.imencode(".png", mask)[1].tobytes())
         return names
 
 

@@ -20,6 +20,8 @@ class ExportSettings:
     cameras: Literal["auto", "annotated", "reference"] = "auto"
     """auto takes a clip's reference cameras for the training formats (pixelsplat, cameractrl,
     cami2v), and otherwise the annotated ones, which its depth agrees with."""
+    metres: bool = False
+    """Write cameras, depth and points in metres. A clip whose metres are not known is refused."""
     every: int = 1
     """Keep every n-th frame, in the formats without a video file."""
     max_points: int = 300_000
