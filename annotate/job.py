@@ -153,6 +153,7 @@ class _Job:
             f"{_where(slots.captions)}."
         )
         save_settings(self._dataset, fixed_settings(settings) | {"captioner": captioner})
+        self._later_layers.resolve()
         input_ids = {source.id for source in self._sources if source.has_poses}
         runner = Runner(
             self._root, input_ids, self._holdings, self._ledger, settings, slots, self._given

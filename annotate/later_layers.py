@@ -1,7 +1,9 @@
 """The layers that an annotation run adds once its clips are stored, when the GPUs are free."""
 
-from annotate import own_layers
+from annotate.execution import choice
 from annotate.execution.layer_job import complete_layer
+from annotate.execution.placement import GIB, Need
+from annotate.own_layers import LAYERS, choose_model, chosen_models, own_layer, segments
 from annotate.progress import say
 from annotate.settings import Settings
 from clipset.errors import InputError
@@ -9,8 +11,8 @@ from clipset.store.collection import ClipSet
 from clipset.store.folder import DatasetFolder
 from clipset.store.layer_writer import LayerWriter
 from clipset.store.layers import FOLDER, StoredLayer
-from clipset.store.own_layers import METRES
-from clipset.support.terminal import counted
+from clipset.store.own_layers import METRES, SEGMENTS
+from clipset.support.terminal import counted, printable
 
 
 class LaterLayers:
@@ -20,21 +22,42 @@ class LaterLayers:
         self._dataset, self._settings = dataset, settings
         if settings.metric_model:
             self._choose(METRES, settings.metric_model)
+        if settings.mask_model not in ("auto", "none"):
+            self._choose(SEGMENTS, settings.mask_model)
+        elif settings.mask_model == "none":
+            choose_model(dataset, SEGMENTS, None)
+
+    def resolve(self) -> None:
+        """Settle what `auto` means, unless the dataset has. Ray must be running."""
+        if SEGMENTS in chosen_models(self._dataset) or self._settings.depth == "none":
+            return
+        need = Need(segments.SAM, int(segments.MODEL_GIB * GIB))
+        if choice.find_slots(self._settings, [need], 1)[0][0].gpu_share:
+            choose_model(self._dataset, SEGMENTS, segments.SAM)
+            say(f"Masks of moving things will be completed by {segments.SAM}.")
 
     def add(self, clips: ClipSet) -> None:
-        for name, model in own_layers.chosen_models(self._dataset).items():
-            if model and name in own_layers.LAYERS:
-                layer = own_layers.own_layer(name, self._dataset)
-                writer = LayerWriter(self._dataset, name, layer.version)
-                if count := complete_layer(clips, layer, writer, self._settings):
+        models = chosen_models(self._dataset)
+        for name in filter(models.get, LAYERS):
+            layer = own_layer(name, self._dataset)
+            writer = LayerWriter(self._dataset, name, layer.version)
+            try:
+                count = complete_layer(clips, layer, writer, self._settings)
+            except InputError as error:
+                if name != SEGMENTS or self._settings.mask_model != "auto":
+                    raise
+                # Nobody asked for it, and the clips have the geometry's masks.
+                say(printable(f"Masks are not completed: {error}. A rerun tries again."))
+            else:
+                if count:
                     say(f"Added {name} to {counted(count, 'clip')}, by {layer.version}.")
 
     def _choose(self, name: str, model: str) -> None:
-        layer = own_layers.own_layer(name, self._dataset, model)
+        layer = own_layer(name, self._dataset, model)
         made_by = StoredLayer(self._dataset.root / FOLDER / name).version
         if made_by not in (None, layer.version):
             raise InputError(
                 f"{self._dataset.root} has its {name} from {made_by}, not {layer.version}; "
                 f"to replace them, run c2v layer DATASET {name} --model MODEL --redo"
             )
-        own_layers.choose_model(self._dataset, name, model)
+        choose_model(self._dataset, name, model)

@@ -1,4 +1,7 @@
-"""The layers that come with c2v. Each is a module with `layer(model)`, and a line of `LAYERS`."""
+"""The layers that come with c2v. Each is a line of `LAYERS`, after those that it reads.
+
+Its module has `layer(model)`, and `check_model(model)` to refuse one that the user names.
+"""
 
 import json
 from importlib import import_module
@@ -14,14 +17,18 @@ if TYPE_CHECKING:
 
 LAYERS = {
     "masks": "annotate.own_layers.masks",
+    "segments": "annotate.own_layers.segments",
     "metres": "annotate.own_layers.metres",
 }
 
 
 def own_layer(name: str, dataset: DatasetFolder, model: str | None = None) -> "Layer":
     """Without a `model`, it has the one that this dataset's layer was begun with."""
+    module = import_module(LAYERS[name])
+    if model:
+        module.check_model(model)
     model = model or chosen_models(dataset).get(name)
-    return import_module(LAYERS[name]).layer(model and _absolute(model))
+    return module.layer(model and _absolute(model))
 
 
 def chosen_models(dataset: DatasetFolder) -> dict[str, str | None]:

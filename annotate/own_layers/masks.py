@@ -13,9 +13,11 @@ from clipset.store.own_layers import MASKS, encode_masks, mask_results
 FRAMES_AT_ONCE = 100
 
 
+def check_model(model: str) -> None:
+    raise InputError("the layer masks needs no model; segments completes it with one")
+
+
 def layer(model: str | None) -> Layer:
-    if model:
-        raise InputError("the layer masks needs no model; segments completes it with one")
     return Layer(MASKS, measure_masks)
 
 

@@ -21,10 +21,12 @@ MIN_SHARED = 0.02
 _SIGMA_PER_DEVIATION = 1.4826
 
 
+check_model = check_metric_model
+
+
 def layer(model: str | None) -> Layer:
     if not model:
         raise InputError("the layer metres needs --model, such as Intel/zoedepth-nyu-kitti")
-    check_metric_model(model)
     return Layer(
         METRES,
         measure_metres,

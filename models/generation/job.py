@@ -25,6 +25,7 @@ from models.generation.from_image import image_requests
 from models.generation.options import GenerateOptions
 from models.generation.request import VideoRequests
 from models.generation.source import ModelSource, model_source
+from models.support.memory import advising_on_memory
 from models.support.processes import processes
 from models.training.footage import TrainedFootage
 
@@ -64,7 +65,8 @@ def generate_requests(
     folder, names = VideoFolder(root), list(requests.readers)
     folder.check(config, names)
 
-    with processes(options.devices) as fabric:
+    remedies = ["--precision float16"] if precision == "float32" else []
+    with advising_on_memory("in generating", remedies), processes(options.devices) as fabric:
         own = [
             name for name in names[fabric.global_rank :: fabric.world_size] if name not in folder
         ]
