@@ -176,7 +176,9 @@ def depth(
             cameras.has_parallax,
         )
     scores |= depth_scores(maps.depth, maps.confidence, *(each[wanted] for each in views))
-    packed = assembler.pack(frames[wanted.start : wanted.stop], maps.depth, maps.confidence)
+    packed = assembler.pack(
+        frames[wanted.start : wanted.stop], maps.depth, maps.confidence, maps.masks
+    )
     return Piece(len(owned), scores, has_depth and cameras.depth_scale > 0, packed)
 
 

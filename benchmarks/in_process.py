@@ -58,7 +58,7 @@ def judge_video(video: Path, **options: Any) -> Outcome:
         except GeometryError as error:
             notes.append(str(error))
         else:
-            rows.append(pa.Table.from_batches([pa.ipc.read_record_batch(row, SCHEMA)]))
+            rows.append(pa.Table.from_batches([pa.ipc.read_record_batch(row.content, SCHEMA)]))
             rectifiers[plan.id] = assembler.rectifiers[-1]
     seconds = time.process_time() - started
 

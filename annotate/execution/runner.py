@@ -8,6 +8,7 @@ from functools import partial
 import ray
 
 from annotate.captions.given import GivenCaptions
+from annotate.execution.balance import keep_balanced
 from annotate.execution.captioning import CaptionService
 from annotate.execution.choice import Slots
 from annotate.execution.clip_flow import ClipFlow
@@ -100,7 +101,8 @@ class Runner:
 
     async def _run(self, pending: list[Source], uncaptioned: list[str]) -> None:
         self._tasks.threads = min(MAX_TASK_THREADS, max(1, cluster_cpus() // max(1, len(pending))))
-        watcher = asyncio.create_task(_tell_of_waits_for_cpus())
+        balancing = keep_balanced(self._pools[0], self._captions, self._window)
+        watchers = [asyncio.create_task(each) for each in (_tell_of_waits_for_cpus(), balancing)]
         try:
             await gather(pool.start() for pool in self._pools)
             started = time.monotonic()
@@ -113,7 +115,8 @@ class Runner:
                     self._before, uncaptioned, self._captions, self._tasks
                 )
         finally:
-            watcher.cancel()
+            for watcher in watchers:
+                watcher.cancel()
             for pool in self._pools:
                 pool.stop()
         self.summary.seconds = time.monotonic() - started
