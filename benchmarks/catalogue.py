@@ -25,6 +25,11 @@ PYCOLMAP_CLIPS = "018f7907401f2fef tum_fr2_desk 7scenes_redkitchen"
 BENCHMARKS = (
     Benchmark("commands", "benchmarks.commands", MODELS),
     Benchmark("geometry", f"benchmarks.geometry {{clips}} --bare --peer {PYCOLMAP_CLIPS}"),
+    Benchmark(
+        "wild", "benchmarks.geometry {data}/wild/clips --bare --no-posed --peer all", is_long=True
+    ),
+    Benchmark("variations", "benchmarks.variations {data} --part all --processes 2"),
+    Benchmark("segments", "benchmarks.segments"),
     Benchmark("depth_accuracy", "benchmarks.depth_accuracy {data}"),
     Benchmark(
         "depth_codecs",
@@ -48,10 +53,11 @@ BENCHMARKS = (
         "--upstream-packages {camc2v_packages}",
         MODELS,
     ),
+    Benchmark("gpu", "benchmarks.gpu", MODELS),
     Benchmark(
         "mvsplat", "benchmarks.mvsplat {annotated} --upstream {mvsplat}", ("e3nn", "omegaconf")
     ),
-    Benchmark("rendering", "eval.rendering {annotated}", ("numba",), prints_markdown=False),
+    Benchmark("rendering", "eval.rendering {annotated}", prints_markdown=False),
     Benchmark("camera_metrics", "benchmarks.camera_metrics {clips}"),
     Benchmark("consistency", "benchmarks.consistency {clips}"),
     Benchmark("scale", "benchmarks.scale", ("psutil",), is_long=True),
