@@ -17,7 +17,7 @@ MOVERS: tuple[list, ...] = (["walker"], ["crate"], ["companion"], ["walker", "cr
 FRAMES, SCORED = 14, [3, 10]
 
 
-def main(rooms: int = 12, first_seed: int = 100, model: str = SAM) -> None:
+def main(rooms: int = 8, first_seed: int = 100, model: str = SAM) -> None:
     """Score two frames of each room, with true cameras and depth as a network's."""
     segmenter, rows = Segmenter(model), []
     for index in range(rooms):

@@ -32,6 +32,7 @@ def find_depth_folders(root: Path, clips: ClipSet) -> dict[str, Path]:
 
 def sensor_errors(clip: Clip, folder: Path) -> dict[str, float]:
     """Errors after fitting one scale to the clip, and as stored if a reference gave its scale."""
+    clip.require_depth()
     files = [folder / f"{timestamp}.png" for timestamp in clip.timestamps_us]
     indices = [index for index, file in enumerate(files) if file.is_file()]
     if not indices:

@@ -12,11 +12,16 @@ import fdcomp
 from clipset import InputError
 from clipset.cameras import relative_to_first, scale_world
 from clipset.formats.pose_file import read_pose_file
+from clipset.masks import MaskLabel
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import Split, Window
+from clipset.store.layer_writer import LayerWriter, make_entry
+from clipset.store.own_layers import encode_masks, mask_results
 from clipset.video import read_video
-from models.cache3d import mvsplat
+from models.cache3d import create_cache, mvsplat
+from models.explicit.rendering import render_paths
+from models.explicit.sources import cache_sources
 from models.generation.from_clips import clip_requests
 from models.generation.from_image import image_requests
 from models.generation.job import generate
@@ -109,6 +114,23 @@ def test_depth_comes_with_the_cameras_that_it_agrees_with(tmp_path, name, scale)
     if name == "explicit":
         np.testing.assert_allclose(batch.video.depth[0], tour.depth[:1], rtol=0.005)
         np.testing.assert_allclose(batch.context.depth[0], tour.depth[5:], rtol=0.005)
+
+
+def test_the_movers_of_a_clip_stay_out_of_its_cache(tmp_path):
+    tour = render_tour(0, 6, SIZE, SIZE, fps=5)
+    write_rows(tmp_path, [tour_row(tour, name) for name in ("busy", "old")])
+    clips, masks = clipset.open(tmp_path), np.zeros(tour.depth.shape, np.uint8)
+    masks[:, :, : SIZE // 2] = MaskLabel.MOVING
+    writer = LayerWriter(clips.dataset, "masks", "")
+    writer.add(make_entry(clips["busy"], mask_results([encode_masks(masks)]), {}))
+    writer.flush()
+    split = Split(dict.fromkeys(clips.ids, Window(range(FRAMES), ())))
+    for name, read in clip_requests(clips, split, speck("explicit")).readers.items():
+        batch = read().batch
+        _, seen = render_paths(
+            create_cache("gaussians"), cache_sources(batch), batch.video.cameras, SIZE
+        )
+        assert seen[0, 0].float().mean() == pytest.approx(0.5 if name == "busy" else 1, abs=0.06)
 
 
 def test_every_model_is_scored_against_the_same_cameras_and_frames(run, data, training, tmp_path):
