@@ -16,7 +16,7 @@ from clipset.video import frame_times_us, frames_at, write_video
 
 FRAMES, FEWEST_FRAMES, FPS = 14, 8, 10
 LONG_SIDE, ROOM_SIZE = 448, (216, 384)
-# Those whose poses are good to a fraction of a pixel, with a stride that gives enough travel.
+# Those whose poses are good to about a pixel, with a stride that gives enough travel.
 REAL_CLIPS = {
     "clips/018f7907401f2fef": 5,
     "wild/clips/tartanair_indoor": 1,

@@ -39,7 +39,7 @@ def _carried(frames: list[Grey]) -> list[BandPassed]:
     """The `_band_pass` of the first as each would show it, with NaN where it would not."""
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     flow.setFinestScale(1)
-    grid = np.dstack(np.indices(frames[0].shape, np.float32)[::-1])
+    grid = np.dstack(list(np.indices(frames[0].shape, np.float32)[::-1]))
     first, origins = _band_pass(frames[0]), [grid]
     for before, after in pairwise(frames):
         origins.append(_sampled(origins[-1], grid + flow.calc(after, before, None)))  # type: ignore[call-overload]

@@ -62,6 +62,10 @@ class Changes:
         differences = self.differences
         return differences > np.maximum(VISIBLE_CHANGE, SPIKE_RATIO * _usual(differences))
 
+    def are_far_apart(self) -> Bool[np.ndarray, "frame"]:
+        """Where the neighbours differ so much that each is a view of its own."""
+        return _usual(self.differences) > LARGE_CHANGE / SPIKE_RATIO
+
     def are_recoloured(self) -> Bool[np.ndarray, "frame"]:
         """Where the palette changes for good, or for a moment to an unrelated one.
 

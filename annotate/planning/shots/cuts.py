@@ -30,8 +30,8 @@ def find_cuts(changes: Changes, read: Read) -> Cuts:
     """A jerk changes the picture as a cut does, so a cut must also break the scene's geometry."""
     is_blank = changes.are_blank()
     pairs = _pairs_across_suspects(changes)
-    needed = {frame for each in pairs.values() for pair in each for frame in pair}
-    views = _Views(sorted(needed | {frame for frame in pairs if not is_blank[frame]}), read)
+    needed = {frame for each in pairs.values() for a, b in each for frame in range(a, b + 1)}
+    views = _Views(sorted(needed), read)
     cuts, start, resumed = Cuts([], []), 0, 0
     for frame, candidates in pairs.items():
         if frame <= resumed or is_blank[frame - 1]:
@@ -40,34 +40,39 @@ def find_cuts(changes: Changes, read: Read) -> Cuts:
         linked = (b for a, b in candidates if a >= start and is_one_scene(views[a], views[b]))
         if (after := next(linked, None)) is None:
             cuts.starts.append(start := frame)
-        elif after > frame and (is_blank[frame] or not is_one_scene(views[frame], views[after])):
-            cuts.flashes.extend(range(frame, resumed := after))
+            continue
+        resumed = after
+        cuts.flashes.extend(
+            between
+            for between in range(frame, after)
+            if is_blank[between] or not is_one_scene(views[between], views[after])
+        )
     return cuts
 
 
 def _pairs_across_suspects(changes: Changes) -> dict[int, list[tuple[int, int]]]:
     """For each suspect, the pairs of frames that would show it to be no cut, nearest first."""
     is_blank, is_spike = changes.are_blank(), changes.are_spikes()
+    is_far_apart = changes.are_far_apart()
     is_suspect = is_spike | changes.are_recoloured()
     is_suspect[1:-1] |= is_blank[1:-1] & ~is_blank[2:]
+
+    def is_shown(frame: int) -> bool:
+        return 0 <= frame < len(is_blank) and not is_blank[frame]
+
     pairs = {}
     for frame in np.flatnonzero(is_suspect).tolist():
+        reach = _REACH if is_far_apart[frame] else 1
+        befores = set(range(frame - reach, frame))
+        # One blank frame is a flash. Several that come gently are a fade.
+        afters = set(range(frame, frame + reach + int(is_blank[frame])))
         if is_spike[frame]:  # The other end of a flash is a spike too.
             near = range(max(1, frame - LONGEST_FLASH), frame + LONGEST_FLASH + 1)
             ends = [end for end in near if end < len(is_spike) and is_spike[end]]
-            befores = {end - 1 for end in ends if end <= frame}
-            afters = {end for end in ends if end >= frame} | (
-                {frame + 1} if is_blank[frame] else set()
-            )
-        elif is_blank[frame]:  # Several blank frames that come gently are a fade.
-            befores, afters = {frame - 1}, {frame + 1}
-        else:
-            befores, afters = set(range(frame - _REACH, frame)), set(range(frame, frame + _REACH))
-        shown = (
-            [each for each in sorted(side) if 0 <= each < len(is_blank) and not is_blank[each]]
-            for side in (befores, afters)
-        )
-        pairs[frame] = sorted(product(*shown), key=lambda pair: (pair[1] - pair[0], pair[1]))
+            befores |= {end - 1 for end in ends if end <= frame}
+            afters |= {end for end in ends if end >= frame}
+        across = product(filter(is_shown, befores), filter(is_shown, afters))
+        pairs[frame] = sorted(across, key=lambda pair: (pair[1] - pair[0], pair[1]))
     return pairs
 
 
