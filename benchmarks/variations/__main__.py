@@ -4,25 +4,18 @@ python -m benchmarks.variations ../shared/data --part all --processes 2
 """
 
 import json
-import multiprocessing
-import os
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from fnmatch import fnmatch
-from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
-import cv2
-
-from benchmarks.in_process import judge_video
 from benchmarks.markdown import print_header, print_row
 from benchmarks.variations.cases import CASES, KINDS, Case, Part
 from benchmarks.variations.footage import RealScene
+from benchmarks.variations.running import run_cases
 from benchmarks.verdicts import Outcome, Verdict
 from clipset.errors import InputError
 from clipset.support.command import run_command
@@ -56,8 +49,8 @@ def main(
     outcomes = {each.name: each for each in (Outcome(**json.loads(line)) for line in lines)}
     missing = [case for case in cases if case.name not in outcomes]
     with tempfile.TemporaryDirectory() as scratch:
-        run = partial(_run, data, footage or Path(scratch), depth)
-        for case, outcome in zip(missing, _each(run, missing, processes), strict=True):
+        run = run_cases(missing, data, footage or Path(scratch), depth, processes)
+        for case, outcome in zip(missing, run, strict=True):
             print(_describe(case, outcome, data), file=sys.stderr, flush=True)
             outcomes[case.name] = outcome
             if results:
@@ -69,22 +62,6 @@ def main(
 
 def _is_among(case: Case, only: tuple[str, ...]) -> bool:
     return not only or any(each == case.kind or fnmatch(case.name, each) for each in only)
-
-
-def _each(run: Callable[[Case], Outcome], cases: list[Case], processes: int) -> Iterator[Outcome]:
-    if processes == 1:
-        yield from map(run, cases)
-        return
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
-        yield from pool.map(run, cases)
-
-
-def _run(data: Path, folder: Path, depth: str, case: Case) -> Outcome:
-    cv2.setNumThreads(1)
-    if not (video := folder / "clips" / case.name / f"{case.name}.mp4").exists():
-        case.footage(data).save(video)
-    return judge_video(video, **({"depth": depth} if depth == "none" else {}))
 
 
 def _describe(case: Case, outcome: Outcome, data: Path) -> str:
