@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from jaxtyping import Bool, Float
 
-from annotate.geometry.bundle.adjust import DEFAULT_FOCAL, FreeParameters, typical_distance
+from annotate.geometry.bundle.adjust import DEFAULT_FOCAL, FreeParameters, adjust, typical_distance
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.interface import Anchors, Geometry, GeometryError
@@ -13,9 +13,10 @@ from annotate.geometry.lens import Lens
 from annotate.geometry.mapping.incremental import reconstruct, weakest_overlap
 from annotate.geometry.mapping.motion import fit_motion
 from annotate.geometry.mapping.two_view import MIN_SHARED_TRACKS
+from annotate.geometry.tracking.bridges import breaks
 from annotate.geometry.tracking.keyframes import choose_keyframes
 from annotate.geometry.tracking.table import Tracks
-from clipset.cameras import Transforms, pinhole
+from clipset.cameras import pinhole
 
 _CELL_PIXELS = 8
 
@@ -31,25 +32,37 @@ class SparseGeometry(Geometry):
     """False for the chunk's tracks on things that move."""
 
 
+@dataclass(frozen=True)
+class Deferred(SparseGeometry):
+    """Stands in for a chunk whose cameras are to be found once the clip's tracks are known."""
+
+    attempt: int = field(kw_only=True)
+
+
+def estimate_or_defer(
+    tracks: Tracks, intrinsics: KnownIntrinsics = None, attempt: int = 0
+) -> SparseGeometry:
+    """As `estimate_cameras`, unless the chunk is in pieces, which other chunks may join."""
+    if not len(breaks(tracks)):
+        return estimate_cameras(tracks, intrinsics, attempt)
+    unsolved = _geometry(_at_origin(tracks, intrinsics), None, np.ones(tracks.track_count, bool))
+    return Deferred(**vars(unsolved), attempt=attempt)
+
+
 def estimate_cameras(
     tracks: Tracks,
     intrinsics: KnownIntrinsics = None,
     attempt: int = 0,
     *,
-    start: Transforms | None = None,
     fit_lens: bool = True,
 ) -> SparseGeometry:
-    """The cameras of one chunk, found from `start` or from nothing.
+    """The cameras of one chunk.
 
     Each further attempt grows them from other frames. Without `fit_lens` the camera is a plain
     pinhole, and given `intrinsics` are taken to be exact.
     """
     free = FreeParameters("shared" if intrinsics is None else "fixed", is_lens_final=not fit_lens)
-    if intrinsics is None:
-        focal = np.full(tracks.frame_count, DEFAULT_FOCAL * max(tracks.size))
-        intrinsics = pinhole(focal / tracks.size[0], focal / tracks.size[1])
-    at_origin = np.tile(np.eye(4), (tracks.frame_count, 1, 1))
-    guess = CameraSet.of(at_origin if start is None else start, intrinsics, tracks.size)
+    guess = _at_origin(tracks, intrinsics)
     if tracks.frame_count == 1:
         return _geometry(guess, None, np.ones(tracks.track_count, bool))
 
@@ -64,16 +77,25 @@ def estimate_cameras(
 
     def translating(usable: Tracks, free: FreeParameters, seed: int) -> CameraSet:
         usable, rank = usable.split()[0], attempt + seed
-        views = reconstruct(key_guess, usable, free, rank) if start is None else key_guess
+        views = reconstruct(key_guess, usable, free, rank)
         return views.scaled(1 / typical_distance(views, usable))
 
     model, is_static = fit_motion(key_guess, key_tracks, free, translating)
     has_parallax = model.free.translates
-    scene = Reconstruction(model.views, keyframes, tracks.only(is_static))
+    # The motion was decided on a sample of the tracks.
+    fit = adjust(model.views, key_tracks.only(is_static).split()[0], model.free, iterations=3)
+    scene = Reconstruction(fit.views, keyframes, tracks.only(is_static))
     translates, can_zoom = np.full(tracks.frame_count, has_parallax), model.free.focal == "zooming"
     views = scene.register_all_frames(guess.focal, translates, can_zoom)
     anchors = scene.anchors(views, range(len(views))) if has_parallax else None
     return _geometry(views, anchors, is_static)
+
+
+def _at_origin(tracks: Tracks, intrinsics: KnownIntrinsics) -> CameraSet:
+    if intrinsics is None:
+        focal = np.full(tracks.frame_count, DEFAULT_FOCAL * max(tracks.size))
+        intrinsics = pinhole(focal / tracks.size[0], focal / tracks.size[1])
+    return CameraSet.of(np.tile(np.eye(4), (tracks.frame_count, 1, 1)), intrinsics, tracks.size)
 
 
 def _geometry(views: CameraSet, anchors: Anchors | None, is_static: np.ndarray) -> SparseGeometry:

@@ -1,6 +1,6 @@
 """The classical back end: feature tracks, bundle adjustment and stereo, on the CPU."""
 
-from annotate.geometry.chunk_cameras import estimate_cameras
+from annotate.geometry.chunk_cameras import estimate_cameras, estimate_or_defer
 from annotate.geometry.interface import Backend
 from annotate.geometry.tracks import ATTEMPTS
 
@@ -11,5 +11,5 @@ MIN_OVERLAP = 8
 
 # Its attempts keep their chunks, and follow more and fainter corners.
 BACKEND = Backend(
-    load=None, from_tracks=estimate_cameras, min_overlap=MIN_OVERLAP, attempts=(1.0,) * ATTEMPTS
+    load=None, from_tracks=estimate_or_defer, min_overlap=MIN_OVERLAP, attempts=(1.0,) * ATTEMPTS
 )

@@ -22,6 +22,7 @@ from annotate.geometry.stitch import stitch
 from annotate.geometry.tracking.join import join_tracks
 from annotate.geometry.tracking.keyframes import choose_keyframes
 from annotate.geometry.tracking.table import Tracks
+from annotate.geometry.whole_clip import close_loops, join_chunks
 from clipset.cameras import centres
 from clipset.formats.pose_file import Trajectory
 
@@ -48,17 +49,21 @@ def solve_clip(
     `intrinsics` are for a clip whose lens is known, but which has no `reference`.
     """
     intrinsics = reference.intrinsics if reference else intrinsics
-    is_dense = geometries is not None and not isinstance(geometries[0], SparseGeometry)
+    sparse = [each for each in geometries or [] if isinstance(each, SparseGeometry)]
+    is_dense, joined = geometries is not None and not sparse, None
     if keep_reference and reference:
         solution, is_scaled = _reference_solution(chunks, geometries, reference)
     elif keep_reference or geometries is None:
         raise ValueError("cameras must come from the reference or from the chunks")
+    elif sparse and tracks:
+        solution, joined = join_chunks(chunks, sparse, tracks, intrinsics)
     else:
         solution = stitch(chunks, geometries)
 
     if tracks:
-        static = tracks if geometries is None else map(_static, geometries, tracks)
-        joined = join_tracks(chunks, list(static))
+        if joined is None:
+            static = tracks if geometries is None else map(_static, geometries, tracks)
+            joined = join_tracks(chunks, list(static))
         if reference:
             scores = check_reference(
                 reference, joined, enforce=check, may_distort=not keep_reference
@@ -84,6 +89,8 @@ def solve_clip(
 def _with_tracks_alone(
     solution: Solution, tracks: Tracks, intrinsics: KnownIntrinsics, refine: bool, check: bool
 ) -> Solution:
+    if refine:
+        solution, tracks = close_loops(solution, tracks)
     keyframes = choose_keyframes(tracks)
     is_tracked = _is_tracked(tracks, keyframes)
     if check and not is_tracked and tracks.frame_count > 1:

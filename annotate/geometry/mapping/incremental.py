@@ -12,7 +12,8 @@ from annotate.geometry.mapping.seed import seed_frames, solve_seed
 from annotate.geometry.mapping.two_view import MIN_SHARED_TRACKS, camera_rays, relative_rotation
 from annotate.geometry.tracking.table import Tracks
 
-_NEIGHBOURS = 7
+_CLOSE_NEIGHBOURS, _FAR_NEIGHBOURS = 4, 3
+_AMPLE_BASELINE = 0.1  # In distances of the scene.
 _GROWTH_BETWEEN_ADJUSTMENTS = 1.6
 # A distortion that explains this much would bend the path as it grows, and is fitted at once.
 _CLEAR_DISTORTION_GAIN = 1.25
@@ -41,7 +42,7 @@ def reconstruct(views: CameraSet, tracks: Tracks, free: FreeParameters, rank: in
     seed = solve_seed(chain_rotations(views[solved], seed_tracks), seed_tracks, free)
     views, settled = views.with_frames(solved, seed), len(solved)
     while len(solved) < len(views):
-        new, *neighbours = _next_frame(tracks, solved)
+        new, *neighbours = _next_frame(views, tracks, solved)
         window = np.array([new, *neighbours])
         views = views.with_frames(window, register(views[window], tracks.in_frames(window), free))
         solved = np.union1d(solved, new)
@@ -51,15 +52,21 @@ def reconstruct(views: CameraSet, tracks: Tracks, free: FreeParameters, rank: in
     return views
 
 
-def _next_frame(tracks: Tracks, solved: np.ndarray) -> list[int]:
-    """The frame that sees most landmarks, and the solved frames that share most tracks with it."""
+def _next_frame(views: CameraSet, tracks: Tracks, solved: np.ndarray) -> list[int]:
+    """The frame that sees most landmarks, and the solved frames to place it by."""
     is_solved = np.isin(np.arange(tracks.frame_count), solved)
     is_landmark = tracks.sum_by_track(is_solved[tracks.frame]) >= 2
     landmarks = np.bincount(tracks.frame, is_landmark[tracks.track], tracks.frame_count)
     shared = tracks.shared_counts[:, solved]
     is_open = ~is_solved & (shared.max(axis=1) >= min(MIN_SHARED_TRACKS, shared[~is_solved].max()))
     new = int(np.where(is_open, landmarks, -1).argmax())
-    return [new, *solved[np.argsort(-shared[new], kind="stable")[:_NEIGHBOURS]]]
+    closest = np.argsort(-shared[new], kind="stable")[:_CLOSE_NEIGHBOURS]
+    # After a turn on the spot, the closest frames give the landmarks no depth.
+    baseline = np.linalg.norm(views.centre[solved] - views.centre[solved[closest[0]]], axis=1)
+    worth = shared[new] * np.minimum(baseline, _AMPLE_BASELINE)
+    worth[closest] = 0
+    farther = np.argsort(-worth, kind="stable")[: min(_FAR_NEIGHBOURS, np.count_nonzero(worth))]
+    return [new, *solved[closest], *solved[farther]]
 
 
 def _adjusted(

@@ -8,6 +8,7 @@ from jaxtyping import Bool
 
 from annotate.geometry.bundle.adjust import FreeParameters, triangulate
 from annotate.geometry.bundle.errors import is_inlier, median_by_track, track_errors, typical_error
+from annotate.geometry.bundle.lens_options import with_every_option
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.selection import Candidate, select_lens_model
 from annotate.geometry.mapping.incremental import chain_rotations, weakest_overlap
@@ -18,7 +19,7 @@ from annotate.geometry.tracking.table import Tracks
 Start = Callable[[Tracks, FreeParameters, int], CameraSet]
 """Rough views of a translating camera, from nothing but the given tracks and a seed's number."""
 
-_SAMPLE_TRACKS = 120
+SAMPLE_TRACKS = 120
 """For each frame. More would change no decision, and the whole clip is adjusted on all."""
 
 # A rotation that explains the tracks this well, in pixels, leaves no parallax to measure.
@@ -53,7 +54,7 @@ def fit_motion(
     The lens is only chosen as far as this decision needs it. The whole clip chooses it in full.
     """
     is_static = np.ones(tracks.track_count, bool)
-    sample = tracks.thinned(_SAMPLE_TRACKS)
+    sample = tracks.thinned(SAMPLE_TRACKS)
     rotating = _fit_rotating(guess, sample, free)
     if rotating.frame_error < _STILL_PIXELS:
         return rotating, is_static
@@ -68,12 +69,12 @@ def fit_motion(
             break
         is_static &= ~mover
         static = tracks.only(is_static)
-        sample = static.thinned(_SAMPLE_TRACKS)
+        sample = static.thinned(SAMPLE_TRACKS)
         translating = _fit_translating(sample, free, start)
     if not is_static.all():
         rotating = _fit_rotating(guess, sample, free)
 
-    lenient = replace(rotating.free, focal="zooming", distortion=True, readout=True)
+    lenient = with_every_option(rotating.free)
     best_turn = (
         rotating if free.is_lens_final else Candidate.fitted(rotating.views, lenient, sample)
     )
@@ -143,7 +144,7 @@ def _biases(group: Group, model: Candidate, tracks: Tracks, start: Start) -> boo
     """
     if not _MIN_SHARE < share_of(group, tracks) < _MAX_SHARE:
         return False
-    rest = tracks.only(~group).thinned(_SAMPLE_TRACKS)
+    rest = tracks.only(~group).thinned(SAMPLE_TRACKS)
     if weakest_overlap(rest.split()[0])[1] < _MIN_SHARED:
         return False
     fits = (triangulate(model.views, part.compact()) for part in (tracks.only(group), rest))

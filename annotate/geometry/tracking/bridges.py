@@ -1,9 +1,9 @@
 """Tying together runs of frames that few tracks join, through frames that look alike."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+from jaxtyping import Bool, Int
 
 from annotate.geometry.sift import Matches
 from annotate.geometry.tracking.flow import guided_flow
@@ -11,43 +11,87 @@ from annotate.geometry.tracking.matching import on_epipolar_lines
 from annotate.geometry.tracking.search import Observations, PatchSearch, observed
 from annotate.geometry.tracking.table import Tracks, evenly_spaced
 
+FrameNumbers = Int[np.ndarray, "chosen"]
+
 # A link is weak if so few tracks, and so small a share of a frame's, carry the scale across it.
 _WEAK_TRACKS, _WEAK_SHARE = 40, 0.15
+_BROKEN_TRACKS = 12
+_NEAR_FRAMES = 3
 _SPREAD_CANDIDATES = 16
 _TRIED_PAIRS, _BRIDGES = 8, 3
 _MIN_MATCHES = 20
 
 
-def bridge_weak_links(search: PatchSearch, tracks: Tracks) -> Iterator[Observations]:
-    """Further observations, in the frames on either side of a weak link that look most alike."""
-    weak = _weak_links(tracks)
-    if not len(weak):
-        return
-    matcher = search.matcher
-    spread = evenly_spaced(tracks.frame_count, _SPREAD_CANDIDATES)
-    frames = np.unique([*spread, *matcher.described(), *(weak - 1), *weak])
+def chunk_bridges(search: PatchSearch, tracks: Tracks) -> list[Observations]:
+    """Further observations: from frames close by over a weak link, and from any over a break.
+
+    A frame that is far off may show a look-alike, such as the other side of a building. Where
+    there is a path, it is left to the cameras to tell.
+    """
+    counts, found = np.diff(tracks.frame_starts), []
+    is_weak = tracks.passing < min(_WEAK_TRACKS, _WEAK_SHARE * np.median(counts))
+    near = {
+        (earlier, earlier + step)
+        for frame in np.flatnonzero(is_weak).tolist()
+        for step in range(2, _NEAR_FRAMES + 1)
+        for earlier in range(max(frame - step + 1, 0), min(frame, tracks.frame_count - step))
+    }
+    for pair in sorted(near):
+        found += exchange_tracks(search, tracks, *pair)
+    if len(broken := breaks(tracks)):
+        spread = evenly_spaced(tracks.frame_count, _SPREAD_CANDIDATES)
+        frames = np.unique([*spread, *search.matcher.described(), *(broken - 1), *broken])
+        found += bridges(search, tracks, broken, frames)
+    return found
+
+
+def breaks(tracks: Tracks) -> FrameNumbers:
+    """The frames that too few tracks join to those before them to give even a rough pose."""
+    first, last = tracks.spans[:, tracks.lengths >= 2]
+    crossing = tracks.passing + np.bincount(first, minlength=tracks.frame_count)
+    frames = np.flatnonzero(crossing < _BROKEN_TRACKS) + 1
+    return frames[
+        (frames > first.min(initial=tracks.frame_count)) & (frames <= last.max(initial=0))
+    ]
+
+
+def bridges(
+    search: PatchSearch,
+    tracks: Tracks,
+    links: FrameNumbers,
+    frames: FrameNumbers,
+    may_match: Bool[np.ndarray, "chosen chosen"] | bool = True,
+) -> list[Observations]:
+    """Ties each run between two `links` to the most alike of `frames` before it, and after it."""
+    matcher, chosen = search.matcher, set()
     likeness = matcher.likeness(frames.tolist())
-    is_apart = tracks.shared_counts[np.ix_(frames, frames)] < _WEAK_TRACKS
-    chosen = set()
-    # Each run between two weak links is tied to the frames before it, and to those after it.
-    bounds = np.r_[0, weak, tracks.frame_count]
-    for start, stop in pairwise(bounds):
+    is_open = may_match & (tracks.shared_counts[np.ix_(frames, frames)] < _WEAK_TRACKS)
+    for start, stop in pairwise(np.r_[0, links, tracks.frame_count]):
         is_inside = (frames >= start) & (frames < stop)
         for is_outside in (frames < start, frames >= stop):
-            own, other = np.nonzero(is_inside[:, None] & is_outside & is_apart)
+            own, other = np.nonzero(is_inside[:, None] & is_outside & is_open)
             best = np.argsort(-likeness[own, other], kind="stable")[:_TRIED_PAIRS]
             pairs = np.sort(frames[np.c_[own, other][best]], axis=1).tolist()
             counts = {(a, b): len(matcher.match(a, b, thorough=False)[0]) for a, b in pairs}
             ranked = sorted(counts, key=lambda pair: -counts[pair])[:_BRIDGES]
-            least = max(_MIN_MATCHES, max(counts.values(), default=0) / 2)
-            chosen |= {pair for pair in ranked if counts[pair] >= least}
-    for earlier, later in sorted(chosen):
-        start, end = matcher.match(earlier, later, thorough=False)
-        yield transfer_tracks(search, tracks, earlier, later, (start, end))
-        yield transfer_tracks(search, tracks, later, earlier, (end, start))
+            chosen |= {pair for pair in ranked if 2 * counts[pair] >= counts[ranked[0]]}
+    return [seen for pair in sorted(chosen) for seen in exchange_tracks(search, tracks, *pair)]
 
 
-def transfer_tracks(
+def exchange_tracks(
+    search: PatchSearch, tracks: Tracks, one: int, other: int
+) -> list[Observations]:
+    """Where each of two frames sees the other's tracks, if they match."""
+    start, end = search.matcher.match(one, other, thorough=False)
+    if len(start) < _MIN_MATCHES:
+        return []
+    return [
+        _transfer(search, tracks, one, other, (start, end)),
+        _transfer(search, tracks, other, one, (end, start)),
+    ]
+
+
+def _transfer(
     search: PatchSearch, tracks: Tracks, source: int, target: int, guides: Matches
 ) -> Observations:
     """Where `target` sees those tracks of `source` that it does not have yet."""
@@ -62,10 +106,3 @@ def transfer_tracks(
     start = positions[np.isin(ids, found.ids)]
     found = found[on_epipolar_lines((start, found.positions), guides)]
     return target, found.ids, found.positions
-
-
-def _weak_links(tracks: Tracks) -> np.ndarray:
-    """The frames that are only weakly joined to those before them."""
-    counts = np.diff(tracks.frame_starts)
-    is_weak = tracks.passing[1:-1] < min(_WEAK_TRACKS, _WEAK_SHARE * np.median(counts))
-    return np.flatnonzero(is_weak) + 2

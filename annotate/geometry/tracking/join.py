@@ -31,7 +31,13 @@ def join_tracks(chunks: list[range], tracks: list[Tracks]) -> Tracks:
         np.concatenate([getattr(part, column) for part in parts])
         for column in ("frame", "track", "pixels")
     )
-    return Tracks.of(frame, track, pixels, chunks[-1].stop, tracks[0].size)
+    pictures = {
+        chunk[number]: picture
+        for chunk, own in zip(chunks, tracks, strict=True)
+        for number, picture in own.pictures.items()
+    }
+    joined = Tracks.of(frame, track, pixels, chunks[-1].stop, tracks[0].size)
+    return replace(joined, pictures=pictures)
 
 
 def _same_corners(earlier: Tracks, later: Tracks, overlap: int) -> tuple[Rows, Rows]:

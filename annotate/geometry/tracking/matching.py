@@ -11,7 +11,7 @@ from annotate.geometry.sift import Matches, SiftFeatures, ransac_inliers
 _EPIPOLAR_PIXELS = 2.0
 # At half the size SIFT takes a quarter of the time, and finds about half of the matches.
 _COARSE, _FINE = 0.5, 1.0
-_ENOUGH_MATCHES = 30
+_ENOUGH_MATCHES = 20
 _WORDS, _WORD_SAMPLES = 32, 3000
 
 
@@ -28,7 +28,12 @@ class FrameMatcher:
         coarse = self._match(source, target, _COARSE)
         if len(coarse[0]) >= _ENOUGH_MATCHES or not thorough:
             return coarse
-        return max(coarse, self._match(source, target, _FINE), key=lambda found: len(found[0]))
+        return self.finely(source, target)
+
+    def finely(self, source: int, target: int) -> Matches:
+        """As `match`, at the full size too even if half of it gives enough."""
+        both = (self._match(source, target, scale) for scale in (_COARSE, _FINE))
+        return max(both, key=lambda found: len(found[0]))
 
     def described(self) -> list[int]:
         """The frames whose features are at hand."""
@@ -49,6 +54,8 @@ class FrameMatcher:
         return vectors @ vectors.T
 
     def _match(self, source: int, target: int, scale: float) -> Matches:
+        if source > target:
+            return self._match(target, source, scale)[::-1]
         if (key := (source, target, scale)) not in self._matches:
             found = self._sift(source, scale).match(
                 self._sift(target, scale), 0.8, cross_check=True

@@ -1,6 +1,6 @@
 """Looking for patches in the frames of one chunk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -29,11 +29,22 @@ def observed(tracks: Tracks, frame: int) -> Observations:
 
 
 def tabulate(observations: list[Observations], greys: Greys) -> Tracks:
+    return Tracks.of(*_columns(observations), len(greys), (greys.shape[2], greys.shape[1]))
+
+
+def with_observations(tracks: Tracks, further: list[Observations]) -> Tracks:
+    if not further:
+        return tracks
+    own = tracks.frame, tracks.track, tracks.pixels
+    frame, track, pixels = map(np.concatenate, zip(own, _columns(further), strict=True))
+    more = Tracks.of(frame, track, pixels, tracks.frame_count, tracks.size)
+    return replace(more, track_count=tracks.track_count, pictures=tracks.pictures)
+
+
+def _columns(observations: list[Observations]) -> tuple[np.ndarray, TrackIds, Positions]:
     where, ids, positions = zip(*observations, strict=True)
     frame = np.repeat(where, [len(seen) for seen in ids])
-    pixels = np.concatenate(positions) + np.float32(0.5)
-    size = greys.shape[2], greys.shape[1]
-    return Tracks.of(frame, np.concatenate(ids), pixels, len(greys), size)
+    return frame, np.concatenate(ids), np.concatenate(positions) + np.float32(0.5)
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,14 @@ class TrackerSettings:
     """In grey levels a pixel, along a corner's weaker direction."""
     min_correlation: float
     blur: float
+
+
+SETTINGS = (
+    TrackerSettings(cells=900, min_gradient=0.8, min_correlation=0.9, blur=0.8),
+    TrackerSettings(cells=1800, min_gradient=0.4, min_correlation=0.8, blur=1.2),
+    TrackerSettings(cells=1800, min_gradient=0.2, min_correlation=0.7, blur=2.0),
+)
+"""For each attempt at a clip."""
 
 
 @dataclass(frozen=True)

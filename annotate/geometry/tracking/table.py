@@ -1,11 +1,14 @@
 """Feature tracks, as a table of observations."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
+
+from annotate.geometry.image_ops import Grey
 
 Pixels = Float[np.ndarray, "point 2"]
 Rows = Int[np.ndarray, "row"]
@@ -32,6 +35,8 @@ class Tracks:
     track_count: int
     size: tuple[int, int]
     """Width and height of that image."""
+    pictures: Mapping[int, Grey] = field(default_factory=dict)
+    """A few frames to know the scene again by, under the numbers that they were tracked with."""
 
     @classmethod
     def of(
