@@ -7,6 +7,7 @@ import numpy as np
 from annotate.geometry.bundle.errors import frame_errors, median_by_track
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.reconstruction import Reconstruction
+from annotate.geometry.bundle.uncertainty import check_certainty
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.mapping.blanks import is_bridged
 from annotate.geometry.mapping.links import check_links, link_scores
@@ -67,6 +68,7 @@ def check_support(scores: Mapping[str, float]) -> None:
     if (count := scores["weakest_link"]) < (MIN_LINK if translates else MIN_TRACKS):
         raise GeometryError(f"only {count:.0f} features join two parts of the clip, as at a cut")
     check_links(scores)
+    check_certainty(scores)
 
 
 def check_fit(scores: Mapping[str, float]) -> None:

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float
 
 from annotate.geometry.bundle.adjust import typical_distance
 from annotate.geometry.bundle.model import CameraSet
+from annotate.geometry.bundle.uncertainty import uncertainty_flags
 from annotate.geometry.interface import Anchors
 from annotate.geometry.lens import Lens
 from annotate.geometry.tracking.table import Tracks
@@ -56,6 +57,7 @@ class Solution:
             "undistorted": self.lens and self.lens.needs_rectifying,
             "rolling_shutter": self.lens and any(self.lens.readout),
             "varying_focal": focal.max() > 1.01 * focal.min(),
+            **uncertainty_flags(self.scores),
         }
         return tuple(flag for flag, is_set in applies.items() if is_set)
 

@@ -70,7 +70,8 @@ class LensOption:
             PRINCIPAL: _offset(before, after) < _SLIGHT_OFFSET,
             ASPECT: abs(after.log_aspect - before.log_aspect) < _SLIGHT_STRETCH,
         }
-        if is_doubtful.get(self):
+        # Two views of a path leave each track one error, which almost any option can lower.
+        if is_doubtful.get(self) or (len(after) < 3 and given.translates):
             return _DOUBTFUL_GAIN
         is_denied = {PRINCIPAL: True, ASPECT: abs(after.log_aspect) > abs(before.log_aspect)}
         if given.focal == "fixed" and is_denied.get(self):

@@ -1,5 +1,7 @@
 """How well the tracks determine the cameras, from the curvature of the adjustment's cost."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from jaxtyping import Float
 
@@ -7,6 +9,7 @@ from annotate.geometry.bundle.curvature import Curvature
 from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.bundle.parameters import FreeParameters
 from annotate.geometry.bundle.projecting import CENTRE, FOCAL, POSE_PARAMETERS, ROTATION
+from annotate.geometry.interface import GeometryError
 
 Steps = Float[np.ndarray, "sample frame parameter"]
 
@@ -16,6 +19,21 @@ _SAMPLES = 64
 _INDEPENDENT_ERRORS = 40
 # The share of the cost that is one deviation of a prior: a quarter of the default focal length.
 _ONE_DEVIATION = 0.01
+_BREATHING = 0.002
+
+_FLAGS = {
+    "uncertain_focal": ("focal_uncertainty", 0.1),
+    "uncertain_direction": ("direction_uncertainty_degrees", 2.0),
+}
+"""Each flag's score, and the most that it may be without the flag."""
+_LIMITS = {
+    "rotation_uncertainty_degrees": (2.5, "the cameras' rotations are uncertain by {:.1f} degrees"),
+    "direction_uncertainty_degrees": (
+        7.5,
+        "the direction of travel is uncertain by {:.0f} degrees",
+    ),
+    "position_uncertainty": (0.03, "the cameras' places are uncertain by {:.0%} of the path"),
+}
 
 
 def uncertainty_scores(fit: Projection, free: FreeParameters) -> dict[str, float]:
@@ -28,6 +46,32 @@ def uncertainty_scores(fit: Projection, free: FreeParameters) -> dict[str, float
 
     The last two are only for a camera that travels.
     """
+    steps = _likely_errors(fit, free)
+    turns = steps[..., ROTATION].var(axis=1, ddof=1).sum(axis=-1)
+    scores = {
+        "focal_uncertainty": float(np.sqrt(np.square(steps[..., FOCAL]).mean())),
+        "rotation_uncertainty_degrees": float(np.degrees(np.sqrt(2 * turns.mean()))),
+    }
+    if free.translates and np.ptp(fit.views.centre, axis=0).any():
+        if len(fit.views) == 2:
+            steps = _with_breathing(steps, fit)
+        scores["direction_uncertainty_degrees"] = _direction_degrees(fit.views, steps)
+        scores["position_uncertainty"] = _position_share(fit.views, steps)
+    return scores
+
+
+def uncertainty_flags(scores: Mapping[str, float]) -> dict[str, bool]:
+    return {flag: scores.get(name, 0) > limit for flag, (name, limit) in _FLAGS.items()}
+
+
+def check_certainty(scores: Mapping[str, float]) -> None:
+    """Raise `GeometryError` if the footage does not show where its cameras are."""
+    for name, (limit, reason) in _LIMITS.items():
+        if scores.get(name, 0) > limit:
+            raise GeometryError(f"the footage shows too little: {reason.format(scores[name])}")
+
+
+def _likely_errors(fit: Projection, free: FreeParameters) -> Steps:
     observations, count = len(fit.tracks), fit.tracks.track_count
     renewals = len(fit.views) * count / observations
     # The errors that the landmarks and the cameras have absorbed are there all the same.
@@ -35,16 +79,16 @@ def uncertainty_scores(fit: Projection, free: FreeParameters) -> dict[str, float
     share = (1 + 2 * observations / (_INDEPENDENT_ERRORS * renewals)) / spare
     curvature = Curvature(fit, free, trust=_ONE_DEVIATION / share)
     steps = curvature.random_steps(_SAMPLES, np.random.default_rng(0))
-    steps *= np.sqrt(_ONE_DEVIATION * curvature.loss.weighted_errors)
-    turns = steps[..., ROTATION].var(axis=1, ddof=1).sum(axis=-1)
-    scores = {
-        "focal_uncertainty": float(np.sqrt(np.square(steps[..., FOCAL]).mean())),
-        "rotation_uncertainty_degrees": float(np.degrees(np.sqrt(2 * turns.mean()))),
-    }
-    if free.translates and np.ptp(fit.views.centre, axis=0).any():
-        scores["direction_uncertainty_degrees"] = _direction_degrees(fit.views, steps)
-        scores["position_uncertainty"] = _position_share(fit.views, steps)
-    return scores
+    return steps * np.sqrt(_ONE_DEVIATION * curvature.loss.weighted_errors)
+
+
+def _with_breathing(steps: Steps, fit: Projection) -> Steps:
+    """Between two views, a stabiliser's slight zoom passes for a step along the optical axis."""
+    nearness = max(float(np.quantile(fit.inverse_depth, 0.75)), 1e-9)
+    lengths = np.random.default_rng(1).normal(0, _BREATHING / nearness, steps.shape[:2])
+    steps = steps.copy()
+    steps[..., CENTRE] += lengths[..., None] * fit.views.rotation[:, 2]
+    return steps
 
 
 def _direction_degrees(views: CameraSet, steps: Steps) -> float:
