@@ -30,11 +30,11 @@ def find_geometry(
     settings = settings or Settings()
     settings = replace(settings, chunk_overlap=settings.chunk_overlap or backend.min_overlap)
     flow = ClipFlow(settings, backend, InlineTasks(), InlineModel(network) if network else None)
-    return run_inline(flow.run(_Decoded(frames, known), _GeometryAssembler()))
+    return run_inline(flow.run(DecodedFrames(frames, known), _GeometryAssembler()))
 
 
 @dataclass(frozen=True)
-class _Decoded:
+class DecodedFrames:
     frames: Frames
     intrinsics: Intrinsics | None
     reference: None = None

@@ -14,9 +14,10 @@ from annotate.geometry.depth_checks import check_depth, depth_scores
 from annotate.geometry.interface import DepthMaps, Frames, Geometry
 from annotate.geometry.networks import Network
 from annotate.geometry.prediction.depth import predicted_depth
-from annotate.geometry.prediction.keyframes import choose_network_keyframes
+from annotate.geometry.prediction.keyframes import choose_network_keyframes, stitching_frames
 from annotate.geometry.prediction.model import FrameNumbers, Pictures, Prediction, small_pictures
 from annotate.geometry.prediction.vetting import vet_prediction
+from annotate.geometry.prediction.weighing import allowing_for_noise
 from annotate.geometry.solve import Solution, solve_clip
 from annotate.geometry.stereo import measure_depth
 from annotate.geometry.tracks import Tracks, track_frames
@@ -101,7 +102,7 @@ def prepare(
     chunk = chunks[index]
     frames, keyframes = _decode(plan, chunk), np.arange(len(chunk))
     if tracks is not None and settings.keyframes == "auto" and settings.refine:
-        keyframes = choose_network_keyframes(frames, tracks, _overlap_ends(chunks, index))
+        keyframes = choose_network_keyframes(frames, tracks, stitching_frames(chunks, index))
         frames = frames[keyframes]
     shown, reference = keyframes + chunk.start, plan.reference
     return NetworkInput(
@@ -165,21 +166,16 @@ def depth(
     wanted = range(owned.start - chunk.start, owned.stop - chunk.start)
     views = cameras.camera_from_world, cameras.intrinsics
     if predicted:
-        maps, has_depth = (
-            predicted_depth(frames, predicted, cameras, wanted),
-            predicted.has_parallax,
-        )
+        maps = predicted_depth(frames, predicted, cameras, wanted)
     else:
         assert cameras.anchors is not None
-        maps, has_depth = (
-            measure_depth(frames, *views, cameras.anchors, wanted),
-            cameras.has_parallax,
-        )
+        maps = measure_depth(frames, *views, cameras.anchors, wanted)
     scores |= depth_scores(maps.depth, maps.confidence, *(each[wanted] for each in views))
     packed = assembler.pack(
         frames[wanted.start : wanted.stop], maps.depth, maps.confidence, maps.masks
     )
-    return Piece(len(owned), scores, has_depth and cameras.depth_scale > 0, packed)
+    has_depth = (predicted or cameras).has_parallax and cameras.depth_scale > 0
+    return Piece(len(owned), scores, has_depth, packed)
 
 
 def assemble(
@@ -193,7 +189,7 @@ def assemble(
     """Raises GeometryError if the clip's depth is bad."""
     pieces = list(pieces)
     if self_check and (with_depth := [piece for piece in pieces if piece.has_depth]):
-        check_depth(_mean_scores(with_depth))
+        check_depth(allowing_for_noise(_mean_scores(with_depth), solution.scores))
     packed = [piece.packed for piece in pieces]
     return assembler.join(plan, solution, packed, _mean_scores(pieces), attempt)
 
@@ -201,13 +197,6 @@ def assemble(
 def _decode(plan: FrameSource, frames: Iterable[int]) -> Frames:
     with stage("decode"):
         return plan.decode(frames)
-
-
-def _overlap_ends(chunks: list[range], index: int) -> list[int]:
-    """The first and last frame that a chunk shares with each neighbour, counted from its start."""
-    own, neighbours = chunks[index], chunks[max(index - 1, 0) : index + 2]
-    ends = (frame for other in neighbours for frame in (other[0], other[-1]))
-    return [frame - own.start for frame in ends if frame in own]
 
 
 def _mean_scores(pieces: list[Piece]) -> dict[str, float]:

@@ -68,7 +68,9 @@ class ClipFlow:
             except GeometryError as error:
                 number += 1
                 is_final = isinstance(error, ReferenceMismatchError) or number == len(shares)
-                if is_final or not settings.self_check:
+                # What failed on keyframes may need no more than every frame.
+                was_thinned = has_network and settings.keyframes == "auto" and settings.refine
+                if is_final or not (settings.self_check or (was_thinned and number == 1)):
                     raise
 
     async def _try(self, attempt: _Attempt) -> Any:

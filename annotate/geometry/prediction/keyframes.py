@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -11,11 +12,12 @@ from annotate.geometry.interface import Frames
 from annotate.geometry.prediction.model import FrameNumbers
 from annotate.geometry.prediction.transfer import STRONG_TRACKS
 from annotate.geometry.tracking.flow import apply_homography
-from annotate.geometry.tracking.table import Tracks
+from annotate.geometry.tracking.table import Tracks, evenly_spaced
 
 # A network needs a few views of even the calmest chunk.
 _MIN_KEYFRAMES = 8
 _MAX_GAP = 12
+_STITCHING_FRAMES = 4
 # Leaving out fewer than this share of the frames saves too little to give up their own depth.
 _MIN_SAVING = 0.3
 
@@ -46,6 +48,14 @@ def choose_network_keyframes(frames: Frames, tracks: Tracks, shared: Iterable[in
             end += 1
         keyframes.append(end)
     return np.arange(count) if len(keyframes) > (1 - _MIN_SAVING) * count else np.array(keyframes)
+
+
+def stitching_frames(chunks: list[range], index: int) -> list[int]:
+    """The frames that a chunk and a neighbour must both show, counted from its start."""
+    own = chunks[index]
+    pairs = pairwise(chunks[max(index - 1, 0) : index + 2])
+    overlaps = [np.arange(later.start, earlier.stop) - own.start for earlier, later in pairs]
+    return [int(f) for each in overlaps for f in each[evenly_spaced(len(each), _STITCHING_FRAMES)]]
 
 
 def _can_span(thumbnails: list[Image], tracks: Tracks, first: int, last: int) -> bool:

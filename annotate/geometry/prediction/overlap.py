@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from jaxtyping import Float
-from scipy.signal import savgol_filter
 
 from annotate.geometry.interface import DepthMaps
 from annotate.geometry.prediction.model import SIDE, Pictures
@@ -16,9 +15,11 @@ from clipset.images import resize
 _MIN_PIXELS = 30
 # Greater differences of grey count as this, so that a thing counts by its size, not its contrast.
 _UNLIKE = 12
-# Scale that wavers within this many keyframes is flicker.
-_FLICKER_KEYFRAMES = 15
-_CHANCE = 1.5
+# The error of two maps' ratio of scales, as a share of one pixel's: neighbours err together.
+_SCALE_NOISE = 1 / 3
+_MIN_NOISE = 3e-4
+# Of maps that share no pixels: too much to tie their scales, and too little to be a failure.
+_UNKNOWN_MISFIT = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class SmallMaps:
     def overlap(self, first: int, second: int) -> Overlap:
         own = self._maps[first]
         if np.count_nonzero(own) < _MIN_PIXELS:
-            return Overlap(1.0, 0.0, 0.0, 0.0)
+            return Overlap(1.0, 0.0, 0.0, _UNKNOWN_MISFIT)
         there = reproject(own, self._second_from_first(first, second))
         in_view = float(there.sample(np.ones_like(own))[own > 0].mean())
         distance = np.linalg.norm(self._centres[first] - self._centres[second])
@@ -52,7 +53,7 @@ class SmallMaps:
         theirs = there.sample(self._maps[second], cv2.INTER_NEAREST)
         shared = (own > 0) & (theirs > 0)
         if shared.sum() < _MIN_PIXELS:
-            return Overlap(in_view, baseline, 0.0, 0.0)
+            return Overlap(in_view, baseline, 0.0, _UNKNOWN_MISFIT)
         ratios = np.log(there.inverse_depth[shared] / theirs[shared])
         middle = float(np.median(ratios))
         return Overlap(in_view, baseline, middle, float(np.median(np.abs(ratios - middle))))
@@ -63,10 +64,9 @@ class SmallMaps:
         there = reproject(own, self._second_from_first(first, second))
         return np.where(own[..., None] > 0, (np.dstack([there.x, there.y]) + 0.5) / SIDE, np.nan)
 
-    def log_scales(self) -> Float[np.ndarray, "frame"]:
-        """Each map's scale against the first's, carried from one to the next."""
-        steps = [self.overlap(index, index + 1).log_scale for index in range(len(self._maps) - 1)]
-        return np.cumsum([0.0, *steps])
+    def steps(self) -> list[Overlap]:
+        """From each map to the next."""
+        return [self.overlap(index, index + 1) for index in range(len(self._maps) - 1)]
 
     def _second_from_first(self, first: int, second: int) -> np.ndarray:
         return self._cameras[second] @ np.linalg.inv(self._cameras[first])
@@ -93,13 +93,19 @@ def without_flicker(
     """`depth`, with each map's scale brought into line with its neighbours'."""
     if len(depth) < 3:
         return depth
-    scales = SmallMaps(depth, camera_from_world, intrinsics).log_scales()
-    # A slow change of scale may be things that move, so it stays unless flicker explains it.
-    flicker, steps = np.std(np.diff(scales, 2)) / np.sqrt(6), np.arange(len(scales))
-    trends = (np.polyval(np.polyfit(steps, scales, degree), steps) for degree in (0, 1))
-    local = savgol_filter(scales, min(len(depth) - 1 + len(depth) % 2, _FLICKER_KEYFRAMES), 1)
-    trend = next((each for each in trends if np.std(scales - each) < _CHANCE * flicker), local)
-    return rescaled(depth, trend - scales)
+    steps = SmallMaps(depth, camera_from_world, intrinsics).steps()
+    jumps = np.array([step.log_scale for step in steps])
+    # Maps that differ in shape say that much less of their scale.
+    noise = np.maximum([_SCALE_NOISE * step.misfit for step in steps], _MIN_NOISE)
+    flicker = np.sqrt(max(jumps.var() - np.median(noise) ** 2, _MIN_NOISE**2) / 2)
+    # The unknowns are each map's error, and a steady drift, which things that move can cause.
+    count = len(depth)
+    measured = np.c_[np.diff(np.eye(count), axis=0), np.ones(count - 1)] / noise[:, None]
+    expected = np.diag(1 / np.r_[np.full(count, flicker), np.median(noise)])
+    errors, *_ = np.linalg.lstsq(
+        np.r_[measured, expected], np.r_[jumps / noise, np.zeros(count + 1)]
+    )
+    return rescaled(depth, -errors[:count])
 
 
 def rescaled(depth: DepthMaps, log_factors: Float[np.ndarray, "frame"]) -> DepthMaps:

@@ -10,7 +10,7 @@ from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.prior import CameraPrior
 from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.bundle.selection import Candidate, select_lens_model
-from annotate.geometry.camera_checks import MIN_TRACKS
+from annotate.geometry.camera_checks import MAX_REPROJECTION_ERROR, MIN_TRACKS
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.prediction.model import FrameNumbers, interpolate, interpolate_cameras
 from annotate.geometry.prediction.scene import PredictedScene
@@ -25,6 +25,9 @@ from clipset.cameras import Intrinsics, centres, relative_to_first
 _FOCAL_DEVIATION = 0.05
 # Tracks drift together, so the held-out ones gain up to this much by a fit that is no truer.
 _MIN_GAIN = 0.15
+# A richer lens resamples the frames, so it must explain this share of an error that is this large.
+_MIN_LENS_GAIN, _EXACT_PIXELS = 0.1, 0.2
+_ASPECT_TOLERANCE = 0.1
 # A camera only turns if its path is this short, in scene depths, and explains little more.
 _STILL_PATH, _STILL_ERROR_FACTOR = 0.01, 1.25
 
@@ -46,6 +49,9 @@ def refine_prediction(
         weighed = weigh(free, given.tracks)
         scores["track_error"] = weighed.track_error
         model, scores["refinement_gain"] = _better(given, _fitted(weighed, given.views))
+        is_thinned = len(scene.keyframes) < len(network)
+        if is_thinned and model is given and given.error > MAX_REPROJECTION_ERROR:
+            raise GeometryError("too much moves for the tracks to place frames between keyframes")
 
     views = network
     if model.views is not given.views or len(scene.keyframes) < len(network):
@@ -72,7 +78,13 @@ def _adjusted_frames(keyframes: FrameNumbers, tracks: Tracks) -> FrameNumbers:
 def _fitted(weighed: Weighing, hint: CameraSet) -> Candidate:
     """With the simplest lens that will do, and on a tripod if the camera does not travel."""
     assert weighed.free.prior
-    model = select_lens_model(weighed.free.prior.views, weighed.free, weighed.tracks, hint=hint)
+    model = Candidate.fitted(weighed.start, weighed.free, weighed.tracks)
+    if model.error > _EXACT_PIXELS:
+        richer = select_lens_model(model.views, weighed.free, weighed.tracks, hint=hint)
+        # On a short path, stretched pixels can pass for another relief. The network sees them.
+        is_credible = abs(richer.views.log_aspect - hint.log_aspect) < _ASPECT_TOLERANCE
+        if is_credible and richer.error < (1 - _MIN_LENS_GAIN) * model.error:
+            model = richer
     if _extent(model.views) > _STILL_PATH:
         return model
     prior = replace(weighed.free.prior, centre=np.inf)

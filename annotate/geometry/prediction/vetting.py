@@ -106,7 +106,8 @@ def _with_tracked_cameras(
         prediction, camera_from_world=sparse.camera_from_world, intrinsics=sparse.intrinsics
     )
     if not sparse.has_parallax:
-        return replace(moved, depth=rescaled(moved.depth, -_small_maps(moved).log_scales()))
+        jumps = [step.log_scale for step in _small_maps(moved).steps()]
+        return replace(moved, depth=rescaled(moved.depth, -np.cumsum([0, *jumps])))
     measured, log_factors = [], []
     for frame, dense in zip(moved.keyframes, moved.depth, strict=True):
         wanted = sparse.depth[frame]

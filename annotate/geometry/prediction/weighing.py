@@ -24,6 +24,8 @@ class Weighing:
     free: FreeParameters
     """With the prior's measured deviations."""
     tracks: Tracks
+    start: CameraSet
+    """The first adjustment's cameras if the tracks are clean, and else the network's."""
     track_error: float
     """In pixels, under the cameras that suit the tracks."""
 
@@ -41,7 +43,9 @@ def weigh(free: FreeParameters, tracks: Tracks) -> Weighing:
     # Both their variance and how many of them err together grow with the square of their error.
     trust = np.float32(min(1, _CLEAN_PIXELS / loose.error) ** 4)
     weighted = replace(tracks, weight=tracks.weight * trust)
-    return Weighing(replace(free, prior=prior), weighted, loose.error)
+    return Weighing(
+        replace(free, prior=prior), weighted, loose.views if trust == 1 else network, loose.error
+    )
 
 
 def allowing_for_noise(
