@@ -40,6 +40,13 @@ BENCHMARKS = (
         "vggt_parity", "benchmarks.vggt parity {video} --weights {vggt_weights} --upstream {vggt}"
     ),
     Benchmark("vggt", "benchmarks.vggt speed {video} --weights {vggt_weights} --upstream {vggt}"),
+    Benchmark("vggt_operations", "benchmarks.vggt operations {video}"),
+    Benchmark(
+        "vggt_keyframes",
+        "benchmarks.vggt keyframes {video} --weights {vggt_weights} --upstream {vggt}",
+        is_long=True,
+    ),
+    Benchmark("networks", "benchmarks.networks {data}", is_long=True),
     Benchmark("busy_time", "benchmarks.busy_time"),
     Benchmark("long_video", "benchmarks.long_video", ("psutil",), is_long=True),
     Benchmark("curating", "benchmarks.curating speed"),
