@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from annotate.geometry.bundle.adjust import FreeParameters
+from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.selection import Candidate
 from annotate.geometry.tracking.table import Tracks
 
