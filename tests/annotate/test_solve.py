@@ -198,7 +198,7 @@ def test_a_video_that_is_a_second_off_its_pose_file_is_refused(shared_data, name
 def test_things_carried_past_a_fixed_camera_are_no_parallax(shared_data, start):
     video = shared_data / "videos/static_camera_bottles.mp4"
     solution = solve(np.stack(list(frames_at(video, frame_times_us(video)[start : start + 81]))))
-    assert solution.flags == ("no_parallax",)
+    assert solution.flags == ("no_parallax", "uncertain_focal")
     np.testing.assert_allclose(solution.camera_from_world - np.eye(4), 0, atol=0.005)
 
 
