@@ -19,7 +19,7 @@ from clipset.support.compiling import compiled
 # Two depths within this share of each other are taken for the same surface.
 SAME_SURFACE = 0.05
 # A measurement needs this confidence, half of it in another keyframe, and this many like pixels.
-MIN_CONFIDENCE = 0.25
+MIN_CONFIDENCE = 0.33
 MIN_PATCH = 20
 # A reprojected pixel loses half its confidence where its colour is this many grey levels off.
 COLOUR_TOLERANCE = 25

@@ -1,7 +1,6 @@
 """Labelling what is not the still scene: moving things, the sky and overlays."""
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import UInt8
@@ -12,7 +11,8 @@ from annotate.geometry.overlays import overlays_with_cameras
 from annotate.geometry.reprojection import PosedImages, reciprocal
 from annotate.geometry.stereo.fusion import INFINITELY_FAR, Surface
 from annotate.geometry.stereo.interpolation import interpolate
-from annotate.geometry.stereo.movers import find_movers
+from annotate.geometry.stereo.mismatch import mismatch
+from annotate.geometry.stereo.movers import contradicted, find_movers, without_walls
 from annotate.geometry.stereo.schedule import plan_keyframes
 from annotate.geometry.stereo.sky import find_sky, lit_like_sky, sky_by_colour
 from clipset.cameras import Intrinsics, Transforms, pixel_centres
@@ -21,7 +21,9 @@ from clipset.masks import MaskLabel, Masks
 Labels = UInt8[np.ndarray, "height width"]
 
 # Frames in which a walker visibly moves; fewer where the camera moves fast.
-MAX_NEIGHBOUR_GAP = 4
+MAX_GAP = 4
+# What moves in step with the camera falls out of step only over longer gaps.
+GAP_FACTORS = (1, 4, 14)
 # The range of a depth map is read on a grid with this many points a side.
 RANGE_GRID = 12
 
@@ -38,26 +40,17 @@ def find_masks(
     labeller = Labeller(views, anchors)
     coarse, keyframes = labeller.coarse, plan_keyframes(labeller.coarse, anchors)
     if not keyframes:
-        return labeller.without_depth(range(len(frames)))
-
-    def surface_of(frame: int) -> Surface:
-        # Images alone say what moves: a network is as sure of a walker as of a wall.
-        return Surface.guessed(frame, reciprocal(depth[frame]))
-
+        return labeller.without_depth()
+    surfaces = [Surface.guessed(frame, reciprocal(own)) for frame, own in enumerate(depth)]
     skies = []
     for keyframe in keyframes:
-        own = surface_of(keyframe.frame).resized(coarse)
+        own = surfaces[keyframe.frame].resized(coarse)
         sky = find_sky(own.inverse_depth, own.inverse_depth, keyframe, coarse, labeller.hidden)
         skies.append(own.with_sky(sky))
-
-    def with_sky(frame: int) -> Surface:
-        own = surface_of(frame)
-        if not any(surface.sky.any() for surface in skies):
-            return own
-        return own.with_sky(interpolate(skies, frame, coarse).resized(views).sky)
-
-    labelled = labeller.with_depth(with_sky, range(len(frames)), len(keyframes))
-    return np.array([labels for _, labels in labelled])
+    if any(surface.sky.any() for surface in skies):
+        for frame, own in enumerate(surfaces):
+            surfaces[frame] = own.with_sky(interpolate(skies, frame, coarse).resized(views).sky)
+    return labeller.with_depth(surfaces, len(keyframes))[0]
 
 
 class Labeller:
@@ -69,36 +62,35 @@ class Labeller:
         self.hidden = resize_mask(self.overlays, (self.coarse.height, self.coarse.width), 0.1)
         """The overlays at the coarse size."""
 
-    def without_depth(self, wanted: range) -> Masks:
+    def without_depth(self) -> Masks:
         """Under a camera that stands or only turns, the whole scene is as if far away."""
-        far = np.full(self.hidden.shape, INFINITELY_FAR, np.float32)
-        masks = np.zeros((len(wanted), *self.overlays.shape), np.uint8)
-        for labels, frame in zip(masks, wanted, strict=True):
-            moving = self._movers(frame, MAX_NEIGHBOUR_GAP, lambda i: Surface.guessed(i, far))
-            labels[:] = self._labels(moving, sky_by_colour(self.coarse.images[frame], self.hidden))
-        return masks
+        images = self.coarse.images
+        far = Surface.guessed(0, np.full(self.hidden.shape, INFINITELY_FAR))
+        surfaces = [replace(far, frame=frame) for frame in range(len(images))]
+        moving, _ = self._movers(surfaces, [MAX_GAP, 2 * MAX_GAP])
+        skies = (sky_by_colour(image, self.hidden) for image in images)
+        return np.array(list(map(self._labels, moving, skies)))
 
-    def with_depth(
-        self, surface_of: Callable[[int], Surface], wanted: range, keyframe_count: int
-    ) -> Iterator[tuple[Surface, Labels]]:
-        """The surface and the labels of each `wanted` frame."""
-        gap = int(np.clip(len(self.coarse.images) / keyframe_count / 2, 1, MAX_NEIGHBOUR_GAP))
-        full = lru_cache(6 * gap + 2)(surface_of)
-        coarse = lru_cache(6 * gap + 2)(lambda frame: full(frame).resized(self.coarse))
-        for frame in wanted:
-            surface = full(frame)
-            moving = self._movers(frame, gap, coarse)
-            far = coarse(frame).sky
-            sky = lit_like_sky(far, self.coarse.images[frame])
-            # The outline is taken at the full size, where it was moved onto the image's edges.
-            outlined = surface.sky & resize_mask(dilate(sky, 1), surface.sky.shape)
-            yield surface, self._labels(moving, outlined)
+    def with_depth(self, surfaces: list[Surface], keyframe_count: int) -> tuple[Masks, list[Mask]]:
+        """The masks of all frames, and where other frames contradict their `surfaces`."""
+        gap = int(np.clip(len(surfaces) / keyframe_count / 2, 1, MAX_GAP))
+        coarse = [surface.resized(self.coarse) for surface in surfaces]
+        moving, wrong = self._movers(coarse, [gap * factor for factor in GAP_FACTORS])
+        masks = np.array(list(map(self._labels, moving, map(self._sky, surfaces, coarse))))
+        return masks, [resize_mask(mask, self.overlays.shape) for mask in wrong]
 
-    def _movers(self, frame: int, gap: int, surface_of: Callable[[int], Surface]) -> Mask:
-        sides = ((frame - gap, frame - 2 * gap), (frame + gap, frame + 2 * gap))
-        frames = range(len(self.coarse.images))
-        neighbours = [[surface_of(i) for i in side if i in frames] for side in sides]
-        return find_movers(surface_of(frame), neighbours, self.coarse, self.hidden)
+    def _movers(self, surfaces: list[Surface], gaps: list[int]) -> tuple[list, list]:
+        frames = range(len(surfaces))
+        evidence = np.array([mismatch(surfaces, i, gaps, self.coarse, self.hidden) for i in frames])
+        moving = find_movers(evidence, surfaces, self.coarse)
+        # Matching drags a mover's false depth a little way past its outline.
+        wrong = [contradicted(own) | dilate(mask, 2) for own, mask in zip(evidence, moving, strict=True)]
+        return list(map(without_walls, moving, self.coarse.images)), wrong
+
+    def _sky(self, surface: Surface, coarse: Surface) -> Mask:
+        sky = lit_like_sky(coarse.sky, self.coarse.images[coarse.frame])
+        # The outline is taken at the full size, where it was moved onto the image's edges.
+        return surface.sky & resize_mask(dilate(sky, 1), self.overlays.shape)
 
     def _labels(self, moving: Mask, sky: Mask) -> Labels:
         labels = np.zeros(self.overlays.shape, np.uint8)

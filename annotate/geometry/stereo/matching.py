@@ -15,10 +15,8 @@ Descriptors = UInt8[np.ndarray, "height width 4"]
 # One source adds no more than this, so that a highlight does not decide.
 MAX_COST = 28
 WINDOW = (3, 3)
-# Slopes, in grey levels per pixel, under which texture is taken for noise and is not amplified.
-FINE_NOISE = 2.0
-COARSE_NOISE = 1.0
-COARSE_SHARE = 0.3
+# The slope, in grey levels per pixel, under which texture is taken for noise and is not amplified.
+NOISE = 2.0
 # Levels of a descriptor per unit of relative slope, which rarely exceeds 2.
 GRADIENT_LEVELS = 50
 # The most that a pixel costs when no source sees it: between a true match and a false one.
@@ -113,18 +111,12 @@ def _mean(total: np.float32, count: np.float32, otherwise: np.float32) -> np.int
 
 
 def _describe(image: Grey, gain: float, marker: np.ndarray) -> Descriptors:
-    """Slopes across and down, brightness and `marker`. Coarse slopes find blurred edges."""
+    """Slopes across and down, brightness and `marker`."""
     brightness = gain * image.astype(np.float32)
-    fine = _relative_gradient(brightness, FINE_NOISE, 3)
-    coarse = _relative_gradient(cv2.GaussianBlur(brightness, (0, 0), 1.2), COARSE_NOISE, 7)
-    across, down = GRADIENT_LEVELS * ((1 - COARSE_SHARE) * fine + COARSE_SHARE * coarse)
+    across, down = slopes = gradient(brightness)
+    # Slopes are divided by the local contrast, so that exposure and blur matter little.
+    energy = cv2.blur(across * across + down * down, WINDOW)
+    across, down = GRADIENT_LEVELS * slopes / np.sqrt(energy + NOISE**2)
     # The first channel is doubled, as `_mean_costs` gives it half the weight of the second.
     channels = [128 + 2 * across, 128 + down, brightness, marker]
     return cv2.merge([cv2.convertScaleAbs(np.maximum(channel, 0)) for channel in channels])
-
-
-def _relative_gradient(brightness: FloatMap, noise: float, window: int) -> np.ndarray:
-    """Divided by the local contrast, so that exposure and blur matter little."""
-    across, down = vectors = gradient(brightness)
-    energy = cv2.blur(across * across + down * down, (window, window))
-    return vectors / np.sqrt(energy + noise**2)

@@ -69,24 +69,20 @@ def measure_depth(
     labeller = Labeller(views, anchors)
     keyframes = plan_keyframes(labeller.coarse, anchors)
     if not keyframes:
-        return DenseMaps(depth, confidence, labeller.without_depth(wanted))
-    surfaces = keyframe_surfaces(views, labeller, keyframes)
+        return DenseMaps(depth, confidence, labeller.without_depth()[wanted])
+    measured = keyframe_surfaces(views, labeller, keyframes)
+    surfaces = [interpolate(measured, frame, views) for frame in range(len(frames))]
     parallax = float(np.median([keyframe.parallax for keyframe in keyframes]))
     parallax *= views.width / labeller.coarse.width
-    masks = np.zeros(depth.shape, np.uint8)
-    labelled = labeller.with_depth(
-        lambda i: interpolate(surfaces, i, views), wanted, len(keyframes)
-    )
-    for index, (surface, labels) in enumerate(labelled):
+    masks, contradicted = labeller.with_depth(surfaces, len(keyframes))
+    for index, frame in enumerate(wanted):
+        surface = surfaces[frame]
         disparity = parallax * surface.inverse_depth
-        precision = disparity / (disparity + HALF_CONFIDENCE_DISPARITY)
-        level = _quantised(surface.confidence * precision)
-        known = (
-            (disparity > MIN_DISPARITY) & (level > MIN_CONFIDENCE) & (labels == MaskLabel.STATIC)
-        )
-        depth[index], masks[index] = reciprocal(surface.inverse_depth * known), labels
-        confidence[index] = known * level
-    return DenseMaps(depth, confidence, masks)
+        level = _quantised(surface.confidence * disparity / (disparity + HALF_CONFIDENCE_DISPARITY))
+        known = (disparity > MIN_DISPARITY) & (level > MIN_CONFIDENCE)
+        known &= (masks[frame] == MaskLabel.STATIC) & ~contradicted[frame]
+        depth[index], confidence[index] = reciprocal(surface.inverse_depth * known), known * level
+    return DenseMaps(depth, confidence, masks[wanted])
 
 
 def _quantised(confidence: FloatMap) -> FloatMap:

@@ -23,7 +23,7 @@ NOISE = 1.0
 # evidence outweighs this doubt, which is a relative change of depth.
 WINDOWS = (41, 15, 5)
 DOUBT = 0.004
-MAX_STEP = 0.04
+MAX_STEP = 0.015
 # A surface is flat where it is within this share of its mean over this window.
 FLAT, FLAT_WINDOW = 0.008, (15, 15)
 # Brightness near a step in depth by this factor says nothing of either side.
@@ -31,8 +31,8 @@ EDGE = 1.04
 
 
 def refine(surface: Surface, keyframe: Keyframe, views: PosedImages, overlays: Mask) -> Surface:
-    """`surface`, which has the size of the `views`, moved to where the wider sources fit best."""
-    sources = [source for side in keyframe.sources for source in side[-2:]]
+    """`surface`, which has the size of the `views`, moved to where the sources fit best."""
+    sources = [source for side in keyframe.sources for source in side]
     own, *others = (
         cv2.GaussianBlur(views.greys[frame].astype(np.float32), (3, 3), 0)
         for frame in (keyframe.frame, *sources)

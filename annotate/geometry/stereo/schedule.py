@@ -11,7 +11,7 @@ from clipset.cameras import pixel_centres
 
 # Parallax is in short sides of the image, at the frame's median depth.
 # Short baselines are rarely occluded or ambiguous; long ones are precise.
-SOURCE_PARALLAX = (0.025, 0.06, 0.12)
+SOURCE_PARALLAX = (0.04, 0.11)
 # Below this, the error of the cameras alone would move depth by tens of percent.
 MIN_PARALLAX = 0.008
 MIN_OVERLAP = 0.4

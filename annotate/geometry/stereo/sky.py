@@ -24,6 +24,10 @@ MIN_INSIDE = 25
 # Misfits of shading, in grey levels: what noise alone leaves, and the most that one pixel adds.
 NOISE_MISFIT = 0.6
 MAX_MISFIT = 4
+# A ceiling is rarely so far away that its inverse depth is this share of the usual.
+DISTANT = 0.4
+# Above this level in every colour, no shading is left to judge by.
+BURNT_OUT = 248
 # Beside the sky, a pixel this near to its colour is sky too.
 SKY_TOLERANCE = 25
 
@@ -47,7 +51,9 @@ def find_sky(
     for region, inside in regions:
         near, far = _misfit(finite, seen & inside), _misfit(infinite, seen & inside)
         rest = grey(image)[~region & ~overlays]
-        if _is_sky(near, far, image[inside].mean(axis=0), np.median(rest) if rest.size else 0):
+        is_distant = np.median(inverse_depth[inside]) < DISTANT * keyframe.median_inverse_depth
+        colour, scene_level = image[inside].mean(axis=0), np.median(rest) if rest.size else 0
+        if _is_sky(near, far, colour, scene_level, bool(is_distant)):
             sky |= region
     return _up_to_skyline(sky, image) if sky.any() else sky
 
@@ -86,12 +92,14 @@ def _is_bright(colour: np.ndarray, scene_level: float) -> bool:
     return bool(colour[1] > 1.3 * scene_level)
 
 
-def _is_sky(near_misfit: float, far_misfit: float, colour: np.ndarray, scene_level: float) -> bool:
+def _is_sky(near_misfit: float, far_misfit: float, colour: np.ndarray, scene_level: float, is_distant: bool) -> bool:
     """The more a region looks like sky, the less it must prove that it is far away."""
     is_blue, is_bright = _is_blue(colour), _is_bright(colour, scene_level)
+    if is_bright and colour.min() > BURNT_OUT:
+        return True
     if (is_blue or is_bright) and far_misfit < NOISE_MISFIT:
         return far_misfit < 1.5 * near_misfit
-    return far_misfit < (1.2 if is_blue else 0.6) * near_misfit
+    return far_misfit < (1.2 if is_blue or (is_bright and is_distant) else 0.6) * near_misfit
 
 
 def _regions_at_top(barriers: Mask, overlays: Mask) -> Iterator[tuple[Mask, Mask]]:
@@ -109,7 +117,7 @@ def _regions_at_top(barriers: Mask, overlays: Mask) -> Iterator[tuple[Mask, Mask
 def _shading_differences(
     inverse_depth: FloatMap, keyframe: Keyframe, views: PosedImages
 ) -> Float[np.ndarray, "source height width"]:
-    """Blurred brightness of the wider sources, less the keyframe's; NaN outside a source."""
+    """Blurred brightness of the sources, less the keyframe's; NaN outside a source."""
 
     def shading(frame: int) -> FloatMap:
         return cv2.blur(views.greys[frame].astype(np.float32), (5, 5))
@@ -118,7 +126,7 @@ def _shading_differences(
         there = reproject(inverse_depth, views.transfer(source, keyframe.frame))
         return there.sample(shading(source), cv2.INTER_NEAREST)
 
-    warped = np.array([warp(source) for side in keyframe.sources for source in side[-2:]])
+    warped = np.array([warp(source) for side in keyframe.sources for source in side])
     return np.where(warped > 0, warped - shading(keyframe.frame), np.nan)
 
 

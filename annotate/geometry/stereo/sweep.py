@@ -14,7 +14,7 @@ PLANE_COUNTS = (24, 48)
 # Steps are even in inverse depth far away, and even in ratio nearer than this share of the typical.
 KNEE = 0.5
 JUMP_PENALTY = 100
-STEP_PENALTY = 12
+STEP_PENALTY = 6
 # Confidence is 1 where the cost rises by this much on both sides, this many planes away.
 SHARP_RISE = 10
 RISE_PLANES = 2
