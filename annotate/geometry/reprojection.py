@@ -18,6 +18,8 @@ from clipset.support.compiling import compiled
 FloatMap = Float32[np.ndarray, "height width"]
 
 _SHORT_SIDE, _COARSE_SHORT_SIDE = 256, 128
+# Pictures that are wider than this get no more coarse pixels.
+_WIDE_ASPECT = 1.8
 # A point counts as behind a camera under this share of its depth, and then gets this x.
 _BEHIND, _OUTSIDE = np.float32(1e-3), np.float32(-1e4)
 
@@ -51,7 +53,9 @@ class PosedImages:
 
     def coarse(self) -> "PosedImages":
         """The same at the size where depth is searched for, whatever the size of the video."""
-        shape = _shrunk((self.height, self.width), _COARSE_SHORT_SIDE)
+        aspect = max(self.height, self.width) / min(self.height, self.width)
+        short_side = _COARSE_SHORT_SIDE * min(1.0, _WIDE_ASPECT / aspect) ** 0.5
+        shape = _shrunk((self.height, self.width), short_side)
         # Up to a factor of two, linear interpolation averages as well, in far less time.
         how = cv2.INTER_LINEAR if self.height <= 2 * shape[0] else cv2.INTER_AREA
         images = [cv2.resize(image, shape[::-1], interpolation=how) for image in self.images]
@@ -62,7 +66,7 @@ class PosedImages:
         return self._projections[target] @ self._inverses[source]
 
 
-def _shrunk(shape: tuple[int, ...], short_side: int) -> tuple[int, int]:
+def _shrunk(shape: tuple[int, ...], short_side: float) -> tuple[int, int]:
     shrink = min(1.0, short_side / min(shape[:2]))
     return round(shrink * shape[0]), round(shrink * shape[1])
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import UInt8
 
-from annotate.geometry.image_ops import Mask, dilate, resize_mask
+from annotate.geometry.image_ops import Mask, resize_mask
 from annotate.geometry.interface import Anchors, DepthMaps, Frames
 from annotate.geometry.overlays import overlays_with_cameras
 from annotate.geometry.reprojection import PosedImages, reciprocal
 from annotate.geometry.stereo.fusion import INFINITELY_FAR, Surface
 from annotate.geometry.stereo.interpolation import interpolate
 from annotate.geometry.stereo.mismatch import mismatch
-from annotate.geometry.stereo.movers import contradicted, find_movers, without_walls
+from annotate.geometry.stereo.movers import Movers, find_movers
 from annotate.geometry.stereo.schedule import plan_keyframes
-from annotate.geometry.stereo.sky import find_sky, lit_like_sky, sky_by_colour
+from annotate.geometry.stereo.sky import find_sky, sky_by_colour, visible_sky
 from clipset.cameras import Intrinsics, Transforms, pixel_centres
 from clipset.masks import MaskLabel, Masks
 
@@ -67,30 +67,23 @@ class Labeller:
         images = self.coarse.images
         far = Surface.guessed(0, np.full(self.hidden.shape, INFINITELY_FAR))
         surfaces = [replace(far, frame=frame) for frame in range(len(images))]
-        moving, _ = self._movers(surfaces, [MAX_GAP, 2 * MAX_GAP])
+        moving = self._movers(surfaces, [MAX_GAP, 2 * MAX_GAP]).moving
         skies = (sky_by_colour(image, self.hidden) for image in images)
         return np.array(list(map(self._labels, moving, skies)))
 
     def with_depth(self, surfaces: list[Surface], keyframe_count: int) -> tuple[Masks, list[Mask]]:
-        """The masks of all frames, and where other frames contradict their `surfaces`."""
+        """The masks of all frames, and where their `surfaces` cannot be trusted."""
         gap = int(np.clip(len(surfaces) / keyframe_count / 2, 1, MAX_GAP))
         coarse = [surface.resized(self.coarse) for surface in surfaces]
-        moving, wrong = self._movers(coarse, [gap * factor for factor in GAP_FACTORS])
-        masks = np.array(list(map(self._labels, moving, map(self._sky, surfaces, coarse))))
-        return masks, [resize_mask(mask, self.overlays.shape) for mask in wrong]
+        movers = self._movers(coarse, [gap * factor for factor in GAP_FACTORS])
+        skies = (visible_sky(own.sky, self.coarse.images[own.frame], self.hidden) for own in coarse)
+        masks = np.array(list(map(self._labels, movers.moving, skies)))
+        return masks, [resize_mask(mask, self.overlays.shape) for mask in movers.unsafe]
 
-    def _movers(self, surfaces: list[Surface], gaps: list[int]) -> tuple[list, list]:
+    def _movers(self, surfaces: list[Surface], gaps: list[int]) -> Movers:
         frames = range(len(surfaces))
         evidence = np.array([mismatch(surfaces, i, gaps, self.coarse, self.hidden) for i in frames])
-        moving = find_movers(evidence, surfaces, self.coarse)
-        # Matching drags a mover's false depth a little way past its outline.
-        wrong = [contradicted(own) | dilate(mask, 2) for own, mask in zip(evidence, moving, strict=True)]
-        return list(map(without_walls, moving, self.coarse.images)), wrong
-
-    def _sky(self, surface: Surface, coarse: Surface) -> Mask:
-        sky = lit_like_sky(coarse.sky, self.coarse.images[coarse.frame])
-        # The outline is taken at the full size, where it was moved onto the image's edges.
-        return surface.sky & resize_mask(dilate(sky, 1), self.overlays.shape)
+        return find_movers(evidence, surfaces, self.coarse)
 
     def _labels(self, moving: Mask, sky: Mask) -> Labels:
         labels = np.zeros(self.overlays.shape, np.uint8)

@@ -14,7 +14,9 @@ WINDOW = (5, 5)
 # Textures are alike if their difference holds under this share of their summed contrast and noise.
 # A true match leaves about 0.2 and an unrelated one 0.7.
 TEXTURE_MISMATCH = 0.45
+# The limit stays this far above what the better third of a frame's texture leaves.
 MARGIN = 0.3
+# The verdict is certain this far from the limit, where contrast is well above these grey levels.
 TEXTURE_RANGE = 0.2
 TEXTURE_NOISE = 2.0
 # A difference of colour, in levels, above noise, shading and most gloss. Twice as much is certain.

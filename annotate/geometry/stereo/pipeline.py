@@ -74,13 +74,13 @@ def measure_depth(
     surfaces = [interpolate(measured, frame, views) for frame in range(len(frames))]
     parallax = float(np.median([keyframe.parallax for keyframe in keyframes]))
     parallax *= views.width / labeller.coarse.width
-    masks, contradicted = labeller.with_depth(surfaces, len(keyframes))
+    masks, unsafe = labeller.with_depth(surfaces, len(keyframes))
     for index, frame in enumerate(wanted):
         surface = surfaces[frame]
         disparity = parallax * surface.inverse_depth
         level = _quantised(surface.confidence * disparity / (disparity + HALF_CONFIDENCE_DISPARITY))
         known = (disparity > MIN_DISPARITY) & (level > MIN_CONFIDENCE)
-        known &= (masks[frame] == MaskLabel.STATIC) & ~contradicted[frame]
+        known &= (masks[frame] == MaskLabel.STATIC) & ~unsafe[frame]
         depth[index], confidence[index] = reciprocal(surface.inverse_depth * known), known * level
     return DenseMaps(depth, confidence, masks[wanted])
 

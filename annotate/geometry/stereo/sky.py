@@ -28,6 +28,8 @@ MAX_MISFIT = 4
 DISTANT = 0.4
 # Above this level in every colour, no shading is left to judge by.
 BURNT_OUT = 248
+# A smooth region is sky if keyframes put this share of it at infinity.
+SKY_SHARE = 0.3
 # Beside the sky, a pixel this near to its colour is sky too.
 SKY_TOLERANCE = 25
 
@@ -67,29 +69,34 @@ def sky_by_colour(image: Image, overlays: Mask) -> Mask:
     return _up_to_skyline(sky, image) if sky.any() else sky
 
 
-def lit_like_sky(far: Mask, image: Image) -> Mask:
-    """The regions of `far` that are blue or bright. A dark corner, too, can seem to be far away."""
-    if not far.any():
-        return far
-    count, regions = cv2.connectedComponents(far.view(np.uint8))
-    sizes = np.bincount(regions[far], minlength=count).clip(1)
-    colours = np.array([np.bincount(regions[far], level, count) for level in image[far].T]) / sizes
-    scene_level = np.median(grey(image)[~far]) if not far.all() else 0
-    is_lit = [_is_blue(colour) or _is_bright(colour, scene_level) for colour in colours.T]
-    return far & np.array(is_lit)[np.asarray(regions)]
+def visible_sky(far: Mask, image: Image, overlays: Mask) -> Mask:
+    """The sky of any frame, given the pixels that keyframes put at infinity.
+
+    Distant trees and a van that keeps pace are there too, but are neither blue nor bright. And a
+    smooth region is sky as a whole, even where no keyframe saw it.
+    """
+    sky = far.copy()
+    if far.any():
+        for region, inside in _regions_at_top(_rough(image), overlays):
+            if far[inside].mean() > SKY_SHARE or image[inside].mean(axis=0).min() > BURNT_OUT:
+                sky |= _up_to_skyline(region, image)
+        colours = image.transpose(2, 0, 1)
+        scene = grey(image)[~sky & ~overlays]
+        sky &= _is_blue(colours) | _is_bright(colours, np.median(scene) if scene.size else 0)
+    return sky
 
 
 def _rough(image: Image) -> Mask:
     return colour_change(cv2.GaussianBlur(image, (3, 3), 0)) > MAX_CHANGE
 
 
-def _is_blue(colour: np.ndarray) -> bool:
+def _is_blue(colour: Float[np.ndarray, "3 *pixel"]) -> np.ndarray:
     red, green, blue = colour
-    return bool(blue > max(1.2 * red, green, 130))
+    return (blue > 1.2 * red) & (blue > green) & (blue > 130)
 
 
-def _is_bright(colour: np.ndarray, scene_level: float) -> bool:
-    return bool(colour[1] > 1.3 * scene_level)
+def _is_bright(colour: Float[np.ndarray, "3 *pixel"], scene_level: float) -> np.ndarray:
+    return colour[1] > max(1.3 * scene_level, 150)
 
 
 def _is_sky(near_misfit: float, far_misfit: float, colour: np.ndarray, scene_level: float, is_distant: bool) -> bool:
