@@ -13,9 +13,10 @@ from annotate.geometry.stereo.fusion import INFINITELY_FAR, Surface
 from annotate.geometry.stereo.interpolation import interpolate
 from annotate.geometry.stereo.mismatch import mismatch
 from annotate.geometry.stereo.movers import Movers, find_movers
-from annotate.geometry.stereo.schedule import plan_keyframes
+from annotate.geometry.stereo.schedule import Keyframe, plan_keyframes
 from annotate.geometry.stereo.sky import find_sky, sky_by_colour, visible_sky
 from clipset.cameras import Intrinsics, Transforms, pixel_centres
+from clipset.images import resize
 from clipset.masks import MaskLabel, Masks
 
 Labels = UInt8[np.ndarray, "height width"]
@@ -35,22 +36,17 @@ def find_masks(
 
     The depth must be in the cameras' unit, or all 0 if they have no parallax.
     """
-    views = PosedImages(frames, camera_from_world, intrinsics, depth.shape[1:])
-    anchors = _anchors_on(depth)
-    labeller = Labeller(views, anchors)
-    coarse, keyframes = labeller.coarse, plan_keyframes(labeller.coarse, anchors)
-    if not keyframes:
-        return labeller.without_depth()
-    surfaces = [Surface.guessed(frame, reciprocal(own)) for frame, own in enumerate(depth)]
-    skies = []
-    for keyframe in keyframes:
-        own = surfaces[keyframe.frame].resized(coarse)
-        sky = find_sky(own.inverse_depth, own.inverse_depth, keyframe, coarse, labeller.hidden)
-        skies.append(own.with_sky(sky))
-    if any(surface.sky.any() for surface in skies):
-        for frame, own in enumerate(surfaces):
-            surfaces[frame] = own.with_sky(interpolate(skies, frame, coarse).resized(views).sky)
-    return labeller.with_depth(surfaces, len(keyframes))[0]
+    anchors = anchors_on(depth)
+    labeller = Labeller(PosedImages(frames, camera_from_world, intrinsics), anchors)
+    coarse = labeller.coarse
+    if keyframes := plan_keyframes(coarse, anchors):
+        surfaces = [
+            Surface.guessed(i, reciprocal(own)).resized(coarse) for i, own in enumerate(depth)
+        ]
+        masks, _ = labeller.with_depth(_with_sky(surfaces, keyframes, labeller), len(keyframes))
+    else:
+        masks = labeller.without_depth()
+    return np.array([resize(labels, *depth.shape[1:], nearest=True) for labels in masks])
 
 
 class Labeller:
@@ -93,7 +89,22 @@ class Labeller:
         return labels
 
 
-def _anchors_on(depth: DepthMaps) -> Anchors:
+def _with_sky(
+    surfaces: list[Surface], keyframes: list[Keyframe], labeller: Labeller
+) -> list[Surface]:
+    """A network gives the sky some depth. It is sought in the keyframes, and carried from there."""
+    views, skies = labeller.coarse, []
+    for keyframe in keyframes:
+        own = surfaces[keyframe.frame]
+        sky = find_sky(own.inverse_depth, own.inverse_depth, keyframe, views, labeller.hidden)
+        skies.append(own.with_sky(sky))
+    if not any(surface.sky.any() for surface in skies):
+        return surfaces
+    return [own.with_sky(interpolate(skies, own.frame, views).sky) for own in surfaces]
+
+
+def anchors_on(depth: DepthMaps) -> Anchors:
+    """A grid of each map's known depths."""
     points = pixel_centres(RANGE_GRID, RANGE_GRID).reshape(-1, 2)
     columns, rows = (points * depth.shape[:0:-1]).astype(int).T
     values = depth[:, rows, columns]

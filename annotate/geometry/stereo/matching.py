@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from annotate.geometry.image_ops import Grey, Mask, dilate, exposure_gain, gradient
-from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
+from annotate.geometry.reprojection import PosedImages, reproject
 from annotate.geometry.stereo.schedule import Keyframe
 from clipset.support.compiling import compiled
 

@@ -35,11 +35,13 @@ def mismatch(
     """
     own, sides = surfaces[frame], []
     image = cv2.GaussianBlur(views.images[frame], (3, 3), 0)
-    unseen = np.full(overlays.shape, _UNSEEN)
+    detail, unseen = _detail(grey(image)), np.full(overlays.shape, _UNSEEN)
     for direction, room in ((-1, frame), (1, len(surfaces) - 1 - frame)):
         steps = sorted({min(gap, room) for gap in gaps}) if room >= gaps[0] else []
         others = (surfaces[frame + direction * step] for step in steps)
-        verdicts = [_compare(own, image, other, views, overlays) for other in others] or [unseen]
+        verdicts = [_compare(own, image, detail, other, views, overlays) for other in others] or [
+            unseen
+        ]
         sides.append((reduce(np.maximum, verdicts), verdicts[0]))
     (earlier, just_before), (later, just_after) = sides
     # What passes in front of a still pixel hides it on one side only. So it takes both sides to
@@ -51,7 +53,7 @@ def mismatch(
 
 
 def _compare(
-    own: Surface, image: Image, other: Surface, views: PosedImages, overlays: Mask
+    own: Surface, image: Image, detail: FloatMap, other: Surface, views: PosedImages, overlays: Mask
 ) -> FloatMap:
     there = reproject(own.inverse_depth, views.transfer(other.frame, own.frame))
     theirs = there.sample(other.inverse_depth * ~overlays, cv2.INTER_NEAREST)
@@ -62,16 +64,16 @@ def _compare(
     cv2.copyTo(views.images[own.frame], hidden.view(np.uint8), warped)
     warped = cv2.GaussianBlur(warped, (3, 3), 0)
 
-    first, second = _detail(grey(image)), _detail(grey(warped))
-    contrast = cv2.blur(np.abs(first) + np.abs(second), WINDOW)
-    unlike = cv2.blur(cv2.absdiff(first, second), WINDOW)
+    their_detail = _detail(grey(warped))
+    contrast = cv2.blur(np.abs(detail) + np.abs(their_detail), WINDOW)
+    unlike = cv2.blur(cv2.absdiff(detail, their_detail), WINDOW)
     # The least difference nearby, so that an edge which is a pixel off does not count.
     colour = cv2.erode(grey(cv2.absdiff(image, warped)), np.ones((3, 3), np.uint8))
     return _verdict(contrast, unlike, _limit(contrast, unlike, hidden), colour, hidden)
 
 
 def _limit(contrast: FloatMap, unlike: FloatMap, hidden: Mask) -> float:
-    """More is forgiven where even the still scene matches badly, as between very different views."""
+    """More is forgiven where even the still scene matches badly, as between distant views."""
     textured = (contrast[::4, ::4] > 2 * TEXTURE_NOISE) & ~hidden[::4, ::4]
     shares = np.sort(unlike[::4, ::4][textured] / contrast[::4, ::4][textured])
     usual = float(shares[len(shares) // 3]) if len(shares) else 0.0
@@ -84,7 +86,9 @@ def _detail(brightness: Grey) -> FloatMap:
 
 
 @compiled
-def _verdict(contrast: FloatMap, unlike: FloatMap, limit: float, colour: Grey, hidden: Mask) -> FloatMap:
+def _verdict(
+    contrast: FloatMap, unlike: FloatMap, limit: float, colour: Grey, hidden: Mask
+) -> FloatMap:
     verdict, one = np.empty_like(contrast), np.float32(1)
     tolerance = np.float32(COLOUR_MISMATCH * limit / TEXTURE_MISMATCH)
     for row in range(verdict.shape[0]):

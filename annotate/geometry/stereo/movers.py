@@ -39,9 +39,11 @@ BORDER_COST = 95
 DEPTH_EDGE = 1.15
 BODY_SHARE = 0.3
 # Matching drags a mover's false depth past its outline, and onto loose pieces, by these pixels.
-HALO, PIECE_HALO = 2, 6
+HALO, PIECE_HALO = 1, 5
 # Over its whole life, this share of a mover takes a course that no still thing could.
 MIN_STRAYING = 0.03
+# What moves for this share of its past or its future has no depth to be trusted in between.
+MOVED_SHARE = 0.45
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,27 @@ def find_movers(evidence: Evidence, surfaces: list[Surface], views: PosedImages)
     backwards = [Flow(views, frame, frame - 1) for frame in range(1, len(evidence))]
     forwards = [Flow(views, frame - 1, frame) for frame in range(1, len(evidence))]
     weighted = np.maximum(evidence, MATCH_WEIGHT * evidence)
-    past, future = _gather(weighted, backwards), _gather(weighted[::-1], forwards[::-1])[::-1]
+    past, future = _past_and_future(weighted, forwards, backwards)
     gathered = WORSE_SHARE * np.maximum(past, future) + (1 - WORSE_SHARE) * np.minimum(past, future)
     suspects = np.array(list(map(_outlined, gathered, views.images)))
     # Without depth, nothing but motion can be behind a mismatch.
     has_depth = not all(surface.sky.all() for surface in surfaces)
     moving = _straying(suspects, surfaces, forwards, backwards) if has_depth else suspects
     for frame, surface in enumerate(surfaces):
-        unsafe[frame] = dilate(unsafe[frame], HALO) | suspects[frame]
+        unsafe[frame] = dilate(unsafe[frame], 2) | suspects[frame]
         if moving[frame].any():
-            moving[frame] |= _loose_pieces(moving[frame], surface)
-            unsafe[frame] |= _loose_pieces(dilate(moving[frame], PIECE_HALO), surface)
+            moving[frame] |= _loose_pieces(dilate(moving[frame], PIECE_HALO), surface)
             unsafe[frame] |= dilate(moving[frame], HALO)
+    if has_depth and moving.any():
+        shares = _past_and_future(moving.astype(np.float32), forwards, backwards)
+        unsafe |= np.maximum(*shares) > MOVED_SHARE
     return Movers(moving, unsafe)
+
+
+def _past_and_future(
+    evidence: Evidence, forwards: list[Flow], backwards: list[Flow]
+) -> tuple[Evidence, Evidence]:
+    return _gather(evidence, backwards), _gather(evidence[::-1], forwards[::-1])[::-1]
 
 
 def _gather(evidence: Evidence, flows: list[Flow]) -> Evidence:
@@ -100,7 +110,8 @@ def _straying(
     """The suspects that no depth explains. The view through a window merely had the wrong one."""
     lives, count = ndimage.label(suspects)
     sizes, strayed = np.zeros((2, count + 1))
-    for own, life, surface, forth, back in zip(suspects, lives, surfaces, forwards, backwards, strict=False):
+    for frame, (forth, back) in enumerate(zip(forwards, backwards, strict=True)):
+        own, life, surface = suspects[frame], lives[frame], surfaces[frame]
         if own.any():
             astray = strays(forth, back, float(np.median(surface.inverse_depth[::4, ::4])), ~own)
             sizes += np.bincount(life[own], minlength=count + 1)

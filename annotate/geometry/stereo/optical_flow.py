@@ -56,7 +56,9 @@ def strays(forth: Flow, back: Flow, usual_inverse_depth: float, still: Mask) -> 
     y, x = np.indices(still.shape, np.float32)
     round_trip = cv2.magnitude(forth.sample(back.x) - x, forth.sample(back.y) - y)
     xx, xy, yy = structure_tensor(gradient(forth.own), 5)
-    exact = (xx * yy - xy**2 > MIN_SLOPE**2 * (xx + yy)) & (round_trip < ROUND_TRIP) & forth.followed
+    exact = (
+        (xx * yy - xy**2 > MIN_SLOPE**2 * (xx + yy)) & (round_trip < ROUND_TRIP) & forth.followed
+    )
     distance = forth.off_course(usual_inverse_depth)
     usual = np.median(distance[exact & still]) if (exact & still).any() else 0
     return exact & (distance > STRAY_FACTOR * usual + STRAY_PIXELS)

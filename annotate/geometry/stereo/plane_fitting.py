@@ -35,15 +35,18 @@ def fit_planes(inverse_depth: FloatMap, mask: Mask, count: int) -> list[Plane]:
     tolerance = ON_PLANE * np.maximum(values, 0.5 * np.median(values))
     fits = np.maximum(0, 1 - ((trials @ points.T - values) / tolerance) ** 2)
     uncovered, planes = np.ones(SAMPLES, np.float32), []
+    exact, damping = points.astype(np.float64), np.diag([1, 1, 1e-6])
     for _ in range(count):
         plane = trials[np.argmax(fits @ uncovered)]
         for _ in range(2):
             misfit = values - points @ plane
             on = np.abs(misfit) < tolerance
-            plane = plane + np.linalg.lstsq(points[on], misfit[on])[0]
+            # Least squares, damped so that points along one line leave the plane's tilt alone.
+            inliers = exact.T * on
+            plane = plane + np.linalg.solve(inliers @ exact + damping, inliers @ misfit)
         # Covered points still count a little: an edge belongs to two planes.
         uncovered[on] *= 0.1
-        planes.append(plane)
+        planes.append(plane.astype(np.float32))
     return planes
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from jaxtyping import Int
 
-from annotate.geometry.image_ops import Image
+from annotate.geometry.image_ops import Image, largest_channel
 from annotate.geometry.reprojection import reciprocal
 from annotate.geometry.stereo import semi_global
 from annotate.geometry.stereo.fusion import Surface
@@ -69,7 +69,7 @@ def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
     inverse_depth = cv2.medianBlur(np.where(known, measured.inverse_depth, filled), 3)
     distance = cv2.distanceTransform((~known).view(np.uint8), cv2.DIST_L2, 3)
     guessed = FILL_CONFIDENCE / (1 + distance / FILL_RADIUS)
-    guessed[cv2.blur(matcher.image.max(axis=2), (5, 5)) < BLACK] *= 0.1
+    guessed[cv2.blur(largest_channel(matcher.image), (5, 5)) < BLACK] *= 0.1
     confidence = np.maximum(measured.confidence, guessed)
     return Surface(measured.frame, inverse_depth, confidence)
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import Int, UInt8, UInt16
 
+from annotate.geometry.image_ops import largest_channel
 from clipset.support.compiling import compiled
 
 Volume = UInt8[np.ndarray, "height label width"]
@@ -39,7 +40,7 @@ def _transposed(volume: np.ndarray) -> np.ndarray:
 
 
 def _down_and_up(costs: Volume, image: np.ndarray, jump: int, step: int | None) -> Totals:
-    contrast = np.maximum.reduce(cv2.split(cv2.absdiff(image[1:], image[:-1])))
+    contrast = largest_channel(cv2.absdiff(image[1:], image[:-1]))
     penalties = np.maximum(jump / (1 + np.arange(256) / EDGE_CONTRAST), step or 0).astype(np.uint8)
     totals = np.zeros(costs.shape, np.uint16)
     _add_paths(costs, cv2.LUT(contrast, penalties), np.uint8(step or jump), totals)

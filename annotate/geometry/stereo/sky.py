@@ -10,7 +10,15 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from annotate.geometry.image_ops import Image, Mask, colour_change, density, dilate, grey
+from annotate.geometry.image_ops import (
+    Image,
+    Mask,
+    colour_change,
+    density,
+    dilate,
+    grey,
+    largest_channel,
+)
 from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
 from annotate.geometry.stereo.schedule import Keyframe
 
@@ -54,7 +62,7 @@ def find_sky(
         near, far = _misfit(finite, seen & inside), _misfit(infinite, seen & inside)
         rest = grey(image)[~region & ~overlays]
         is_distant = np.median(inverse_depth[inside]) < DISTANT * keyframe.median_inverse_depth
-        colour, scene_level = image[inside].mean(axis=0), np.median(rest) if rest.size else 0
+        colour, scene_level = _colour(image, inside), _level(rest)
         if _is_sky(near, far, colour, scene_level, bool(is_distant)):
             sky |= region
     return _up_to_skyline(sky, image) if sky.any() else sky
@@ -64,7 +72,7 @@ def sky_by_colour(image: Image, overlays: Mask) -> Mask:
     """The sky where no parallax can tell it from a ceiling: smooth, at the top, and blue."""
     sky = np.zeros_like(overlays)
     for region, inside in _regions_at_top(_rough(image), overlays):
-        if _is_blue(image[inside].mean(axis=0)):
+        if _is_blue(_colour(image, inside)):
             sky |= region
     return _up_to_skyline(sky, image) if sky.any() else sky
 
@@ -78,16 +86,24 @@ def visible_sky(far: Mask, image: Image, overlays: Mask) -> Mask:
     sky = far.copy()
     if far.any():
         for region, inside in _regions_at_top(_rough(image), overlays):
-            if far[inside].mean() > SKY_SHARE or image[inside].mean(axis=0).min() > BURNT_OUT:
+            if far[inside].mean() > SKY_SHARE or _colour(image, inside).min() > BURNT_OUT:
                 sky |= _up_to_skyline(region, image)
         colours = image.transpose(2, 0, 1)
         scene = grey(image)[~sky & ~overlays]
-        sky &= _is_blue(colours) | _is_bright(colours, np.median(scene) if scene.size else 0)
+        sky &= _is_blue(colours) | _is_bright(colours, _level(scene))
     return sky
+
+
+def _colour(image: Image, region: Mask) -> Float[np.ndarray, "3"]:
+    return np.array(cv2.mean(image, region.view(np.uint8))[:3])
 
 
 def _rough(image: Image) -> Mask:
     return colour_change(cv2.GaussianBlur(image, (3, 3), 0)) > MAX_CHANGE
+
+
+def _level(brightness: np.ndarray) -> float:
+    return float(np.median(brightness[::7])) if brightness.size else 0.0
 
 
 def _is_blue(colour: Float[np.ndarray, "3 *pixel"]) -> np.ndarray:
@@ -99,7 +115,9 @@ def _is_bright(colour: Float[np.ndarray, "3 *pixel"], scene_level: float) -> np.
     return colour[1] > max(1.3 * scene_level, 150)
 
 
-def _is_sky(near_misfit: float, far_misfit: float, colour: np.ndarray, scene_level: float, is_distant: bool) -> bool:
+def _is_sky(
+    near_misfit: float, far_misfit: float, colour: np.ndarray, scene_level: float, is_distant: bool
+) -> bool:
     """The more a region looks like sky, the less it must prove that it is far away."""
     is_blue, is_bright = _is_blue(colour), _is_bright(colour, scene_level)
     if is_bright and colour.min() > BURNT_OUT:
@@ -149,6 +167,8 @@ def _up_to_skyline(sky: Mask, image: Image) -> Mask:
     """`sky` with the pixels of its own colour beside it, which lie too near an edge."""
     window = 2 * OUTLINE + 1
     share = density(sky, window)
-    nearby = cv2.blur(image * sky[..., None].astype(np.float32), (window, window))
-    nearby /= np.maximum(share, 1e-3)[..., None]
-    return sky | (share > 1e-3) & (np.abs(image - nearby).max(axis=2) < SKY_TOLERANCE)
+    only_sky = cv2.copyTo(image, sky.view(np.uint8))
+    nearby = cv2.boxFilter(only_sky, cv2.CV_32F, (window, window))
+    nearby = cv2.divide(nearby, cv2.merge([np.maximum(share, 1e-3)] * 3))
+    unlike = largest_channel(cv2.absdiff(image, cv2.convertScaleAbs(nearby)))
+    return sky | (share > 1e-3) & (unlike < SKY_TOLERANCE)
