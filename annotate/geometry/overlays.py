@@ -97,8 +97,10 @@ def _explained_by_scene(
     transfers = views.transfer(frames, frames[len(frames) // 2])[:, :3]
     at_infinity = transfers[..., :2] @ pixels + transfers[..., 2:3]
     explained = np.zeros(pixels.shape[1], bool)
-    has_parallax = len(anchors.depth) > 0
-    scene = np.geomspace(*np.percentile(1 / anchors.depth, [1, 99]), 48) if has_parallax else [0]
+    scene = np.zeros(1)  # Without parallax, everything is as if far away.
+    if len(anchors.depth):
+        far, near = np.percentile(1 / anchors.depth, [1, 99])
+        scene = np.geomspace(far, near, 48)
     for inverse_depth in scene:
         projected = at_infinity + transfers[..., 3:] * inverse_depth
         shift = projected[:, :2] / np.maximum(projected[:, 2:], 1e-6) - pixels

@@ -73,7 +73,7 @@ def _shrunk(shape: tuple[int, ...], short_side: float) -> tuple[int, int]:
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
     """Depth from inverse depth or the reverse, in float32. Whatever is not positive gives 0."""
-    flat = np.require(values, np.float32, "CW").ravel()
+    flat = np.require(values, np.float32, ("C", "W")).ravel()
     return _reciprocal(flat).reshape(values.shape)
 
 

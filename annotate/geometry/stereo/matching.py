@@ -46,7 +46,7 @@ class Matcher:
         self._warped = np.empty((len(self._sources), *self._own.shape), np.uint8)
         # A plain pixel matches anything cheaply, so leaving the sources' view must be as cheap:
         # it costs what it would against a blank wall.
-        across, down = cv2.split(cv2.absdiff(self._own, (128, 128, 0, 0)))[:2]
+        across, down = cv2.split(cv2.convertScaleAbs(self._own, beta=-128))[:2]
         texture = cv2.blur(cv2.addWeighted(across, 0.3, down, 0.6, 0), WINDOW)
         self._unseen = np.minimum(texture + 2, UNSEEN_COST)
 

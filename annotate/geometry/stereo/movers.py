@@ -127,5 +127,5 @@ def _loose_pieces(moving: Mask, surface: Surface) -> Mask:
     moves = np.bincount(pieces[moving], minlength=count) > BODY_SHARE * sizes
     # The first piece is the edges, and the largest is the scene.
     sizes[0] = 0
-    moves[[0, sizes.argmax()]] = False
+    moves[0] = moves[sizes.argmax()] = False
     return dilate(moves[np.asarray(pieces)], 1)

@@ -29,7 +29,7 @@ class Flow:
     def __init__(self, views: PosedImages, own: int, other: int) -> None:
         self._transfer = views.transfer(other, own)
         self.own, self.other = views.greys[own], views.greys[other]
-        self.y, self.x = np.indices(self.own.shape, np.float32)
+        self.x, self.y = _positions(self.own.shape)
         if min(views.height, views.width) >= MIN_SIDE:
             across, down = cv2.split(_inverse_search(self.own, self.other))
             self.x, self.y = self.x + across, self.y + down
@@ -53,7 +53,7 @@ class Flow:
 
 def strays(forth: Flow, back: Flow, usual_inverse_depth: float, still: Mask) -> Mask:
     """The pixels that surely go where no still thing could, judged against the `still` ones."""
-    y, x = np.indices(still.shape, np.float32)
+    x, y = _positions(still.shape)
     round_trip = cv2.magnitude(forth.sample(back.x) - x, forth.sample(back.y) - y)
     xx, xy, yy = structure_tensor(gradient(forth.own), 5)
     exact = (
@@ -62,6 +62,12 @@ def strays(forth: Flow, back: Flow, usual_inverse_depth: float, still: Mask) -> 
     distance = forth.off_course(usual_inverse_depth)
     usual = np.median(distance[exact & still]) if (exact & still).any() else 0
     return exact & (distance > STRAY_FACTOR * usual + STRAY_PIXELS)
+
+
+def _positions(shape: tuple[int, ...]) -> tuple[FloatMap, FloatMap]:
+    rows, columns = (np.arange(side, dtype=np.float32) for side in shape)
+    x, y = np.meshgrid(columns, rows)
+    return x, y
 
 
 def _inverse_search(own: Grey, other: Grey) -> Float32[np.ndarray, "height width 2"]:
