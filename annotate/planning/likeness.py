@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from scipy.optimize import minimize
 
 from annotate.geometry.interface import Frames
 from annotate.geometry.lens import Lens
@@ -14,7 +15,8 @@ FRAMES_COMPARED = 16
 THUMBNAIL_SIDE = 16
 # Of 255, in any cell of any thumbnail. Coding errors average out in a cell; a change does not.
 MAX_DIFFERENCE = 12
-_DISTORTIONS = np.arange(-0.5, 0.3, 0.004)
+_DISTORTIONS = np.arange(-1.1, 0.3, 0.02)
+_FIRST_STEPS = np.array([[0, 0], [0.02, 0], [0.02, -0.05]])
 _SEARCH_SIDE = 128
 
 
@@ -39,9 +41,17 @@ def _is_alike(clip: Clip, plan: ClipPlan) -> bool:
 def _undistorted_like(stored: Frames, given: Frames, principal: np.ndarray) -> Frames:
     """A row does not say by how much, so take what fits its first frame best."""
     size, small = (given.shape[2], given.shape[1]), _shrunk(given, _SEARCH_SIDE)
-    lenses = (Lens(size, principal * size, float(k)) for k in _DISTORTIONS)
-    best = min(lenses, key=lambda lens: _difference(stored[:1], lens.undistort(small[:1])))
-    return best.undistort(small)
+
+    def rectified(frames: Frames, terms: np.ndarray) -> Frames:
+        lens = Lens(size, principal * size, float(terms[0]), outer_distortion=float(terms[1]))
+        return lens.undistort(frames)
+
+    def misfit(terms: np.ndarray) -> float:
+        return float(np.square(stored[:1].astype(int) - _shrunk(rectified(small[:1], terms))).sum())
+
+    start = min((np.array([k, 0]) for k in _DISTORTIONS), key=misfit)
+    options = {"initial_simplex": start + _FIRST_STEPS, "xatol": 0.001, "fatol": np.inf}
+    return rectified(small, minimize(misfit, start, method="Nelder-Mead", options=options).x)
 
 
 def _difference(stored: Frames, given: Frames) -> int:

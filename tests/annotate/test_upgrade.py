@@ -76,8 +76,9 @@ def test_other_footage_under_the_name_is_added(root, output):
     assert list(map(seed_of, clipset.open(output))) == [0, 1]
 
 
-def test_an_undistorted_clip_is_known_by_its_look(root, tmp_path):
-    lens = Lens((96, 72), np.array([48, 36]), -0.137)
+@pytest.mark.parametrize(("distortion", "outer"), [(-0.137, 0), (-0.56, -0.1)])
+def test_an_undistorted_clip_is_known_by_its_look(root, tmp_path, distortion, outer):
+    lens = Lens((96, 72), np.array([48, 36]), distortion, outer_distortion=outer)
     tours = (replace(scene(seed), frames=lens.undistort(scene(seed).frames)) for seed in (0, 1))
     rows = (tour_row(tour, str(n), flags=["undistorted"]) for n, tour in enumerate(tours))
     write_rows(tmp_path / "out", rows)
