@@ -8,6 +8,7 @@ from annotate.geometry.bundle.normal_equations import Blocks
 from annotate.geometry.bundle.parameters import FreeParameters
 from annotate.geometry.bundle.prior import PerParameter, RangePrior, range_terms
 from annotate.geometry.bundle.projecting import ASPECT, CAMERA_PARAMETERS, FOCAL, PRINCIPAL
+from annotate.geometry.bundle.stepping import sum_cauchy_losses
 from annotate.geometry.tracking.table import PerObservation, weighted_median
 
 DEFAULT_FOCAL = 0.7
@@ -18,7 +19,7 @@ _FOCAL_PRIOR = 0.15
 # Likewise to leave square pixels, and to move the principal point by the longer side.
 _ASPECT_PRIOR, _PRINCIPAL_PRIOR = 0.03, 0.15
 _MIN_NOISE_PIXELS = 0.05
-_NOISE_SAMPLES = 2000
+_NOISE_SAMPLES = 1000
 _INNER_VARIANCES, _OUTER_VARIANCES = 9, 4
 
 
@@ -43,9 +44,11 @@ class Loss:
         median = weighted_median(errors, weights) if len(errors) else 0.0
         self.variance = max(median, _MIN_NOISE_PIXELS**2, noise_pixels**2)
         self._track_weights = tracks.sum_by_track(tracks.weight)
-        cost, inner, outer = self._track_terms(fit)
-        by_track = self._track_weights / np.maximum(tracks.lengths, 1) / outer**2
-        self.weights: PerObservation = np.sqrt(by_track[tracks.track] / inner)
+        self._shares = 1 / np.maximum(tracks.lengths, 1)
+        cost, outer = self._track_terms(fit)
+        inner = 1 + fit.squared_errors / (_INNER_VARIANCES * self.variance)
+        by_track = self._track_weights * self._shares / outer**2
+        self.weights: PerObservation = np.sqrt(by_track.take(tracks.track) / inner)
         """The square root of each observation's weight."""
         self.weighted_errors = float(fit.squared_errors @ np.square(self.weights))
         prior_cost, self._curvature, self._slope = self._prior_terms(fit.views)
@@ -64,15 +67,15 @@ class Loss:
         hessians[:, diagonal, diagonal] += self._curvature[:, used]
         gradient += self._slope[:, used]
 
-    def _track_terms(
-        self, fit: Projection
-    ) -> tuple[float, PerObservation, Float[np.ndarray, "track"]]:
-        inner = 1 + fit.squared_errors / (_INNER_VARIANCES * self.variance)
-        outer = 1 + fit.tracks.mean_by_track(np.log(inner)) * (_INNER_VARIANCES / _OUTER_VARIANCES)
+    def _track_terms(self, fit: Projection) -> tuple[float, Float[np.ndarray, "track"]]:
+        """The cost of the tracks, and what the outer loss divides each by."""
+        sums, scale = np.empty((2, len(self._shares))), _INNER_VARIANCES * self.variance
+        sum_cauchy_losses(fit.squared_errors, scale, fit.scene.track, sums)
+        outer = 1 + sums[0] * self._shares * (_INNER_VARIANCES / _OUTER_VARIANCES)
         cost = _OUTER_VARIANCES * self.variance * float(self._track_weights @ (1 - 1 / outer))
         if self.ranges:
             cost += range_terms(self.ranges, fit.landmarks.inverse_range, self.variance)[0]
-        return cost, inner, outer
+        return cost, outer
 
     def _prior_terms(self, views: CameraSet) -> tuple[float, PerParameter, PerParameter]:
         """The priors' cost, and half their curvature and slope."""
@@ -86,6 +89,8 @@ class Loss:
         if free.principal:
             curvature[middle, PRINCIPAL] = _PRINCIPAL_PRIOR / max(size) ** 2
             errors[middle, PRINCIPAL] = views.lens.principal - np.divide(size, 2)
+        if not (free.prior or curvature[middle].any()):
+            return 0.0, curvature, errors
         curvature *= self.weighted_errors
         slope = curvature * errors
         given = free.prior.terms(views, self.variance) if free.prior else (0.0, 0.0, 0.0)

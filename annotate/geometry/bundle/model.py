@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.spatial.transform import Rotation
 
+from annotate.geometry.bundle import stepping
 from annotate.geometry.bundle.projecting import (
     ASPECT,
     CENTRE,
@@ -92,8 +92,10 @@ class CameraSet:
                 lens.outer_distortion + float(shared[OUTER_DISTORTION]),
             )
         growth = step[:, FOCAL, None] + (0, shared[ASPECT])
+        turns = np.empty((len(step), 3, 3))
+        stepping.rotation_matrices(_plain(step[:, ROTATION]), turns)
         return CameraSet(
-            self.rotation @ Rotation.from_rotvec(step[:, ROTATION]).as_matrix(),
+            self.rotation @ turns,
             self.centre + step[:, CENTRE],
             self.focal * np.exp(growth.clip(-0.5, 0.5)),
             lens,
@@ -125,18 +127,16 @@ class Landmarks:
     inverse_range: Float[np.ndarray, "track"]
 
     @cached_property
-    def tangents(self) -> Float[np.ndarray, "2 3 track"]:
-        """Two unit vectors across each direction (Duff et al., 2017)."""
-        x, y, z = self.direction
-        sign = np.copysign(1.0, z)
-        a = -1 / (sign + z)
-        b = x * y * a
-        return np.array([[1 + sign * x * x * a, sign * b, -sign * x], [b, sign + y * y * a, -y]])
+    def tangents(self) -> Float[np.ndarray, "6 track"]:
+        """Two unit vectors across each direction."""
+        tangents = np.empty((6, len(self.inverse_range)))
+        stepping.tangents(_plain(self.direction), tangents)
+        return tangents
 
     def stepped(self, step: Float[np.ndarray, "3 track"]) -> "Landmarks":
-        direction = self.direction + (self.tangents * step[:2, None]).sum(axis=0)
-        inverse_range = np.maximum(self.inverse_range + step[2], 0)
-        return Landmarks(self.origin, normalised(direction), inverse_range)
+        direction = np.array(self.direction, float, order="C")
+        stepping.turn_directions(direction, self.tangents, _plain(step))
+        return Landmarks(self.origin, direction, np.maximum(self.inverse_range + step[2], 0))
 
 
 class Projection:
@@ -145,11 +145,18 @@ class Projection:
     def __init__(self, views: CameraSet, landmarks: Landmarks, tracks: Tracks) -> None:
         self.views, self.landmarks, self.tracks = views, landmarks, tracks
         lens = views.lens
-        numbers = views.rotation, views.centre, views.focal, landmarks.origin, landmarks.direction
         self.scene = Scene(
-            *(_plain(each, np.float64) for each in (*numbers, landmarks.inverse_range)),
-            *(_plain(each, np.int64) for each in (tracks.frame, tracks.track)),
-            *map(float, (lens.distortion, lens.outer_distortion, lens.half_diagonal)),
+            _plain(views.rotation),
+            _plain(views.centre),
+            _plain(views.focal),
+            _plain(landmarks.origin),
+            _plain(landmarks.direction),
+            _plain(landmarks.inverse_range),
+            _plain(tracks.frame, np.int64),
+            _plain(tracks.track, np.int64),
+            float(lens.distortion),
+            float(lens.outer_distortion),
+            lens.half_diagonal,
         )
         if len(views) < tracks.frame_count or len(landmarks.inverse_range) < tracks.track_count:
             raise IndexError("the tracks have more frames or landmarks than were given")
@@ -165,7 +172,7 @@ class Projection:
         """The weighted residuals' derivatives by these camera parameters, and by landmarks."""
         by_camera = np.empty((len(weights), 2, len(parameters)))
         by_landmark = np.empty((len(weights), 2, 3))
-        tangents = _plain(self.landmarks.tangents.reshape(6, -1), np.float64)
+        tangents = self.landmarks.tangents
         differentiate(self.scene, tangents, weights, parameters, by_camera, by_landmark)
         for column, parameter in enumerate(parameters.tolist()):
             if parameter >= PRINCIPAL.start:
@@ -177,7 +184,7 @@ class Projection:
         return by_camera, by_landmark
 
 
-def _plain(array: np.ndarray, dtype: type) -> np.ndarray:
+def _plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """Loops are compiled anew for each type and layout of array, and for Ray's read-only ones."""
     array = np.ascontiguousarray(array, dtype)
     return array if array.flags.writeable else array.copy()

@@ -41,8 +41,9 @@ class CameraPrior:
 
     def __getitem__(self, frames: Int[np.ndarray, "wanted"] | list[int] | range) -> "CameraPrior":
         deviations = (self.rotation, self.centre, self.focal)
-        per_frame = (np.broadcast_to(each, len(self.views))[frames] for each in deviations)
-        return CameraPrior(self.views[frames], *per_frame)
+        count = len(self.views)
+        rotation, centre, focal = (np.broadcast_to(each, count)[frames] for each in deviations)
+        return CameraPrior(self.views[frames], rotation, centre, focal)
 
     def scaled(self, factor: float) -> "CameraPrior":
         centre = self.centre * abs(factor)
