@@ -33,7 +33,7 @@ def predicted_depth(
         for frame, index in zip(between.tolist(), between - wanted.start, strict=True):
             depth[index] = follow_movers(depth[index], frame, posed, keyframes, key_depth)
     own = slice(wanted.start, wanted.stop)
-    masks = find_masks(frames[own], *(each[own] for each in views), depth)
+    masks = find_masks(frames[own], views[0][own], views[1][own], depth)
     return DenseMaps(depth, confidence, masks)
 
 
