@@ -25,7 +25,8 @@ _DELAY_GAIN = 3.0
 _MIN_SHIFTED_SHARE = 0.25
 # A pose file cannot state a distortion. One is assumed only if it explains most of the error.
 _DISTORTIONS = np.arange(-0.8, 0.21, 0.02)
-_DISTORTION_GAIN = 1.5
+_LENS_GAIN = 1.5
+_SLIGHT_STRETCH = 0.05
 
 
 class ReferenceMismatchError(GeometryError):
@@ -71,6 +72,9 @@ class _MatchedPairs:
         errors = np.median(np.linalg.norm(seen - closest, axis=-1), axis=1) * views.focal.mean()
         return np.where(exists, errors, np.nan)
 
+    def median_error(self, views: CameraSet) -> float:
+        return float(np.median(self.errors(views)))
+
 
 def _partner(tracks: Tracks, first: int) -> int:
     """A late frame that still sees much of what `first` sees."""
@@ -95,6 +99,11 @@ def check_reference(
         views = _with_likely_distortion(pairs, views)
     errors = pairs.errors(views)
     error = float(np.median(errors))
+    if enforce and _needs_square_pixels(pairs, views):
+        raise ReferenceMismatchError(
+            "the pose file's intrinsics do not fit the picture's shape: they make a pixel "
+            f"{np.exp(views.log_aspect):.2f} times as wide as high, but square pixels fit better"
+        )
     if enforce and error > _GOOD_PIXELS:
         mismatch = f"the video does not match its pose file: its tracks are {error:.1f} pixels off"
         if seconds := _better_delay(pairs, views, reference.timestamps_us / 1e6):
@@ -105,14 +114,19 @@ def check_reference(
 
 
 def _with_likely_distortion(pairs: _MatchedPairs, views: CameraSet) -> CameraSet:
-    def error(views: CameraSet) -> float:
-        return float(np.median(pairs.errors(views)))
-
-    if error(views) <= _GOOD_PIXELS:
+    if (error := pairs.median_error(views)) <= _GOOD_PIXELS:
         return views
     lenses = (replace(views.lens, distortion=float(k)) for k in _DISTORTIONS)
-    best = min((replace(views, lens=lens) for lens in lenses), key=error)
-    return best if error(best) * _DISTORTION_GAIN < error(views) else views
+    best = min((replace(views, lens=lens) for lens in lenses), key=pairs.median_error)
+    return best if pairs.median_error(best) * _LENS_GAIN < error else views
+
+
+def _needs_square_pixels(pairs: _MatchedPairs, views: CameraSet) -> bool:
+    """As when the picture was padded or cropped later, or fy was divided by the width."""
+    if abs(views.log_aspect) < _SLIGHT_STRETCH:
+        return False
+    squares = (replace(views, focal=views.focal[:, [axis, axis]]) for axis in (0, 1))
+    return min(map(pairs.median_error, squares)) * _LENS_GAIN < pairs.median_error(views)
 
 
 def _better_delay(pairs: _MatchedPairs, views: CameraSet, seconds: np.ndarray) -> float | None:

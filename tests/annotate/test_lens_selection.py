@@ -125,6 +125,16 @@ def test_a_distortion_is_no_mismatch_with_a_pose_file_unless_frames_must_stay():
         check_reference(other, tracks, enforce=True, may_distort=True)
 
 
+def test_a_pose_file_must_fit_the_shape_of_the_pixels():
+    rng = np.random.default_rng(0)
+    square = walk(rng)
+    oblong = replace(square, focal=square.focal * (1, 0.75))
+    reference = Trajectory("", np.arange(10) * 100_000, oblong.intrinsics, square.camera_from_world)
+    assert check_reference(reference, filmed(oblong, rng), enforce=True)
+    with pytest.raises(ReferenceMismatchError, match="shape"):
+        check_reference(reference, filmed(square, rng), enforce=True)
+
+
 def scores_of(views, rng, **options):
     return uncertainty_scores(adjust(views, filmed(views, rng, **options), UNKNOWN), UNKNOWN)
 

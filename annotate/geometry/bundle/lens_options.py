@@ -1,18 +1,21 @@
 """The ways in which a camera may be more than a plain pinhole, and what each has to gain."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.parameters import FreeParameters
+from annotate.geometry.lens import Lens
 
 # A stabiliser's slight breathing, or a zoom that the known intrinsics deny, must matter this much.
 _SLIGHT_ZOOM, _DOUBTFUL_GAIN = 1.15, 0.3
 # Its drift is taken for a principal point that is off by up to this share of the longer side.
 _SLIGHT_OFFSET = 0.04
+_CROP_SHIFT = 0.25
 _SLIGHT_STRETCH = 0.05
 # Known intrinsics are more often wrong about the picture's shape than about anything else.
 _DENIED_GAIN = 0.1
@@ -43,18 +46,20 @@ class LensOption:
     def freed(self, free: FreeParameters) -> FreeParameters:
         return replace(free, **self.changes)
 
-    def hinted(self, views: CameraSet, hint: CameraSet) -> CameraSet:
-        """`views`, with what `hint` has found for this option."""
-        lens = views.lens
-        if self is ZOOM and np.ptp(hint.focal[:, 0]) and _offset(views, hint) < _SLIGHT_OFFSET:
-            return replace(hint, lens=lens, focal=_with_aspect(hint, views.log_aspect))
+    def starts(self, views: CameraSet, hint: CameraSet | None) -> list[CameraSet]:
+        """Where trials begin: at `views`, with what `hint` has found for this option."""
+        lens, hint = views.lens, hint or views
+        zooms = hint is not views and np.ptp(hint.focal[:, 0])
+        if self is ZOOM and zooms and _offset(views, hint) < _SLIGHT_OFFSET:
+            # A zoom and a step backward can mimic each other, so this hint may mislead.
+            return [replace(hint, lens=lens, focal=_with_aspect(hint, views.log_aspect)), views]
         if self is ASPECT and abs(hint.log_aspect - views.log_aspect) > _SLIGHT_STRETCH:
-            return replace(views, focal=_with_aspect(views, hint.log_aspect))
+            return [replace(views, focal=_with_aspect(views, hint.log_aspect))]
         if self is PRINCIPAL and _offset(views, hint) > _SLIGHT_OFFSET:
-            return replace(views, lens=replace(lens, principal=hint.lens.principal))
+            return [replace(views, lens=replace(lens, principal=hint.lens.principal))]
         if self is DISTORTION and hint.lens.distortion:
-            return replace(views, lens=replace(lens, distortion=hint.lens.distortion))
-        return views
+            return [replace(views, lens=replace(lens, distortion=hint.lens.distortion))]
+        return [views]
 
     def least_gain(self, free: FreeParameters) -> float:
         return self.min_gain if free.translates else self.min_gain_rotating
@@ -94,6 +99,15 @@ def with_every_option(free: FreeParameters) -> FreeParameters:
     for option in OPTIONS:
         free = option.freed(free)
     return free
+
+
+def cropped_starts(views: CameraSet) -> Iterator[CameraSet]:
+    """Were the picture cut from the left or the right of another: each camera turned to match."""
+    size = views.lens.size
+    for shift in np.array([[-1, 0], [1, 0]]) * _CROP_SHIFT * size[0]:
+        turn = Rotation.from_rotvec([0, -np.arctan(shift[0] / views.focal[:, 0].mean()), 0])
+        lens = Lens(size, views.lens.principal + shift)
+        yield replace(views, rotation=turn.as_matrix() @ views.rotation, lens=lens)
 
 
 def _offset(one: CameraSet, other: CameraSet) -> float:

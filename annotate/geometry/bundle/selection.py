@@ -14,6 +14,7 @@ from annotate.geometry.bundle.lens_options import (
     PRINCIPAL,
     ZOOM,
     LensOption,
+    cropped_starts,
     with_every_option,
 )
 from annotate.geometry.bundle.model import CameraSet, Projection
@@ -23,6 +24,7 @@ _STANDARD_ERRORS = 2.0
 # One step of a robust fit foresees at least this share of what an option gains in the end.
 _FORESEEN_SHARE = 0.25
 _LEAST_FORESEEN = 1e-3
+_MIMIC_GAINS = 0.08, 0.5
 _MIN_TRACKS_TO_JUDGE = 10
 
 
@@ -71,21 +73,36 @@ def select_lens_model(
     while not free.is_lens_final:
         trials = {}
         for option, gain in _foreseen_gains(model).items():
-            views = option.hinted(origin, hint) if hint else origin
-            is_hinted = views is not origin and option is not ZOOM
+            starts = option.starts(origin, hint)
+            is_hinted = option is not ZOOM and starts[0] is not origin
             is_foreseen = gain > max(_FORESEEN_SHARE * option.least_gain(free), _LEAST_FORESEEN)
             if option in unforeseen or is_hinted or is_foreseen:
-                # A zoom and a step backward can mimic each other, so its hint may mislead.
-                starts = [views, origin] if option is ZOOM and views is not origin else [views]
-                fits = (Candidate.fitted(each, option.freed(model.free), tracks) for each in starts)
-                trial = min(fits, key=lambda fit: typical_error(fit.overall))
-                if _gains(model, trial, option.gain_needed(model.views, trial.views, free)):
-                    trials[option] = trial
+                trials[option] = _best_fit(starts, option.freed(model.free), tracks)
+        if origin is start and PRINCIPAL in trials and _may_be_cropped(model, trials):
+            starts = [trials[PRINCIPAL].views, *cropped_starts(origin)]
+            trials[PRINCIPAL] = _best_fit(starts, trials[PRINCIPAL].free, tracks)
+        trials = {
+            option: trial
+            for option, trial in trials.items()
+            if _gains(model, trial, option.gain_needed(model.views, trial.views, free))
+        }
         if not trials:
             break
         best = min(trials, key=lambda one: typical_error(trials[one].overall) / (1 - one.min_gain))
         model, origin, unforeseen = trials[best], trials[best].views, {ZOOM} & set(trials)
     return model
+
+
+def _best_fit(starts: list[CameraSet], free: FreeParameters, tracks: Tracks) -> Candidate:
+    fits = (Candidate.fitted(start, free, tracks) for start in starts)
+    return min(fits, key=lambda fit: typical_error(fit.overall))
+
+
+def _may_be_cropped(model: Candidate, trials: dict[LensOption, Candidate]) -> bool:
+    """Whether what mimics a crop gains clearly, but less than a real wide lens does."""
+    errors = [trials[option].error for option in (DISTORTION, PRINCIPAL, ZOOM) if option in trials]
+    least, most = _MIMIC_GAINS
+    return model.free.translates and least < 1 - min(errors) / model.error < most
 
 
 def _foreseen_gains(model: Candidate) -> dict[LensOption, float]:
