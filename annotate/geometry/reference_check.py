@@ -25,8 +25,9 @@ _DELAY_GAIN = 3.0
 _MIN_SHIFTED_SHARE = 0.25
 # A pose file cannot state a distortion. One is assumed only if it explains most of the error.
 _DISTORTIONS = np.arange(-0.8, 0.21, 0.02)
-_LENS_GAIN = 1.5
-_SLIGHT_STRETCH = 0.05
+_DISTORTION_GAIN = 1.5
+# Under the known poses, the true shape of the pixels fits best by a wide margin.
+_SLIGHT_STRETCH, _SHAPE_GAIN = 0.05, 1.2
 
 
 class ReferenceMismatchError(GeometryError):
@@ -118,7 +119,7 @@ def _with_likely_distortion(pairs: _MatchedPairs, views: CameraSet) -> CameraSet
         return views
     lenses = (replace(views.lens, distortion=float(k)) for k in _DISTORTIONS)
     best = min((replace(views, lens=lens) for lens in lenses), key=pairs.median_error)
-    return best if pairs.median_error(best) * _LENS_GAIN < error else views
+    return best if pairs.median_error(best) * _DISTORTION_GAIN < error else views
 
 
 def _needs_square_pixels(pairs: _MatchedPairs, views: CameraSet) -> bool:
@@ -126,7 +127,7 @@ def _needs_square_pixels(pairs: _MatchedPairs, views: CameraSet) -> bool:
     if abs(views.log_aspect) < _SLIGHT_STRETCH:
         return False
     squares = (replace(views, focal=views.focal[:, [axis, axis]]) for axis in (0, 1))
-    return min(map(pairs.median_error, squares)) * _LENS_GAIN < pairs.median_error(views)
+    return min(map(pairs.median_error, squares)) * _SHAPE_GAIN < pairs.median_error(views)
 
 
 def _better_delay(pairs: _MatchedPairs, views: CameraSet, seconds: np.ndarray) -> float | None:
