@@ -33,8 +33,8 @@ FORBIDDEN_COST = 255 - 2 * JUMP_PENALTY - BLOCK_PENALTY
 # Of a filled pixel beside a measured one; it halves at this many pixels from it.
 FILL_CONFIDENCE = 0.18
 FILL_RADIUS = 10
-# Under this level the images hold nothing to choose a plane by, so the guess is worth a tenth.
-BLACK = 24
+# Under this level, the faint shading that chooses among planes sinks into the noise.
+WELL_LIT = 80
 # How far a matching window and its descriptors reach, in pixels.
 REACH = 3
 
@@ -69,7 +69,8 @@ def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
     inverse_depth = cv2.medianBlur(np.where(known, measured.inverse_depth, filled), 3)
     distance = cv2.distanceTransform((~known).view(np.uint8), cv2.DIST_L2, 3)
     guessed = FILL_CONFIDENCE / (1 + distance / FILL_RADIUS)
-    guessed[cv2.blur(largest_channel(matcher.image), (5, 5)) < BLACK] *= 0.1
+    brightness = cv2.blur(largest_channel(matcher.image), (5, 5)) / np.float32(WELL_LIT)
+    guessed *= brightness.clip(0.1, 1) ** 2
     confidence = np.maximum(measured.confidence, guessed)
     return Surface(measured.frame, inverse_depth, confidence)
 
