@@ -31,6 +31,7 @@ BENCHMARKS = (
     Benchmark("variations", "benchmarks.variations {data} --part all --processes 2"),
     Benchmark("segments", "benchmarks.segments"),
     Benchmark("depth_accuracy", "benchmarks.depth_accuracy {data}"),
+    Benchmark("mask_accuracy", "benchmarks.mask_accuracy"),
     Benchmark(
         "depth_codecs",
         "benchmarks.depth_codecs {data}/depth --output {exact} --original {fdcomp}",

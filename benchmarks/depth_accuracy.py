@@ -91,9 +91,11 @@ def _measure(clip: Clip, folder: Path, settings: annotate.Settings) -> list[str]
     misses = np.abs(depth[both] / truth[both] / scale(0, len(clip)) - 1)
     bands = np.digitize(confidence[both], CONFIDENCE_BANDS)
     return [
-        *(f"{errors[name]:.1%}" for name in ("coverage", "median_relative_error", "within_1_25")),
+        f"{errors['coverage']:.1%}",
+        f"{errors['median_relative_error']:.2%}",
+        f"{errors['within_1_25']:.1%}",
         f"{scale(0, len(clip)):.3f}",
-        f"{np.median(misses):.1%}",
+        f"{np.median(misses):.2%}",
         f"{max(steps):.2%}" if steps else "",
         ", ".join(f"{misses[bands == band].mean():.1%}" for band in np.unique(bands)),
     ]
