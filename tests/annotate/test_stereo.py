@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from annotate import load_geometry
-from annotate.geometry.depth_checks import depth_scores
+from annotate.geometry.depth_checks import check_depth, depth_scores
 from annotate.geometry.interface import Anchors
 from annotate.geometry.stereo import dense_depth, interpolate_depth
 from benchmarks.sensor_depth import sensor_depth
@@ -66,6 +66,16 @@ def test_depth_is_accurate_and_agrees_between_frames(shot):
     assert scores["depth_disagreement"] < 0.01
     assert depth.dtype == confidence.dtype == np.float32
     np.testing.assert_array_equal(depth > 0, confidence > 0)
+
+
+@pytest.mark.parametrize("shot", ["sideways", "plain walls"])
+def test_a_small_copy_of_a_clip_passes_the_same_checks(shot):
+    tour = filmed(*SHOTS[shot])
+    half = [cv2.resize(f, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for f in tour.frames]
+    depth, confidence = estimate(tour, frames=np.array(half))
+    scores = depth_scores(depth, confidence, tour.camera_from_world, tour.intrinsics)
+    check_depth(scores)
+    assert scores["depth_disagreement"] < 0.02
 
 
 def test_error_falls_as_confidence_rises():
