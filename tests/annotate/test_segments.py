@@ -27,7 +27,7 @@ def test_half_a_mover_becomes_the_whole_and_a_speck_on_the_wall_stays_one(tmp_pa
     tour = render_tour(0, 2, 216, 384, fps=10, movers=["walker"])
     truth = tour.moving[0]
     seen = np.zeros(tour.moving.shape, np.uint8)
-    seen[0] = truth & (truth.cumsum().reshape(truth.shape) < 0.6 * truth.sum())
+    seen[0] = truth & (np.arange(216) % 24 < 12)[:, None]
     seen[0, 10:20, 20:30], seen[:, -3:] = MaskLabel.MOVING, MaskLabel.OVERLAY
     write_rows(tmp_path, [tour_row(tour, name) for name in ("calm", "walk")])
     clips = clipset.open(tmp_path)

@@ -55,6 +55,15 @@ def test_metres_are_within_the_range_of_a_model_and_unknown_past_it(
     np.testing.assert_allclose(depth, np.full((48, 64), metres))
 
 
+@pytest.mark.parametrize("layout", ["zoedepth", "depth_anything"])
+def test_a_low_image_reaches_the_network_at_its_full_height(tmp_path, layout):
+    model, heights = MetricDepth(write_model(tmp_path, layout)), []
+    model.model.backbone.embeddings.register_forward_pre_hook(
+        lambda _, x: heights.append(x[0].shape[2])
+    )
+    assert model(IMAGE[:8, :32], lens(1.0)).shape == (8, 32) and heights == [32]
+
+
 def test_relative_unknown_and_incomplete_models_are_refused(tmp_path):
     with pytest.raises(InputError, match="a: gives relative depth"):
         MetricDepth(write_model(tmp_path / "a", "depth_anything", depth_estimation_type="relative"))

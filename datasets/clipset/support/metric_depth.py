@@ -38,12 +38,21 @@ class MetricDepth:
     @torch.inference_mode()
     def __call__(self, image: Image, intrinsics: Intrinsics) -> DepthMap:
         """Along the optical axis; 0 is unknown. `intrinsics` are divided by width and height."""
+        size, image = image.shape[:2], self._large_enough(image)
         # Never in batches: ZoeDepth would choose its indoor or outdoor head once for them all.
         pixels = self.processor(images=np.array(image), return_tensors="pt")["pixel_values"]
         outputs = self.model(pixel_values=pixels.to(self.model.device))
         depth = self._in_metres(self, outputs, image.shape[:2], float(intrinsics[0, 0]))
-        depth = resize(depth.cpu().numpy(), *image.shape[:2], nearest=True)
+        depth = resize(depth.cpu().numpy(), *size, nearest=True)
         return np.where(np.isfinite(depth) & (depth > 0), depth, np.float32(0))
+
+    def _large_enough(self, image: Image) -> Image:
+        """A processor that keeps the aspect would leave a small image smaller than in training."""
+        (height, width, _), wanted = image.shape, self.processor.size
+        zoom = max(wanted["height"] / height, wanted["width"] / width)
+        if zoom <= 1 or not getattr(self.processor, "keep_aspect_ratio", False):
+            return image
+        return resize(image, round(zoom * height), round(zoom * width))
 
 
 def check_metric_model(name: str) -> str:
