@@ -66,7 +66,7 @@ def estimate_cameras(
     if tracks.frame_count == 1:
         return _geometry(guess, None, np.ones(tracks.track_count, bool))
 
-    keyframes = choose_keyframes(tracks)
+    keyframes = choose_keyframes(tracks, sparse=True)
     key_tracks, key_guess = tracks.in_frames(keyframes), guess[keyframes]
     weakest, count = weakest_overlap(key_tracks.split()[0])
     if count < MIN_SHARED_TRACKS:

@@ -6,8 +6,9 @@ from scipy.ndimage import grey_closing
 
 from annotate.geometry.tracking.table import Tracks, evenly_spaced
 
-_MAX_MOTION = 0.04  # Of the image's longer side.
-_MIN_SHARED = 0.7
+_MAX_MOTION, _SPARSE_MOTION = 0.04, 0.12  # Of the image's longer side.
+_MIN_SHARED, _SPARSE_SHARED = 0.7, 0.55
+_AMPLE_TRACKS = 120
 _MIN_KEYFRAMES = 12
 _PLACE_SHARED = 0.4
 _MIN_REVISITED = 10
@@ -17,11 +18,16 @@ _USABLE_TRACKS = 12
 _MAX_BLANK_RUN = 2
 
 
-def choose_keyframes(tracks: Tracks) -> Int[np.ndarray, "keyframe"]:
-    """The first frame, the last, and one whenever the picture has moved or many tracks are lost."""
+def choose_keyframes(tracks: Tracks, *, sparse: bool = False) -> Int[np.ndarray, "keyframe"]:
+    """The first frame, the last, and one whenever the picture has moved or many tracks are lost.
+
+    A long path needs only `sparse` ones to find its shape.
+    """
     frames = np.flatnonzero(~blank_frames(tracks))
     usable = tracks if len(frames) == tracks.frame_count else tracks.in_frames(frames)
-    keyframes = _spaced(usable, _MAX_MOTION * max(tracks.size))
+    keyframes = _spaced(usable, _SPARSE_MOTION, _SPARSE_SHARED) if sparse else np.zeros(0, int)
+    if len(keyframes) < _MIN_KEYFRAMES:
+        keyframes = _spaced(usable, _MAX_MOTION, _MIN_SHARED)
     if len(keyframes) < _MIN_KEYFRAMES:
         keyframes = np.union1d(keyframes, evenly_spaced(len(frames), _MIN_KEYFRAMES))
     return frames[np.union1d(keyframes, _revisits(usable))]
@@ -61,14 +67,14 @@ def _revisits(tracks: Tracks) -> Int[np.ndarray, "keyframe"]:
     return np.flatnonzero(np.bincount(lone) >= _MIN_REVISITED)
 
 
-def _spaced(tracks: Tracks, max_motion: float) -> Int[np.ndarray, "keyframe"]:
+def _spaced(tracks: Tracks, max_motion: float, min_shared: float) -> Int[np.ndarray, "keyframe"]:
     counts = np.diff(tracks.frame_starts)
+    needed = np.maximum(min_shared * counts, np.minimum(_MIN_SHARED * counts, _AMPLE_TRACKS))
     keyframes = [0]
     for frame in range(1, tracks.frame_count - 1):
         before, after = tracks.matches(keyframes[-1], frame + 1)
-        if (
-            len(before) <= _MIN_SHARED * counts[keyframes[-1]]
-            or np.median(np.linalg.norm(after - before, axis=1)) > max_motion
-        ):
+        if len(before) <= needed[keyframes[-1]] or np.median(
+            np.linalg.norm(after - before, axis=1)
+        ) > max_motion * max(tracks.size):
             keyframes.append(frame)
     return np.unique([*keyframes, tracks.frame_count - 1])
