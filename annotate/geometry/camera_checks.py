@@ -54,10 +54,10 @@ def camera_scores(scene: Reconstruction, views: CameraSet) -> dict[str, float]:
 
 def _weakest_link(scene: Reconstruction) -> float:
     tracks = scene.fit.tracks
-    first, last = tracks.frame[tracks.first_rows], np.zeros(tracks.track_count, int)
-    np.maximum.at(last, tracks.track, tracks.frame)
-    begun, ended = (np.bincount(at, scene.is_inlier, tracks.frame_count) for at in (first, last))
-    return float(np.cumsum(begun - ended)[:-1].min())
+    begun, ended = (np.bincount(at, scene.is_inlier, tracks.frame_count) for at in tracks.spans)
+    links = np.cumsum(begun - ended)[:-1]
+    # A link at an end holds a single frame, of which no more is asked than of any other.
+    return float((links[1:-1] if len(links) > 2 else links).min())
 
 
 def check_support(scores: Mapping[str, float]) -> None:

@@ -17,7 +17,7 @@ from annotate.geometry.chunk_cameras import (
 from annotate.geometry.mapping.incremental import reconstruct
 from annotate.geometry.mapping.links import scale_links
 from annotate.geometry.mapping.loops import annealed, closed, loop_candidates
-from annotate.geometry.mapping.motion import SAMPLE_TRACKS
+from annotate.geometry.mapping.translation import SAMPLE_TRACKS
 from annotate.geometry.solution import Solution
 from annotate.geometry.stitch import stitch
 from annotate.geometry.tracking.bridges import breaks

@@ -38,11 +38,11 @@ def suspect_groups(tracks: Tracks) -> tuple[Group, Group]:
     return _foreground(is_fast, tracks), _foreground(is_flat, tracks)
 
 
-def crowded(group: Group, tracks: Tracks) -> Group:
-    """Those of `group` that mostly lie in regions of the picture where most tracks belong to it."""
+def among(group: Group, tracks: Tracks) -> Group:
+    """The tracks that mostly lie in regions of the picture where most tracks belong to `group`."""
     cell = tracks.frame * REGIONS_ACROSS**2 + region_of(tracks.pixels, tracks.size)
     share = np.bincount(cell, group[tracks.track]) / np.bincount(cell).clip(1)
-    return group & (tracks.mean_by_track(share[cell]) > 0.5)
+    return tracks.mean_by_track(share[cell]) > 0.5
 
 
 def share_of(group: Group, tracks: Tracks) -> float:
@@ -50,11 +50,15 @@ def share_of(group: Group, tracks: Tracks) -> float:
     return float(np.average(group[tracks.track], weights=tracks.weight))
 
 
-def _foreground(group: Group, tracks: Tracks) -> Group:
-    """`group`, unless it rivals the rest in size and surrounds it, as a scene does a figure."""
+def surrounds(group: Group, tracks: Tracks) -> bool:
+    """Whether `group` rivals the rest in size and lies around it, as a scene does a figure."""
     if not _RIVAL_SHARE < share_of(group, tracks) < _MAX_RIVAL_SHARE:
-        return group
-    return min(group, ~group, key=lambda side: _spread(tracks.only(side)))
+        return False
+    return _spread(tracks.only(group)) > _spread(tracks.only(~group))
+
+
+def _foreground(group: Group, tracks: Tracks) -> Group:
+    return ~group if surrounds(group, tracks) else group
 
 
 def _spread(tracks: Tracks) -> float:

@@ -1,0 +1,83 @@
+"""Telling the scene from things that move through it, by the cameras that each would give."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from annotate.geometry.bundle.adjust import FreeParameters, triangulate
+from annotate.geometry.bundle.errors import median_by_track, track_errors
+from annotate.geometry.bundle.selection import Candidate
+from annotate.geometry.interface import GeometryError
+from annotate.geometry.mapping.incremental import weakest_overlap
+from annotate.geometry.mapping.translation import SAMPLE_TRACKS, Start, fit_translating
+from annotate.geometry.tracking.movers import Group, among, share_of, surrounds, suspect_groups
+from annotate.geometry.tracking.table import Tracks
+
+_MAX_MOVERS = 3
+# A smaller group is left to the robust loss, and a larger one is the scene.
+_MIN_SHARE, _MAX_SHARE = 0.1, 0.7
+_MIN_SHARED = 20
+"""Without the group, every frame must still share this many tracks with an earlier one."""
+_SLIGHT_BIAS, _BIAS = 1.05, 1.3
+"""A group moves if it raises the error of the rest by this factor."""
+_OFF_FACTOR, _MIN_OFF_PIXELS = 3.0, 0.5
+_MISFIT = 8.0
+"""Or if it raises it at all, and fits this much worse. Near things fit a few times worse."""
+
+
+def without_movers(tracks: Tracks, free: FreeParameters, start: Start) -> tuple[Candidate, Group]:
+    """A translating camera, and the static tracks."""
+    model = fit_translating(tracks.thinned(SAMPLE_TRACKS), free, start)
+    is_dropped = np.zeros(tracks.track_count, bool)
+    for _ in range(_MAX_MOVERS):
+        rest = tracks.only(~is_dropped)
+        movers = (group for group in suspect_groups(rest) if _biases(group, model, rest, start))
+        if (mover := next(movers, None)) is None:
+            break
+        is_dropped |= mover
+        model = fit_translating(tracks.only(~is_dropped).thinned(SAMPLE_TRACKS), free, start)
+
+    is_moving = _moving(model, tracks, is_dropped)
+    if not (is_moving | is_dropped).any():
+        return model, ~is_moving
+    static = tracks.only(~is_moving).thinned(SAMPLE_TRACKS)
+    return Candidate.fitted(model.views, model.free, static), ~is_moving
+
+
+def _moving(model: Candidate, tracks: Tracks, is_dropped: Group) -> Group:
+    """The tracks in the regions that `model`, which was found without `is_dropped`, cannot explain.
+
+    A suspect group holds near things too, and those fit.
+    """
+    errors = track_errors(triangulate(model.views, tracks))
+    usual = median_by_track(model.overall, track_errors(model.overall))
+    is_off = errors > max(_OFF_FACTOR * usual, _MIN_OFF_PIXELS)
+    is_moving = (is_off | is_dropped) & among(is_off | (is_dropped & (tracks.lengths < 2)), tracks)
+    # A fault of the lens, which is yet to be chosen, misses by less.
+    is_large = share_of(is_moving, tracks) > _MIN_SHARE
+    is_clear = is_large and np.median(errors[is_moving & (tracks.lengths >= 2)]) > _MISFIT * usual
+    if is_clear and surrounds(is_moving, tracks):
+        raise GeometryError("what the cameras follow seems to be a thing that moves, not the scene")
+    return is_moving & (is_clear or is_dropped.any())
+
+
+def _biases(group: Group, model: Candidate, tracks: Tracks, start: Start) -> bool:
+    """Whether the cameras are better off without `group`.
+
+    A rigid thing that passes by can be mistaken for a near one, and no robust loss objects. But
+    to fit it, the cameras must fit the rest worse than they could.
+    """
+    if not _MIN_SHARE < share_of(group, tracks) < _MAX_SHARE:
+        return False
+    rest = tracks.only(~group).thinned(SAMPLE_TRACKS)
+    if weakest_overlap(rest.split()[0])[1] < _MIN_SHARED:
+        return False
+    fits = (triangulate(model.views, part.compact()) for part in (tracks.only(group), rest))
+    group_error, usual_error = (median_by_track(fit, track_errors(fit)) for fit in fits)
+    biased = Candidate(model.views, model.free, rest).error
+    bias = biased / Candidate.fitted(model.views, model.free, rest).error
+    # Cameras that have followed the group may be too far off for adjusting to bring them back.
+    if bias <= _BIAS and (bias > _SLIGHT_BIAS or usual_error > _BIAS * group_error):
+        anew = start(rest, replace(model.free, distortion=False, readout=False), 0)
+        bias = max(bias, biased / Candidate.fitted(anew, model.free, rest).error)
+    return bias > _BIAS or (bias > 1 and group_error > _MISFIT * usual_error)
