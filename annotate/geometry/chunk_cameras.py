@@ -12,13 +12,14 @@ from annotate.geometry.interface import Anchors, Geometry, GeometryError
 from annotate.geometry.lens import Lens
 from annotate.geometry.mapping.incremental import reconstruct, weakest_overlap
 from annotate.geometry.mapping.motion import fit_motion
-from annotate.geometry.mapping.two_view import MIN_SHARED_TRACKS
+from annotate.geometry.mapping.two_view import MIN_SHARED_TRACKS, relief
 from annotate.geometry.tracking.bridges import breaks
 from annotate.geometry.tracking.keyframes import choose_keyframes
 from annotate.geometry.tracking.table import Tracks
 from clipset.cameras import pinhole
 
 _CELL_PIXELS = 8
+_PLAIN_RELIEF_PIXELS = 3.0
 
 KnownIntrinsics = Float[np.ndarray, "frame 3 3"] | None
 
@@ -66,7 +67,7 @@ def estimate_cameras(
     if tracks.frame_count == 1:
         return _geometry(guess, None, np.ones(tracks.track_count, bool))
 
-    keyframes = choose_keyframes(tracks, sparse=True)
+    keyframes = _keyframes(guess, tracks)
     key_tracks, key_guess = tracks.in_frames(keyframes), guess[keyframes]
     weakest, count = weakest_overlap(key_tracks.split()[0])
     if count < MIN_SHARED_TRACKS:
@@ -89,6 +90,13 @@ def estimate_cameras(
     views = scene.register_all_frames(guess.focal, translates, can_zoom)
     anchors = scene.anchors(views, range(len(views))) if has_parallax else None
     return _geometry(views, anchors, is_static)
+
+
+def _keyframes(guess: CameraSet, tracks: Tracks) -> np.ndarray:
+    """Sparse ones if they plainly show depth. To tell a path from a turn takes all of them."""
+    sparse = choose_keyframes(tracks, sparse=True)
+    is_plain = relief(guess[sparse], tracks.in_frames(sparse)) > _PLAIN_RELIEF_PIXELS
+    return sparse if is_plain else choose_keyframes(tracks)
 
 
 def _at_origin(tracks: Tracks, intrinsics: KnownIntrinsics) -> CameraSet:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from annotate.geometry.bundle.model import CameraSet
-from annotate.geometry.tracking.table import Tracks, weighted_median
+from annotate.geometry.tracking.table import Tracks, evenly_spaced, weighted_median
 from clipset.cameras import nearest_rotation
 
 Rays = Float[np.ndarray, "point 3"]
@@ -16,6 +16,7 @@ Pose = tuple[Float[np.ndarray, "3 3"], Float[np.ndarray, "3"]]
 
 MIN_SHARED_TRACKS = 8
 _ROTATION_TRIALS = 20
+_RELIEF_STEPS = 15
 
 
 def camera_rays(views: CameraSet, tracks: Tracks) -> Rays:
@@ -69,3 +70,11 @@ def fit_homography(before: Rays, after: Rays) -> tuple[np.ndarray, float]:
         return np.eye(3), 0.0
     errors = np.linalg.norm(on_image_plane(before @ homography.T) - on_image_plane(after), axis=1)
     return homography, float(np.quantile(errors, 0.7))
+
+
+def relief(views: CameraSet, tracks: Tracks) -> float:
+    """By how many pixels a homography misses the matches of a typical step."""
+    rays, steps = camera_rays(views, tracks), evenly_spaced(len(views) - 1, _RELIEF_STEPS)
+    shared = (tracks.shared_rows(step, step + 1) for step in steps)
+    misses = [fit_homography(rays[a], rays[b])[1] for a, b in shared if len(a) >= MIN_SHARED_TRACKS]
+    return float(np.median(misses) * views.focal.mean()) if misses else 0.0

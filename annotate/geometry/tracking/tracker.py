@@ -48,10 +48,10 @@ class _Tracker:
         self._hidden = before[~np.isin(before.ids, active.ids) & is_starved]
         self._newest = self._born
         if len(active) <= self._enough:
-            corners = find_corners(
-                image, active.positions, self._cell, search.settings.min_gradient
-            )
-            active += self._start(corners[search.is_inside(corners)], image)
+            active += self._corners(image, active, self._cell)
+            if len(active) < _FEW_TRACKS // 2:
+                # Where most of the picture is plain, the rest must give more.
+                active += self._corners(image, active, max(self._cell // 2, _MIN_CELL_PIXELS))
             self._enough = _REFILL_BELOW * len(active)
         self._active = active
         self._record(frame, active)
@@ -85,6 +85,10 @@ class _Tracker:
             earlier = search.image(source - 1)
             self._record(source - 1, advance(search, young, source, source - 1, earlier)[0])
         return found
+
+    def _corners(self, image: Image, active: ActiveTracks, cell: int) -> ActiveTracks:
+        corners = find_corners(image, active.positions, cell, self._search.settings.min_gradient)
+        return self._start(corners[self._search.is_inside(corners)], image)
 
     def _start(self, positions: Positions, image: Image) -> ActiveTracks:
         ids = self._born + np.arange(len(positions))
