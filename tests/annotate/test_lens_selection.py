@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from annotate.geometry.bundle.adjust import FreeParameters, adjust
+from annotate.geometry.bundle.adjust import FreeParameters, adjust, triangulate
 from annotate.geometry.bundle.model import CameraSet
+from annotate.geometry.bundle.rivals import necker_reversal
 from annotate.geometry.bundle.selection import select_lens_model
 from annotate.geometry.bundle.uncertainty import (
     check_certainty,
@@ -21,6 +22,7 @@ from annotate.geometry.lens import Lens
 from annotate.geometry.reference_check import ReferenceMismatchError, check_reference
 from annotate.geometry.tracking.table import Tracks
 from clipset.formats.pose_file import Trajectory
+from eval.pose_errors import pair_accuracy
 from tests.annotate.footage import worst_rotation
 
 SIZE = (480, 270)
@@ -95,6 +97,16 @@ def test_a_plain_lens_stays_plain(seed):
     truth = walk(rng)
     found = select_lens_model(as_plain(truth), UNKNOWN, filmed(truth, rng))
     assert not (found.free.principal or found.free.aspect or found.views.lens.needs_rectifying)
+
+
+def test_a_zoom_does_not_turn_a_path_round():
+    rng = np.random.default_rng(0)
+    truth = walk(rng, turn=0.01, step=0.015)
+    truth = replace(truth, focal=truth.focal * np.geomspace(1.2, 0.8, 10)[:, None])
+    tracks = filmed(truth, rng)
+    backwards = necker_reversal(triangulate(truth, tracks), can_zoom=True)
+    found = select_lens_model(as_plain(backwards), UNKNOWN, tracks, hint=backwards).views
+    assert pair_accuracy(found.camera_from_world, truth.camera_from_world)["rta_15"] == 100
 
 
 def test_a_fisheye_of_150_degrees_is_fitted():

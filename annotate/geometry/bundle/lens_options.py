@@ -1,21 +1,18 @@
 """The ways in which a camera may be more than a plain pinhole, and what each has to gain."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.parameters import FreeParameters
-from annotate.geometry.lens import Lens
 
 # A stabiliser's slight breathing, or a zoom that the known intrinsics deny, must matter this much.
 _SLIGHT_ZOOM, _DOUBTFUL_GAIN = 1.15, 0.3
 # Its drift is taken for a principal point that is off by up to this share of the longer side.
 _SLIGHT_OFFSET = 0.04
-_CROP_SHIFT = 0.25
 _SLIGHT_STRETCH = 0.05
 # Known intrinsics are more often wrong about the picture's shape than about anything else.
 _DENIED_GAIN = 0.1
@@ -99,15 +96,6 @@ def with_every_option(free: FreeParameters) -> FreeParameters:
     for option in OPTIONS:
         free = option.freed(free)
     return free
-
-
-def cropped_starts(views: CameraSet) -> Iterator[CameraSet]:
-    """Were the picture cut from the left or the right of another: each camera turned to match."""
-    size = views.lens.size
-    for shift in np.array([[-1, 0], [1, 0]]) * _CROP_SHIFT * size[0]:
-        turn = Rotation.from_rotvec([0, -np.arctan(shift[0] / views.focal[:, 0].mean()), 0])
-        lens = Lens(size, views.lens.principal + shift)
-        yield replace(views, rotation=turn.as_matrix() @ views.rotation, lens=lens)
 
 
 def _offset(one: CameraSet, other: CameraSet) -> float:

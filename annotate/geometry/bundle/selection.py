@@ -14,17 +14,18 @@ from annotate.geometry.bundle.lens_options import (
     PRINCIPAL,
     ZOOM,
     LensOption,
-    cropped_starts,
     with_every_option,
 )
 from annotate.geometry.bundle.model import CameraSet, Projection
+from annotate.geometry.bundle.rivals import cropped_starts, necker_reversal
 from annotate.geometry.tracking.table import Tracks
 
 _STANDARD_ERRORS = 2.0
 # One step of a robust fit foresees at least this share of what an option gains in the end.
 _FORESEEN_SHARE = 0.25
 _LEAST_FORESEEN = 1e-3
-_MIMIC_GAINS = 0.08, 0.5
+# Other starts are tried where an option gains clearly. Only a real lens gains more than half.
+_CLEAR_GAIN, _WIDE_LENS_GAIN = 0.08, 0.5
 _MIN_TRACKS_TO_JUDGE = 10
 
 
@@ -78,9 +79,7 @@ def select_lens_model(
             is_foreseen = gain > max(_FORESEEN_SHARE * option.least_gain(free), _LEAST_FORESEEN)
             if option in unforeseen or is_hinted or is_foreseen:
                 trials[option] = _best_fit(starts, option.freed(model.free), tracks)
-        if origin is start and PRINCIPAL in trials and _may_be_cropped(model, trials):
-            starts = [trials[PRINCIPAL].views, *cropped_starts(origin)]
-            trials[PRINCIPAL] = _best_fit(starts, trials[PRINCIPAL].free, tracks)
+        trials |= _from_rival_starts(model, trials, start if origin is start else None)
         trials = {
             option: trial
             for option, trial in trials.items()
@@ -98,11 +97,22 @@ def _best_fit(starts: list[CameraSet], free: FreeParameters, tracks: Tracks) -> 
     return min(fits, key=lambda fit: typical_error(fit.overall))
 
 
-def _may_be_cropped(model: Candidate, trials: dict[LensOption, Candidate]) -> bool:
-    """Whether what mimics a crop gains clearly, but less than a real wide lens does."""
-    errors = [trials[option].error for option in (DISTORTION, PRINCIPAL, ZOOM) if option in trials]
-    least, most = _MIMIC_GAINS
-    return model.free.translates and least < 1 - min(errors) / model.error < most
+def _from_rival_starts(
+    model: Candidate, trials: dict[LensOption, Candidate], start: CameraSet | None
+) -> dict[LensOption, Candidate]:
+    """A crop, a zoom and a distortion mimic each other, and a zoom can turn a path round."""
+    gains = {option: 1 - trial.error / model.error for option, trial in trials.items()}
+    mimicked = max(gains.get(option, 0) for option in (DISTORTION, PRINCIPAL, ZOOM))
+    rivals: dict[LensOption, list[CameraSet]] = {}
+    if model.free.translates and not model.free.prior:
+        if start and PRINCIPAL in trials and _CLEAR_GAIN < mimicked < _WIDE_LENS_GAIN:
+            rivals[PRINCIPAL] = list(cropped_starts(start))
+        if gains.get(ZOOM, 0) > _CLEAR_GAIN:
+            rivals[ZOOM] = [necker_reversal(trials[ZOOM].overall, can_zoom=True)]
+    return {
+        option: _best_fit([trials[option].views, *starts], trials[option].free, model.tracks)
+        for option, starts in rivals.items()
+    }
 
 
 def _foreseen_gains(model: Candidate) -> dict[LensOption, float]:
