@@ -53,9 +53,7 @@ def _load_from(folder: Path) -> Captioner:
 
     from clipset.support.devices import default_device, fastest_dtype
 
-    # Progress bars and advice to model authors would garble the run's own output.
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    logging.disable_progress_bar()  # It would garble the run's own output.
     device = default_device()
     if json.loads((folder / "config.json").read_bytes()).get("model_type") == "nvila":
         from annotate.captions.nvila import NvilaCaptioner

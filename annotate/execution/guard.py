@@ -2,18 +2,17 @@
 
 import os
 import traceback
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import ray
 from ray.exceptions import RayError
 
 from annotate.execution import timing, watchdog
 from annotate.execution.failures import MachineError, SetupError, TaskError, explain
+from annotate.execution.worker_warnings import collecting_warnings
 from annotate.geometry.interface import ChunkTooLargeError, GeometryError
 from clipset.errors import InputError, StorageError
 
@@ -56,9 +55,7 @@ def guarded(step: Step, *fetched: Any) -> Any:
     os.environ.update(step.environment)
     values = iter(fetched)
     arguments = [next(values) if each is ... else each for each in step.arguments]
-    warned: list[str] = []
-    # `catch_warnings` would also undo the filters that libraries set when they are imported.
-    with patch.object(warnings, "showwarning", lambda message, *_: warned.append(str(message))):
+    with collecting_warnings() as warned:
         error, result = _outcome(step, arguments)
     report = Report(timing.collect(), warned)
     if not step.stored:

@@ -135,6 +135,24 @@ def test_each_warning_of_the_workers_is_told_once(capsys):
     assert uncompiled == "Warning from warn: runs uncompiled"
 
 
+def test_what_libraries_log_in_a_worker_is_told_if_they_would_print_it(capsys):
+    def log():
+        import logging
+
+        from transformers.utils.logging import get_logger
+
+        get_logger("transformers.generation").warning("%s is too long", "a prompt")
+        get_logger("transformers.generation").info("all is well")
+        logging.getLogger("plugin").error("no handler")
+        logging.getLogger("urllib3.connectionpool").warning("retrying, which it keeps to itself")
+
+    run_to_end(Tasks(60).run(log))
+    assert capsys.readouterr().out.splitlines() == [
+        "Warning from log: a prompt is too long",
+        "Warning from log: no handler",
+    ]
+
+
 def test_a_failed_caption_keeps_the_geometry_and_can_be_redone(inputs, tmp_path, monkeypatch):
     monkeypatch.setattr(vggt, "BACKEND", replace(vggt.BACKEND, load=Wall))
     monkeypatch.setattr(captions, "load_captioner", lambda name: lambda clips: os._exit(1))
