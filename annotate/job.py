@@ -11,6 +11,7 @@ from annotate import captions
 from annotate.captions.given import GivenCaptions, caption_changes
 from annotate.execution import choice
 from annotate.execution.cluster import ray_session, refuse_temporary_dataset
+from annotate.execution.pilot import pilot_cost
 from annotate.execution.runner import Runner
 from annotate.execution.sharing import refuse_unshared
 from annotate.execution.tasks import cluster_cpus
@@ -23,7 +24,7 @@ from annotate.planning.reconciling import covered_rows, displaced_rows, freed_id
 from annotate.plugins import is_plugin
 from annotate.progress import say
 from annotate.settings import Settings, fixed_settings, read_settings, save_settings, with_preset
-from annotate.summary import Projection, Summary
+from annotate.summary import Summary
 from clipset.errors import InputError, MissingVideoError
 from clipset.formats.reading import ReadCache, Source, find_sources
 from clipset.store.collection import ClipSet
@@ -161,7 +162,8 @@ class _Job:
         self._summary = summary = runner.summary
         runner.run(pending, uncaptioned)
         if settings.limit and summary.clips:
-            summary.projection = _cost(summary, len(pending), slots).scaled_to(len(self._sources))
+            cost = pilot_cost(summary, len(pending), slots, cluster_cpus())
+            summary.projection = cost.scaled_to(len(self._sources))
 
     def _tidied(self) -> Holdings:
         return Holdings(ClipSet.from_index(self._dataset, tidy(self._dataset, say)))
@@ -228,16 +230,3 @@ class _Job:
 def _where(slots: list[choice.Slot]) -> str:
     gpus = sum(slot.gpu_share > 0 for slot in slots)
     return f" on {gpus} GPUs" if gpus else ""
-
-
-def _cost(summary: Summary, inputs: int, slots: choice.Slots) -> Projection:
-    """The busiest resource sets the pace. The pilot's own time would count its idle workers."""
-    cpu_seconds = {name: s for name, s in summary.stage_seconds.items() if name != "load models"}
-    paces = []
-    for stage, copies in (("network", slots.geometry), ("caption", slots.captions)):
-        if any(slot.gpu_share for slot in copies):
-            paces.append(cpu_seconds.pop(stage, 0.0) / len(copies))
-        elif stage in cpu_seconds:
-            cpu_seconds[stage] *= copies[0].threads
-    paces.append(sum(cpu_seconds.values()) / cluster_cpus())
-    return Projection(inputs, max(paces) / 3600, summary.bytes.total())

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from annotate.execution.captioning import CaptionService
+from annotate.execution.placement import Slot
 from annotate.execution.pool import ModelError, ModelPool
 from annotate.progress import say
 
@@ -26,16 +27,21 @@ def best_shift(work: tuple[float, float], copies: tuple[int, int], spare: tuple[
     return best if seconds(0) > LEAST_GAIN * seconds(best) else 0
 
 
+def balanced_copies(
+    work: tuple[float, float], slots: tuple[list[Slot], list[Slot]]
+) -> tuple[int, int]:
+    """The copies that each model has once the GPUs are split as that work is."""
+    first, second = map(len, slots)
+    shift = best_shift(work, (first, second), spare) if any(spare := _spare(*slots)) else 0
+    return first - shift, second + shift
+
+
 async def keep_balanced(
     networks: ModelPool, captions: CaptionService, clips_in_flight: int
 ) -> None:
     """Runs until it is cancelled, or until there is nothing to move."""
     pools, has_lacked = (networks, captions.pool), False
-    # A server, or a model that found no room on a GPU, has no use for one.
-    while all(any(slot.gpu_share for slot in pool.slots) for pool in pools):
-        spare = [sum(slot.is_movable for slot in pool.slots) for pool in pools]
-        if not any(spare):
-            return
+    while any(spare := _spare(networks.slots, captions.pool.slots)):
         # Over fewer clips, the model that runs ahead would seem to have more work.
         work = await _measure(networks, captions, 2 * clips_in_flight)
         copies = len(networks.slots), len(captions.pool.slots)
@@ -49,6 +55,14 @@ async def keep_balanced(
         moved = await asyncio.gather(*(_move(giver, taker) for _ in range(abs(shift))))
         if not all(moved):
             return
+
+
+def _spare(first: list[Slot], second: list[Slot]) -> tuple[int, int]:
+    """How many GPUs each model could give the other."""
+    # A server, or a model that found no room on a GPU, has no use for one.
+    if not all(any(slot.gpu_share for slot in slots) for slots in (first, second)):
+        return 0, 0
+    return sum(slot.is_movable for slot in first), sum(slot.is_movable for slot in second)
 
 
 async def _measure(

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
@@ -75,9 +76,12 @@ class ModelPool:
     async def give_up_gpu(self) -> Slot | None:
         """End a copy once its call is done, and give its slot. The last copy is kept."""
         loaded = [actor for actor in self._actors if actor.is_loaded]
-        actor = next((actor for actor in loaded if actor.slot.is_movable), None)
-        if actor is None or len(loaded) == 1:
+        movable = [actor for actor in loaded if actor.slot.is_movable]
+        if not movable or len(loaded) == 1:
             return None
+        # The rest stay spread out, so that one lost node does not take them all.
+        on_node = Counter(actor.slot.node for actor in loaded)
+        actor = max(movable, key=lambda actor: on_node[actor.slot.node])
         self._actors.remove(actor)
         self.slots.remove(actor.slot)
         try:

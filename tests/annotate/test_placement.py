@@ -1,5 +1,7 @@
+import asyncio
 from collections import Counter
 from types import SimpleNamespace
+from unittest.mock import create_autospec
 
 import pytest
 from hypothesis import given
@@ -10,8 +12,13 @@ from annotate.captions import NVILA_8B, NVILA_15B, SMOLVLM
 from annotate.execution import auto, cards
 from annotate.execution.balance import best_shift, keep_balanced
 from annotate.execution.captioning import CaptionService
+from annotate.execution.choice import Slots
 from annotate.execution.inline import run_inline
+from annotate.execution.model_actor import ModelActor
+from annotate.execution.pilot import pilot_cost
 from annotate.execution.placement import GIB, Gpu, Need, Slot, place, place_on_cpus
+from annotate.execution.pool import ModelPool
+from annotate.summary import Summary
 
 VGGT, NVILA = 14, 36
 BOTH = [Need("vggt", VGGT), Need("nvila", NVILA)]
@@ -154,3 +161,36 @@ def test_no_gpu_is_moved_to_a_caption_server():
     server = CaptionService("http://localhost:1", [Slot()], None, 0)
     # It would raise if it waited to measure them.
     assert run_inline(keep_balanced(SimpleNamespace(slots=slots), server, 1)) is None
+
+
+def test_the_copies_that_are_left_stay_on_different_nodes(monkeypatch):
+    def actor(slot, tasks):
+        return create_autospec(ModelActor, instance=True, slot=slot, is_loaded=True)
+
+    async def give_up_eight():
+        await pool.start()
+        await asyncio.gather(*(pool.give_up_gpu() for _ in range(8)))
+
+    monkeypatch.setattr("annotate.execution.pool.ModelActor", actor)
+    slots = [Slot(node, 1, is_movable=True) for node in "aaaaaaaaabcd"]
+    pool = ModelPool("vggt", None, slots, None, 0)
+    asyncio.run(give_up_eight())
+    assert sorted(slot.node for slot in pool.slots) == list("abcd")
+
+
+@pytest.mark.parametrize(
+    ("gib", "caption_bytes", "hours", "expected"),
+    [
+        ([40] * 8, NVILA, {"network": 4, "caption": 12}, 2),  # Two GPUs and six.
+        ([40] * 8, NVILA, {"network": 14, "caption": 1}, 2),
+        ([40] + [16] * 7, NVILA, {"network": 4, "caption": 12}, 12),  # One card holds it.
+        ([40] * 8, NVILA, {"network": 4, "caption": 12, "depth": 30, "load models": 99}, 3),
+        ([40] * 8, 0, {"network": 4, "caption": 12}, 2.4),  # On two of the CPUs' threads.
+    ],
+)
+def test_a_pilot_counts_on_the_split_that_a_long_run_reaches(gib, caption_bytes, hours, expected):
+    needs = [Need("vggt", VGGT), Need("captioner", caption_bytes)]
+    networks, captioners = place([Gpu("a", size) for size in gib], needs)
+    summary = Summary(stage_seconds={stage: 3600 * each for stage, each in hours.items()})
+    cost = pilot_cost(summary, 5, Slots(networks, captioners or [Slot(threads=2)]), cpus=10)
+    assert cost.hours == pytest.approx(expected)
