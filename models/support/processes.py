@@ -63,18 +63,17 @@ def processes(devices: int | None, precision: Any = "32-true") -> Iterator[Fabri
 
 
 def _layout(devices: int) -> tuple[int, int, LightningEnvironment | None]:
-    """The number of machines, of processes on each, and how they meet if Lightning cannot tell.
+    """The number of machines, of processes on each, and how they meet unless a launcher says.
 
     A launcher's word comes first, but a task that is alone on its node starts the others there.
+    Left to look for a launcher, Lightning would load MPI, which crashes where only mpi4py is there.
     """
     if TorchElasticEnvironment.detect():
         tasks, local = int(os.environ["WORLD_SIZE"]), int(os.environ["LOCAL_WORLD_SIZE"])
         return tasks // local, local, None
-    if not SLURMEnvironment.detect():
-        return 1, devices, None
-    tasks, nodes = int(os.environ["SLURM_NTASKS"]), int(os.environ["SLURM_NNODES"])
-    if tasks == 1:
+    if not SLURMEnvironment.detect() or (tasks := int(os.environ["SLURM_NTASKS"])) == 1:
         return 1, devices, LightningEnvironment()
+    nodes = int(os.environ["SLURM_NNODES"])
     if os.environ.get("SLURM_NTASKS_PER_NODE") != f"{tasks / nodes:g}":
         raise InputError("srun: give --ntasks-per-node, the GPUs of a node, in place of --ntasks")
     if tasks > nodes:

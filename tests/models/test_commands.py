@@ -116,6 +116,15 @@ def test_a_single_task_of_srun_starts_a_process_for_each_device(tmp_path, monkey
         assert (fabric.world_size, fabric.broadcast(None, src=1)) == (2, 1)
 
 
+def test_mpi_is_not_loaded(monkeypatch):
+    def no_library():
+        raise RuntimeError("cannot load MPI library")
+
+    monkeypatch.setattr("lightning.fabric.connector.MPIEnvironment.detect", no_library)
+    with processes(1) as fabric:
+        assert fabric.world_size == 1
+
+
 def test_a_task_that_is_alone_on_its_node_leads_the_processes_there():
     slurm = srun_task(1, 1234, NNODES=2, NODEID=1, LOCALID=0, NTASKS_PER_NODE=1, NODELIST="n[3-4]")
     with patch.dict(os.environ, slurm):
