@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import torch
-
 from clipset.errors import InputError
+from clipset.support.tensors import is_out_of_gpu_memory
 
 
 @contextmanager
@@ -13,7 +12,9 @@ def advising_on_memory(activity: str, remedies: Sequence[str] = ()) -> Iterator[
     """`remedies` are options to give, the most promising first."""
     try:
         yield
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not is_out_of_gpu_memory(error):
+            raise
         advice = ", or ".join([*remedies, "a GPU with more free memory"])
         # Torch's first sentences give the sizes, and the rest is about its allocator.
         sizes = ". ".join(str(error).partition("\n")[0].split(". ")[1:3])

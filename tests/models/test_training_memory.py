@@ -8,6 +8,8 @@ import torch
 
 from clipset import InputError
 from models.checkpoint import TrainableModel, load_trained
+from models.generation.job import generate
+from models.generation.options import GenerateOptions
 from models.networks.layers import dtype_of
 from models.training.frozen import narrow_frozen_weights
 from models.training.job import train
@@ -80,3 +82,22 @@ def test_running_out_of_memory_names_the_options_that_are_left(
     message = str(caught.value)
     assert "1.2 GiB is free); try --micro-batch 2, or --checkpoint-gradients True, or" in message
     assert Recipe(batch_size=8).memory_savings(processes=8) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "advised"),
+    [
+        (torch.OutOfMemoryError(OUT_OF_MEMORY), True),
+        (RuntimeError("CUDA error: out of memory\nFor debugging, see..."), True),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate`"), True),
+        (RuntimeError("CUDA error: an illegal memory access was encountered"), False),
+    ],
+)
+def test_generating_advises_however_the_memory_runs_out(error, advised, run, tmp_path, monkeypatch):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(VideoDiffusion, "sample", fail)
+    advice = "in generating.*; try --precision float16, or a GPU with more free memory"
+    with pytest.raises(InputError, match=advice) if advised else pytest.raises(RuntimeError):
+        generate(run, tmp_path, GenerateOptions(precision="float32"))
