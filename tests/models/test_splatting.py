@@ -14,6 +14,7 @@ from models.cache3d.gaussians import Gaussians
 from models.cache3d.splatting import splat
 from models.cache3d.splatting.gsplat_build import has_gsplat
 from models.cache3d.splatting.on_cuda import splat_with_gsplat
+from tests.cuda.machine import pretended_gpu
 from tests.models.splats import plain_splat, random_camera, random_gaussians
 
 
@@ -62,6 +63,16 @@ def test_a_broken_gaussian_is_left_out(field, value):
 
 def test_no_gaussians_give_a_clear_frame():
     assert not as_image(splat(random_gaussians(0, 0, 2), [random_camera(0, 5, 7)])).any()
+
+
+def test_gsplat_is_not_given_an_empty_scene(monkeypatch):
+    monkeypatch.setattr("models.cache3d.splatting.has_gsplat", lambda: True)
+    monkeypatch.setitem(sys.modules, "gsplat", None)
+    with pretended_gpu():
+        empty = Gaussians(*(each.to("cuda") for each in vars(random_gaussians(0, 0, 2)).values()))
+        drawn = splat(empty, [random_camera(0, 5, 7)])
+        assert drawn.opacity.is_cuda
+        assert not as_image(drawn).any()
 
 
 @pytest.mark.parametrize("shape", [(4, 3, 5), (4, 3, 36), (4, 4, 3), (3, 3, 4)])

@@ -18,6 +18,7 @@ def splat(gaussians: Gaussians, cameras: Sequence[Camera], blur: float = STANDAR
     `blur` is a variance in square pixels, added to every projected Gaussian.
     """
     device = gaussians.means.device
-    if device.type == "cuda" and has_gsplat():
+    # gsplat divides by the number of Gaussians, and 0 would end the process.
+    if device.type == "cuda" and len(gaussians) and has_gsplat():
         return splat_with_gsplat(gaussians, cameras, blur)
     return Splatted(*(each.to(device) for each in splat_on_cpu(gaussians, cameras, blur)))
