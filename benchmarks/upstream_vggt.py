@@ -38,7 +38,8 @@ class Official:
         from vggt.models.vggt import VGGT
 
         warnings.filterwarnings("ignore", category=FutureWarning, module="vggt")
-        model = VGGT()
+        with DEVICE:  # A CPU would take long to draw a billion weights that are then replaced.
+            model = VGGT()
         # A checkpoint that was seeded for our network lacks what ours does not compute.
         unused = {
             name: each for name, each in model.state_dict().items() if name.startswith(UNUSED)

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from contextlib import ExitStack, redirect_stdout
+from itertools import accumulate
 from pathlib import Path
 
 from benchmarks.gpu.checks import COLUMNS, Options
@@ -26,6 +27,8 @@ PARTS = {
 _DRAWING = {"splatting", "explicit"}
 _DRIVER = Path("/dev/nvidiactl")
 _START_S = 60.0
+# So much of its share is kept for each later part. The first ones also wait for a cold disk.
+_RESERVED = 0.7
 
 
 def main(
@@ -40,14 +43,14 @@ def main(
         only: Some of vggt, nvila, epipolar, training, generation, splatting and explicit.
         upstream: A checkout of facebookresearch/vggt, to compare ours with at full size.
         miniature: Use models a few channels wide, as is always done without a GPU.
-        minutes: For all parts together. One may use the time that those before it left.
+        minutes: For all parts together. One may use all but what is kept for later ones.
     """
     if unknown := set(only) - PARTS.keys():
         raise InputError(f"no part is named {min(unknown)}; there are {', '.join(PARTS)}")
     if upstream and not (upstream / "vggt").is_dir():
         raise InputError(f"{upstream}: not a checkout of facebookresearch/vggt")
     shares = {name: share for name, share in PARTS.items() if name in (only or PARTS)}
-    started = deadline = time.monotonic()
+    started = time.monotonic()
     os.environ["HF_HUB_OFFLINE"] = "1"
     if not miniature and _DRIVER.exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != "":
         os.environ["C2V_REQUIRE_GPU"] = "1"  # A GPU that torch cannot use must not pass for none.
@@ -60,14 +63,22 @@ def main(
     with ExitStack() as background:
         if _DRAWING & shares.keys():
             background.enter_context(in_own_process(_compile_gsplat))
-        for name, share in shares.items():
-            deadline += 60 * minutes * share / sum(shares.values())
-            if not run_part(name, Options(miniature, upstream), deadline - time.monotonic()):
+        for name, end_s in deadlines(shares, 60 * minutes).items():
+            if not run_part(name, Options(miniature, upstream), started + end_s - time.monotonic()):
                 failed.append(name)
     passed, seconds = len(shares) - len(failed), time.monotonic() - started
     print(f"\n{passed} of {len(shares)} parts passed, in {seconds:.0f} s.")
     if failed:
         raise InputError(f"{', '.join(failed)} failed")
+
+
+def deadlines(shares: dict[str, int], seconds: float) -> dict[str, float]:
+    """When each part must have ended, counted from the start."""
+    total = sum(shares.values())
+    return {
+        name: seconds * (1 - _RESERVED * (total - done) / total)
+        for name, done in zip(shares, accumulate(shares.values()), strict=True)
+    }
 
 
 def _describe_machine(miniature: bool) -> None:

@@ -59,9 +59,7 @@ def _batches(
     is_finite = bool(_logits(captioner, clip).isfinite().all())
     for size in sizes:
         # Not the call that halves a batch, which would hide a lack of memory.
-        _, seconds, peak = timed(
-            lambda size=size: captioner.caption_batch([clip] * size), repeats=1
-        )
+        _, seconds, peak = timed(lambda size=size: captioner.caption_batch([clip] * size))
         finding = f"{size / seconds:.3g} clips/s; {estimate / 2**30:.1f} GiB planned"
         check = f"{name.rpartition('/')[2]}, a batch of {size}, {MAX_NEW_TOKENS} tokens"
         yield Check(check, is_finite and peak <= estimate, finding, seconds, peak)

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import torch
 from lightning.fabric import Fabric
-from lightning.fabric.plugins.environments import LightningEnvironment
 
 from benchmarks.generation import room_batch
 from benchmarks.gpu.checks import Check, Options, within
@@ -18,8 +17,10 @@ from models.checkpoint import TrainableModel
 from models.families import family_of
 from models.interface import GenerativeModel
 from models.presets import model_settings
+from models.support.processes import processes
 from models.training.frozen import prepare_for_training
 from models.training.optimisation import Optimisation
+from models.training.recipe import Recipe
 
 # Float16 halves its loss scale of 2^16 at each step that overflows.
 MOST_SKIPPED_STEPS = 15
@@ -44,13 +45,11 @@ def check_training(name: str, options: Options) -> Check:
     """One pass with the recipe's precision and as many videos as it takes at once, and AdamW."""
     model = _seeded(name, options.preset)
     recipe = family_of(model.settings).recipe(model.settings, options.preset)
-    # With an environment, Lightning does not start MPI to look for other processes.
-    fabric = Fabric(
-        accelerator=DEVICE.type,
-        devices=1,
-        precision=recipe.precision,
-        plugins=[LightningEnvironment()],
-    )
+    with processes(1, recipe.precision) as fabric:
+        return _check_step(name, fabric, model, recipe)
+
+
+def _check_step(name: str, fabric: Fabric, model: GenerativeModel, recipe: Recipe) -> Check:
     model.train_only(model.settings.trained_parts)
     frozen = [key for key, each in model.named_parameters() if not each.requires_grad]
     prepare_for_training(fabric, TrainableModel(model, None, set(frozen)), recipe)
@@ -58,9 +57,11 @@ def check_training(name: str, options: Options) -> Check:
     share = [(room_batch(model.settings, recipe.micro_batch), 0)]
     before = _sums_of_learned(model)
     for step in range(MOST_SKIPPED_STEPS):
-        if math.isfinite(optimisation.update(step, share)["gradient_norm"]):
+        figures = optimisation.update(step, share)
+        if math.isfinite(figures["gradient_norm"]):
             break
-    figures, seconds, peak = timed(lambda: optimisation.update(step + 1, share))
+    # Their figures do not count: this near its limit, float16 may rightly skip another step.
+    _, seconds, peak = timed(lambda: optimisation.update(step + 1, share))
     after = _sums_of_learned(model)
     has_learned = bool(after.isfinite().all()) and not after.equal(before)
     passed = has_learned and math.isfinite(figures["loss"]) and figures["gradient_norm"] > 0

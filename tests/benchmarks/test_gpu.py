@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 
-from benchmarks.gpu.__main__ import PARTS
+import pytest
+
+from benchmarks.gpu.__main__ import PARTS, deadlines
 from benchmarks.suite import CHECKOUT
 
 BARE = """
@@ -74,3 +76,7 @@ def test_a_part_that_hangs_is_ended():
     done, (row,) = run(BARE + FAULTS, "--only", "generation", "--minutes", "0.01")
     assert (done.returncode, row[2]) == (1, "FAILED")
     assert row[3].startswith("ran past")
+
+
+def test_a_slow_part_may_borrow_time_but_leaves_some_for_each_later_one():
+    assert deadlines({"a": 1, "b": 2, "c": 1}, 400) == pytest.approx({"a": 190, "b": 330, "c": 400})
