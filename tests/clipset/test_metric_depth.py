@@ -58,8 +58,8 @@ def test_metres_are_within_the_range_of_a_model_and_unknown_past_it(
 @pytest.mark.parametrize("layout", ["zoedepth", "depth_anything"])
 def test_a_low_image_reaches_the_network_at_its_full_height(tmp_path, layout):
     model, heights = MetricDepth(write_model(tmp_path, layout)), []
-    model.model.backbone.embeddings.register_forward_pre_hook(
-        lambda _, x: heights.append(x[0].shape[2])
+    model.model.register_forward_pre_hook(
+        lambda _, __, named: heights.append(named["pixel_values"].shape[2]), with_kwargs=True
     )
     assert model(IMAGE[:8, :32], lens(1.0)).shape == (8, 32) and heights == [32]
 
