@@ -129,7 +129,7 @@ def _straying(
     for frame, (forth, back) in enumerate(zip(forwards, backwards, strict=True)):
         own, life, surface = suspects[frame], lives[frame], surfaces[frame]
         if own.any():
-            astray = strays(forth, back, float(np.median(surface.inverse_depth[::4, ::4])), ~own)
+            astray = strays(forth, back, float(surface.inverse_depth.mean()), ~own)
             sizes += np.bincount(life[own], minlength=count + 1)
             strayed += np.bincount(life[own & astray], minlength=count + 1)
     return (strayed > MIN_STRAYING * sizes)[lives]

@@ -20,7 +20,7 @@ MIN_DISPARITY = 0.5
 HALF_CONFIDENCE_DISPARITY = 4
 # Confidence is a power of this factor: finer steps rank no better, and take many bytes to store.
 CONFIDENCE_STEP = 1.6
-# Below this, depth is more often wrong than right, and is left out.
+# Below this, depth is too often wrong, and is left out.
 MIN_CONFIDENCE = 0.02
 
 
@@ -47,7 +47,7 @@ def dense_depth(
 
     Both results are (wanted, height, width), with a short side of at most 256 pixels. Depth lies
     along the optical axis, in the cameras' unit, and confidence is at most 1. Both are 0 on sky,
-    borders, watermarks and moving things, and wherever no two frames give parallax.
+    borders, watermarks and moving things, and wherever the frames leave depth in doubt.
 
     Example:
         depth, confidence = dense_depth(frames, camera_from_world, intrinsics, anchors, range(8))

@@ -41,11 +41,10 @@ REACH = 3
 
 def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
     """`measured` without gaps, unless there is too little to go on. `swept` is its raw form."""
-    known = measured.confidence > 0
+    # A plain pixel beside an outline matched at the outline's depth, whichever side it lies on.
+    known = (measured.confidence > 0) & ~beside_edges(matcher.image, REACH)
     if known.mean() < MIN_MEASURED:
         return measured
-    # A plain pixel beside an outline matched at the outline's depth, whichever side it lies on.
-    known &= ~beside_edges(matcher.image, REACH)
     measured = Surface(measured.frame, measured.inverse_depth * known, measured.confidence * known)
     planes = fit_planes(measured.inverse_depth, known, MEASURED_PLANES)
     planes += fit_planes(swept.inverse_depth, ~known, UNMEASURED_PLANES)
