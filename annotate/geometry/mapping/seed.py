@@ -13,6 +13,7 @@ from annotate.geometry.bundle.adjust import (
 )
 from annotate.geometry.bundle.errors import typical_error
 from annotate.geometry.bundle.model import CameraSet, Projection
+from annotate.geometry.bundle.rivals import necker_reversal
 from annotate.geometry.mapping.registration import initial_guess
 from annotate.geometry.mapping.two_view import (
     MIN_SHARED_TRACKS,
@@ -70,14 +71,6 @@ def solve_seed(rotated: CameraSet, tracks: Tracks, free: FreeParameters) -> Came
     known = tracks.only(tracks.in_frames(frames).lengths >= 2)
     placed = resect(Projection(placed, landmarks, known), can_zoom=free.focal == "zooming").views
     return adjust(placed, tracks, free, iterations=6).views
-
-
-def necker_reversal(fit: Projection) -> CameraSet:
-    """The rival minimum with near and far swapped: opposite translation, offset by rotation."""
-    inverse_range, views = fit.landmarks.inverse_range, fit.views
-    swapped = np.maximum(2 * np.median(inverse_range) - inverse_range, 0)
-    landmarks = replace(fit.landmarks, origin=-fit.landmarks.origin, inverse_range=swapped)
-    return resect(Projection(views.scaled(-1), landmarks, fit.tracks)).views
 
 
 def _from_relative_pose(

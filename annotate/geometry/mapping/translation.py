@@ -6,8 +6,8 @@ from dataclasses import replace
 from annotate.geometry.bundle.adjust import FreeParameters, triangulate
 from annotate.geometry.bundle.errors import is_inlier, typical_error
 from annotate.geometry.bundle.model import CameraSet
+from annotate.geometry.bundle.rivals import necker_reversal
 from annotate.geometry.bundle.selection import Candidate, select_lens_model
-from annotate.geometry.mapping.seed import necker_reversal
 from annotate.geometry.tracking.table import Tracks
 
 Start = Callable[[Tracks, FreeParameters, int], CameraSet]
