@@ -21,7 +21,7 @@ HALF_CONFIDENCE_DISPARITY = 4
 # Confidence is a power of this factor: finer steps rank no better, and take many bytes to store.
 CONFIDENCE_STEP = 1.6
 # Below this, depth is too often wrong, and is left out.
-MIN_CONFIDENCE = 0.02
+MIN_CONFIDENCE = 0.012
 
 
 @dataclass(frozen=True)
