@@ -14,14 +14,15 @@ Group = Bool[np.ndarray, "track"]
 _MIN_MATCHES = 16
 _OUTLIER_FACTOR = 4.0  # Times the median misfit.
 _FLAT_PIXELS = 0.3
+_SLOW_SHARE = 0.4  # Of the pace of the faster tracks.
 _RIVAL_SHARE, _MAX_RIVAL_SHARE = 0.3, 0.95
 
 
-def suspect_groups(tracks: Tracks) -> tuple[Group, Group]:
-    """The tracks far off the motion of most of the picture, and those of its dominant homography.
+def suspect_groups(tracks: Tracks) -> tuple[Group, Group, Group]:
+    """The tracks far off the picture's motion, those of its dominant homography, and the slow.
 
     The first are near or move fast. The second lie on a wall, or on something that keeps pace
-    with the picture.
+    with the picture. The third are far ahead, or on something that the camera follows.
     """
     misfit, flat, steps = np.zeros((3, tracks.track_count))
     is_sampled = np.random.default_rng(0).random(len(tracks)) < tracks.weight
@@ -35,7 +36,12 @@ def suspect_groups(tracks: Tracks) -> tuple[Group, Group]:
         flat[seen] += _homography_errors(*matches, is_sampled[one], cv2.RANSAC) < 2 * _FLAT_PIXELS
         steps[seen] += 1
     is_fast, is_flat = misfit > _OUTLIER_FACTOR * steps, flat > steps / 2
-    return _foreground(is_fast, tracks), _foreground(is_flat, tracks)
+    first, last = tracks.spans
+    reach = np.zeros(tracks.track_count)
+    np.maximum.at(reach, tracks.track, tracks.displacement)
+    pace = reach / np.maximum(last - first, 1)
+    is_slow = (tracks.lengths >= 2) & (pace < _SLOW_SHARE * np.quantile(pace[tracks.track], 0.8))
+    return _foreground(is_fast, tracks), _foreground(is_flat, tracks), is_slow
 
 
 def among(group: Group, tracks: Tracks) -> Group:
