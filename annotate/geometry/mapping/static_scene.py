@@ -8,7 +8,7 @@ from annotate.geometry.bundle.adjust import FreeParameters, triangulate
 from annotate.geometry.bundle.errors import median_by_track, track_errors
 from annotate.geometry.bundle.selection import Candidate
 from annotate.geometry.interface import GeometryError
-from annotate.geometry.mapping.incremental import weakest_overlap
+from annotate.geometry.mapping.incremental import chain_rotations, weakest_overlap
 from annotate.geometry.mapping.translation import SAMPLE_TRACKS, Start, fit_translating
 from annotate.geometry.tracking.movers import Group, among, share_of, surrounds, suspect_groups
 from annotate.geometry.tracking.table import Tracks
@@ -75,6 +75,12 @@ def _biases(group: Group, model: Candidate, tracks: Tracks, start: Start) -> boo
     fits = (triangulate(model.views, part.compact()) for part in (tracks.only(group), rest))
     group_error, usual_error = (median_by_track(fit, track_errors(fit)) for fit in fits)
     biased = Candidate(model.views, model.free, rest).error
+    # A figure in front of a scene that shows no depth at all has moved, and the camera has not.
+    if surrounds(~group, tracks):
+        one_centre = replace(model.free, centre_ids=np.zeros(tracks.frame_count, int))
+        turning = Candidate.fitted(chain_rotations(model.views, rest), one_centre, rest)
+        if turning.error < _BIAS * biased:
+            return True
     bias = biased / Candidate.fitted(model.views, model.free, rest).error
     # Cameras that have followed the group may be too far off for adjusting to bring them back.
     if bias <= _BIAS and (bias > _SLIGHT_BIAS or usual_error > _BIAS * group_error):
