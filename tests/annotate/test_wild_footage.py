@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.sfm import BACKEND
 from annotate.geometry.solve import solve_clip
+from benchmarks.variations.cases import Case
 from clipset.cameras import centres, rigid
 from clipset.room import render_tour
 from clipset.video import frame_times_us, frames_at
@@ -71,3 +72,15 @@ def test_a_blank_frame_between_wide_steps_is_refused(shared_data):
     frames[2] = 255
     with pytest.raises(GeometryError, match="a frame has only 0 features"):
         solve(frames)
+
+
+def test_a_person_whom_the_camera_follows_is_not_the_scene(shared_data):
+    footage = Case("movers", 8).footage(shared_data)
+    assert_near(solve(footage.frames), footage.camera_from_world, degrees=1.0)
+
+
+def test_a_thing_that_nears_a_panning_camera_gives_it_no_path(shared_data):
+    footage = Case("pasted", 11).footage(shared_data)
+    solution = solve(footage.frames)
+    assert "no_parallax" in solution.flags
+    assert worst_rotation(solution.camera_from_world, footage.camera_from_world) < 0.5
