@@ -106,7 +106,7 @@ def _bent(scene: Reconstruction, views: CameraSet) -> Reconstruction | None:
         return None
     keyframes, closes = choose_keyframes(tracks), tracks.lengths > before.lengths
     bent = closed(views[keyframes], tracks.in_frames(keyframes), closes, FreeParameters())
-    return bent and Reconstruction(bent, keyframes, tracks)
+    return None if bent is None else Reconstruction(bent, keyframes, tracks)
 
 
 def _as_one(

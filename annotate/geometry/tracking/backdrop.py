@@ -63,7 +63,8 @@ def hold_backdrop(search: PatchSearch, tracks: Tracks) -> list[Observations] | N
 
 def _follow(search: PatchSearch, patches: ActiveTracks, frames: range) -> Iterator[Observations]:
     """The patches that move as one, in each of `frames` until they are lost."""
-    start, motion = patches.positions, np.eye(2, 3)
+    start = patches.positions
+    motion: np.ndarray = np.eye(2, 3)
     for frame in frames:
         predicted = upright_warps(cv2.transform(start[None], motion)[0])
         found, is_found = search.align(patches, predicted, search.image(frame), _SLACK)

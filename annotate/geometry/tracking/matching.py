@@ -79,8 +79,8 @@ class FrameMatcher:
 
 def on_epipolar_lines(found: Matches, guides: Matches) -> Bool[np.ndarray, "match"]:
     """Which of `found` agree with the epipolar geometry that they and `guides` have in common."""
-    both = (np.concatenate(side) for side in zip(found, guides, strict=True))
-    model, agrees = cv2.findFundamentalMat(*both, cv2.RANSAC, _EPIPOLAR_PIXELS, 0.999)
+    before, after = (np.concatenate(side) for side in zip(found, guides, strict=True))
+    model, agrees = cv2.findFundamentalMat(before, after, cv2.RANSAC, _EPIPOLAR_PIXELS, 0.999)
     count = len(found[0])
     return np.ones(count, bool) if model is None else agrees[:count, 0] > 0
 

@@ -24,7 +24,8 @@ def advance(
     if not len(active):
         return active, False
     predicted = active.warps.copy()
-    predicted[:, :, 2] = optical_flow(*search.greys[[source, target]], active.positions, levels=4)
+    before, after = search.greys[source], search.greys[target]
+    predicted[:, :, 2] = optical_flow(before, after, active.positions, levels=4)
     found, is_found = search.align(active, predicted, image)
     if len(found) >= _GUIDE_BELOW * len(active):
         return found, False
@@ -71,7 +72,8 @@ def _guided(
     """Those of `lost` that `guides` lead to; with new templates too, if fewer than `wanted`."""
     if not len(lost):
         return lost
-    steps, is_consistent = guided_flow(*search.greys[[source, target]], lost.positions, guides)
+    before, after = search.greys[source], search.greys[target]
+    steps, is_consistent = guided_flow(before, after, lost.positions, guides)
     predicted = steps.copy()
     predicted[:, :, :2] = steps[:, :, :2] @ lost.warps[:, :, :2]
     found, is_found = search.align(lost, predicted, image)
