@@ -62,7 +62,7 @@ class Views:
     is_in_video: Bool[np.ndarray, "batch view"] | None = None
     """Of context views: which are frames of the very video, and so must stay out of a 3D cache."""
     is_moving: Bool[Tensor, "batch view height width"] | None = None
-    """Beside `depth`: the pixels that a 3D cache leaves out."""
+    """The pixels that a 3D cache leaves out. Of a video, only the first's."""
 
     @classmethod
     def from_samples(cls, views: Mapping[str, Tensor]) -> Self:

@@ -18,29 +18,26 @@ def model_sampling(model: FamilySettings) -> Sampling:
 
 
 def add_conditioning_images(sample: Any, clip: Clip, model: FamilySettings) -> None:
-    """Add the frames and depth that a sample lacks. The target gets them for its first frame only.
+    """Add the frames, depth and movers that a sample lacks; of the target, for its first frame.
 
     The depth of its later frames is thus not in the sample, and cannot reach a 3D cache.
     """
     target, context = sample["target"], sample["context"]
-    wanted = {"frames": model.needs.frames and "frames" not in target, "depth": model.needs.depth}
-    if not any(wanted.values()):
+    needs = model.needs
+    wanted = {"frames": needs.frames and "frames" not in target, "depth": needs.depth}
+    if not (any(wanted.values()) or needs.movers):
         return
     first = int(target["indices"][0])
     window = Window(range(first, first + 1), tuple(context["indices"].tolist()))
     size = model.frame_size, model.frame_size
-    sampling = Sampling(
-        size=size,
-        pixels=wanted["frames"],
-        depth=wanted["depth"],
-        masks=wanted["depth"] and clip.has_masks,
-    )
+    masks = needs.movers and clip.has_masks
+    sampling = Sampling(size=size, pixels=wanted["frames"], depth=needs.depth, masks=masks)
     given: Any = load_sample(clip, window, sampling)
     for side in ("target", "context"):
         sample[side] |= {name: given[side][name] for name, is_wanted in wanted.items() if is_wanted}
-        if wanted["depth"]:  # A batch may mix clips that have masks with those that have none.
-            masks = given[side].get("masks", torch.zeros_like(given[side]["depth"]))
-            sample[side]["is_moving"] = masks == MaskLabel.MOVING
+        if needs.movers:  # A batch may mix clips that have masks with those that have none.
+            labels = given[side].get("masks", torch.zeros(len(given[side]["indices"]), *size))
+            sample[side]["is_moving"] = labels == MaskLabel.MOVING
 
 
 def count_without_depth(clips: Iterable[Clip], model: FamilySettings) -> int:

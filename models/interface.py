@@ -35,6 +35,8 @@ class DataNeeds:
     """The length of a training sample, for a model that takes videos of any length."""
     default_context: tuple[int, int] = (1, 4)
     """The least and the most context views to generate with."""
+    movers: bool = False
+    """Whether it is told which pixels of the reference and the context move."""
 
 
 class FamilySettings(Serialisable):

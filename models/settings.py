@@ -163,6 +163,7 @@ class ModelSettings(FamilySettings):
             context=self.context is not None or self.explicit is not None,
             frames=self.clip is not None or self.explicit is not None,
             depth=self.explicit is not None and self.explicit.lifts_depth,
+            movers=self.explicit is not None,
             latent_shape=(LATENT_CHANNELS, self.latent_size, self.latent_size),
         )
 

@@ -6,6 +6,7 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
+from clipset.masks import MaskLabel
 from clipset.samples.sample import load_sample
 from clipset.samples.windows import Sampling
 from eval.novel_views.protocol import Task
@@ -28,7 +29,8 @@ class MethodInput:
 
 def load_input(task: Task, size: int, device: torch.device) -> tuple[MethodInput, Frames]:
     """The input, and apart from it the real frames that are scored."""
-    sample = load_sample(task.clip, task.window, Sampling(size=(size, size), depth=True))
+    sampling = Sampling(size=(size, size), depth=True, masks=task.clip.has_masks)
+    sample = load_sample(task.clip, task.window, sampling)
     target, context = sample["target"], sample["context"]
 
     def given(of_target: Tensor, of_context: Tensor) -> Tensor:
@@ -39,6 +41,7 @@ def load_input(task: Task, size: int, device: torch.device) -> tuple[MethodInput
         given(target["camera_from_world"], context["camera_from_world"]),
         given(target["intrinsics"], context["intrinsics"]),
         given(target["depth"], context["depth"]),
+        given(target["masks"], context["masks"]) == MaskLabel.MOVING if sampling.masks else None,
     )
     inputs = MethodInput(task, size, views, target["camera_from_world"], target["intrinsics"])
     return inputs, target["frames"][1:].permute(0, 2, 3, 1).to(device)

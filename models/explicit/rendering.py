@@ -17,16 +17,16 @@ def render_paths(
     views = sources.views
     assert views.frames is not None
     columns = [_shrunk(views.frames, size), *_as_tensors(views.cameras)]
-    is_cached = torch.from_numpy(sources.is_used)
+    is_cached, depth = torch.from_numpy(sources.is_used), None
     if views.depth is not None:
         depth = interpolate(liftable_depth(views, path), size, mode="nearest-exact")
-        columns += [depth] if views.is_moving is None else [depth, views.is_moving]
         # A cache might guess a view's depth, and its mask would then vouch for the guess.
         is_cached = is_cached & (depth > 0).flatten(2).any(dim=2).cpu()
     camera_from_world, intrinsics = _as_tensors(path)
     renderings = []
     for video, chosen in enumerate(is_cached):
-        cache.update(cache3d.Views(*(x[video, chosen] for x in columns)))
+        maps = (None if x is None else x[video, chosen] for x in (depth, views.is_moving))
+        cache.update(cache3d.Views(*(x[video, chosen] for x in columns), *maps))
         renderings.append(cache.render(camera_from_world[video], intrinsics[video], size, size))
     rendered, masks = map(torch.stack, zip(*renderings, strict=True))
     return rendered, masks

@@ -2,17 +2,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import clipset
 from annotate import load_geometry
 from clipset.formats.pose_file import read_pose_file
 from clipset.images import resize
+from clipset.masks import MaskLabel
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.room.tour import Tour
+from clipset.store.layer_writer import LayerWriter, make_entry
+from clipset.store.own_layers import encode_masks, mask_results
 from clipset.video import write_video
 from eval import rendering
+from eval.novel_views.inputs import load_input
 from eval.novel_views.protocol import Protocol
 from models.cache3d import Views, create_cache
 from tests.annotate.footage import read_clip
@@ -169,3 +174,15 @@ def test_a_stride_shrinks_to_fit_the_clip(dataset):
 def test_bad_options_are_refused(dataset, tmp_path, arguments, cause):
     with pytest.raises(SystemExit, match=cause):
         run(rendering, dataset, *arguments, folder=tmp_path)
+
+
+def test_a_cache_is_told_what_moves_in_the_given_frames(tmp_path):
+    write_rows(tmp_path, [tour_row(render_tour(0, 4, 32, 32), "busy")])
+    clips, masks = clipset.open(tmp_path), np.full((4, 32, 32), MaskLabel.SKY, np.uint8)
+    masks[0, :8] = masks[-1, :, :4] = MaskLabel.MOVING
+    writer = LayerWriter(clips.dataset, "masks", "")
+    writer.add(make_entry(clips[0], mask_results([encode_masks(masks)]), {}))
+    writer.flush()
+    (task,) = Protocol().tasks([clips[0]])
+    inputs, _ = load_input(task, 32, torch.device("cpu"))
+    np.testing.assert_array_equal(inputs.given.is_moving, masks[[0, -1]] == MaskLabel.MOVING)

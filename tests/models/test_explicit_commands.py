@@ -1,6 +1,7 @@
 """Training the Explicit Model, and generating with it from clips and from images."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -131,6 +132,11 @@ def test_the_movers_of_a_clip_stay_out_of_its_cache(tmp_path):
             create_cache("gaussians"), cache_sources(batch), batch.video.cameras, SIZE
         )
         assert seen[0, 0].float().mean() == pytest.approx(0.5 if name == "busy" else 1, abs=0.06)
+    for name, read in clip_requests(clips, split, speck("explicit-mvsplat")).readers.items():
+        batch, cache = read().batch, Mock()
+        cache.render.return_value = torch.zeros(1), torch.zeros(1)
+        render_paths(cache, cache_sources(batch), batch.video.cameras, SIZE)
+        assert cache.update.call_args.args[0].is_moving.float().mean() == 0.5 * (name == "busy")
 
 
 def test_every_model_is_scored_against_the_same_cameras_and_frames(run, data, training, tmp_path):
