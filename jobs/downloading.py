@@ -25,8 +25,9 @@ def download(
         poses: A pose file, or a folder with pose files below it.
         videos: The folder for the videos. c2v annotate then takes a folder that holds both.
         weights: In place of videos, fetch these models into the cache, or with no name all: vggt,
-            nvila, smolvlm, autoencoder, dynamicrafter, motionctrl, cameractrl, cami2v, implicit,
-            clip, i3d, alexnet, inception. Another captioner or VGGT goes by its Hugging Face id.
+            nvila, smolvlm, sam, autoencoder, dynamicrafter, motionctrl, cameractrl, cami2v,
+            implicit, clip, i3d, alexnet, inception. Any other model of c2v annotate goes by its
+            Hugging Face id.
     """
     if weights is None and poses and videos:
         from clipset.download.batch import download_videos
@@ -45,7 +46,9 @@ def _chosen(names: list[str]) -> dict[str, "Fetch"]:
     from annotate import captions
     from annotate.geometry.vggt import DEFAULT_WEIGHTS
     from annotate.geometry.vggt.checkpoint import find_checkpoint as find_vggt
+    from annotate.own_layers.segments import SAM
     from clipset.download.weights import fetch_checkpoint
+    from clipset.support.pretrained import fetch_pretrained
     from eval.dataset import caption_check
     from eval.video.checkpoints import ALEXNET, I3D, INCEPTION
     from models.published import AUTOENCODER, PUBLISHED, find_checkpoint
@@ -56,6 +59,7 @@ def _chosen(names: list[str]) -> dict[str, "Fetch"]:
         "vggt": partial(find_vggt, DEFAULT_WEIGHTS),
         "nvila": partial(captions.fetch_captioner, captions.NVILA_15B),
         "smolvlm": partial(captions.fetch_captioner, captions.SMOLVLM),
+        "sam": partial(fetch_pretrained, SAM),
         **{name: partial(find_checkpoint, None, *place) for name, place in on_hub.items()},
         "clip": partial(caption_check.locate_weights, caption_check.LAION_VIT_L),
         **{name: partial(fetch_checkpoint, at.url, at.locate(None)) for name, at in at_url.items()},

@@ -5,9 +5,9 @@ import numpy as np
 import torch
 from jaxtyping import Bool, Float, UInt8
 from torch.nn.functional import interpolate
-from transformers import Sam2ImageProcessor, Sam2Model
+from transformers import Sam2Config, Sam2ImageProcessor, Sam2Model
 
-from clipset.support.pretrained import load_pretrained
+from clipset.support.pretrained import load_pretrained, read_config
 
 Mask = Bool[np.ndarray, "height width"]
 
@@ -24,7 +24,11 @@ MIN_STABILITY = 0.85
 
 class Segmenter:
     def __init__(self, name: str) -> None:
-        self.model, self.processor = load_pretrained(name, Sam2Model, Sam2ImageProcessor)
+        # The published models are those for video, whose part for images is wanted.
+        config = Sam2Config.from_dict(read_config(name) | {"model_type": "sam2"})
+        self.model, self.processor = load_pretrained(
+            name, Sam2Model, Sam2ImageProcessor, config=config
+        )
 
     @torch.inference_mode()
     def __call__(self, image: UInt8[np.ndarray, "any_height any_width 3"], is_moving: Mask) -> Mask:

@@ -19,20 +19,27 @@ MODELS = {
     "HuggingFaceTB/SmolVLM2-256M-Video-Instruct": ["config.json", "model.safetensors", "a.onnx"],
     "MuteApo/CamI2V": ["256_cami2v.pt", "256_cameractrl.pt", "256_motionctrl.pt"],
     "facebook/VGGT-1B-Commercial": ["model.pt"],
+    "facebook/sam2.1-hiera-tiny": ["config.json", "model.safetensors", "sam2.1_hiera_tiny.pt"],
+    "Intel/zoedepth-nyu-kitti": ["config.json", "model.safetensors", "preprocessor_config.json"],
 }
 LOADERS = """
 from annotate.captions import SMOLVLM, fetch_captioner
 from annotate.geometry.vggt.checkpoint import find_checkpoint as find_vggt
+from annotate.own_layers.segments import SAM
+from clipset.support.pretrained import fetch_pretrained
 from models.published import PUBLISHED, find_checkpoint
 
 print(*sorted(path.name for path in fetch_captioner(SMOLVLM).iterdir()))
 print(find_vggt("facebook/VGGT-1B-Commercial").read_text())
 print(*(find_checkpoint(None, *PUBLISHED[name]).read_text() for name in ("cami2v", "motionctrl")))
+for name in (SAM, "Intel/zoedepth-nyu-kitti"):
+    print(*sorted(path.name for path in fetch_pretrained(name).iterdir()))
 """
 
 
 def test_the_loaders_then_ask_nothing_of_the_hub(tmp_path):
     names = ["smolvlm", "nvila", "cami2v", "motionctrl", "facebook/VGGT-1B-Commercial"]
+    names += ["sam", "Intel/zoedepth-nyu-kitti"]
     with serve(hub_of(MODELS)) as (url, requests):
         kept = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
         environment = kept | {"HF_ENDPOINT": url, "XDG_CACHE_HOME": str(tmp_path)}
@@ -51,6 +58,8 @@ def test_the_loaders_then_ask_nothing_of_the_hub(tmp_path):
         "config.json model.safetensors",
         "model.pt",
         "256_cami2v.pt 256_motionctrl.pt",
+        "config.json model.safetensors",
+        "config.json model.safetensors preprocessor_config.json",
     ]
     assert requests == []
 

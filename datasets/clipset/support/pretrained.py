@@ -10,22 +10,23 @@ from clipset.support.weights import fetch_weights, first_line
 
 def read_config(name: str) -> dict[str, Any]:
     """The configuration of a Hugging Face id or a folder, downloaded with its weights."""
-    path = _fetch(name) / "config.json"
+    path = fetch_pretrained(name) / "config.json"
     if not path.is_file() or not isinstance(config := read_json(path), dict):
         raise InputError(f"{name}: not a model's folder: it has no config.json")
     return config
 
 
-def load_pretrained(name: str, model_class: Any, processor_class: Any) -> tuple[Any, Any]:
+def load_pretrained(
+    name: str, model_class: Any, processor_class: Any, **options: Any
+) -> tuple[Any, Any]:
     """The model, in float32 and on a GPU if there is one, and its processor."""
     import torch
     from transformers.utils import logging
 
     from clipset.support.devices import default_device
 
-    logging.set_verbosity_error()
     logging.disable_progress_bar()
-    folder = _fetch(name)
+    folder = fetch_pretrained(name)
     try:
         processor = processor_class.from_pretrained(folder, trust_remote_code=False)
         model, report = model_class.from_pretrained(
@@ -34,6 +35,7 @@ def load_pretrained(name: str, model_class: Any, processor_class: Any) -> tuple[
             trust_remote_code=False,
             use_safetensors=True,
             output_loading_info=True,
+            **options,
         )
     except Exception as error:  # Damaged files fail in as many ways as there are libraries.
         raise InputError(f"{name}: cannot be loaded: {first_line(error)}") from error
@@ -42,5 +44,5 @@ def load_pretrained(name: str, model_class: Any, processor_class: Any) -> tuple[
     return model.to(default_device()), processor
 
 
-def _fetch(name: str) -> Path:
+def fetch_pretrained(name: str) -> Path:
     return fetch_weights(name, beside=("*.json",))
