@@ -1,7 +1,6 @@
 """Any back end's network: loading it, calling it, and holding its output to the conventions."""
 
 import inspect
-import re
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -18,12 +17,10 @@ from annotate.geometry.interface import (
     check_frames,
 )
 from clipset.cameras import Intrinsics, Transforms, nearest_rotation, rigid
-from clipset.support.tensors import from_tensor
+from clipset.support.tensors import from_tensor, is_out_of_gpu_memory
 
 Result = TypeVar("Result")
 
-# Torch's allocators say it in the first two ways, cuBLAS and cuDNN in the last.
-_OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|ALLOC(ATION)?_FAILED")
 # Rounding to bfloat16 takes a rotation a fifth as far from being one.
 _ROTATION_TOLERANCE = 0.04
 
@@ -88,7 +85,7 @@ def within_memory(infer: Callable[[], Result], frame_count: int) -> Result:
     try:
         return infer()
     except RuntimeError as error:
-        if not _OUT_OF_MEMORY.search(str(error)):
+        if not (is_out_of_gpu_memory(error) or "can't allocate memory" in str(error)):
             raise
     if "torch" in sys.modules:
         from clipset.support.devices import release_memory
