@@ -11,7 +11,7 @@ from clipset.store.collection import ClipSet
 from clipset.store.folder import DatasetFolder
 from clipset.store.layer_writer import LayerWriter
 from clipset.store.layers import FOLDER, StoredLayer
-from clipset.store.own_layers import METRES, SEGMENTS
+from clipset.store.own_layers import MASKS, METRES, SEGMENTS, refuse_foreign
 from clipset.support.terminal import counted, printable
 
 
@@ -20,6 +20,7 @@ class LaterLayers:
 
     def __init__(self, dataset: DatasetFolder, settings: Settings) -> None:
         self._dataset, self._settings = dataset, settings
+        refuse_foreign(dataset, MASKS)
         if settings.metric_model:
             self._choose(METRES, settings.metric_model)
         if settings.mask_model not in ("auto", "none"):
@@ -39,9 +40,9 @@ class LaterLayers:
     def add(self, clips: ClipSet) -> None:
         models = chosen_models(self._dataset)
         for name in filter(models.get, LAYERS):
-            layer = own_layer(name, self._dataset)
-            writer = LayerWriter(self._dataset, name, layer.version)
             try:
+                layer = own_layer(name, self._dataset)
+                writer = LayerWriter(self._dataset, name, layer.version)
                 count = complete_layer(clips, layer, writer, self._settings)
             except InputError as error:
                 if name != SEGMENTS or self._settings.mask_model != "auto":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from annotate import own_layers, plugins
@@ -44,6 +45,7 @@ def add_layer(
     redo: bool = False,
     placement: Placement | None = None,
     model: str | None = None,
+    sensor_depth: str | Path | None = None,
 ) -> int:
     """Compute a layer for the clips that lack it, and return how many those were.
 
@@ -53,18 +55,26 @@ def add_layer(
         redo: Delete what the layer holds first.
         placement: Where a model may run, and how long a clip may take.
         model: For one of c2v's own, a Hugging Face id or a model's folder.
+        sensor_depth: For "metres" in place of a model, the input that has a sensor's depth.
     """
     from annotate.execution.layer_job import run_layer_job
-    from clipset.store.collection import existing_dataset
+    from annotate.own_layers.sensor import sensor_layer
+    from clipset.store.collection import existing_dataset, open_some_clips
+    from clipset.store.own_layers import METRES, SENSOR
 
     folder, placement = existing_dataset(dataset), placement or Placement()
+    if sensor_depth:
+        if layer != METRES or model:
+            raise InputError("--sensor-depth is for the layer metres, in place of --model")
+        own = sensor_layer(Path(sensor_depth), open_some_clips(dataset, None))
+        return run_layer_job(folder, own, redo, placement)
     if isinstance(layer, str) and layer in own_layers.LAYERS:
         own = own_layers.own_layer(layer, folder, model)
         return run_layer_job(folder, own, redo, placement, model)
     found = plugins.find(layer, own_layers.LAYERS, "layer") if isinstance(layer, str) else layer
     if not isinstance(found, Layer):
         raise InputError(f"{layer} is not an annotate.Layer")
-    if found.name in own_layers.LAYERS:
+    if found.name in (*own_layers.LAYERS, SENSOR):
         raise InputError(f"{found.name} is a layer of c2v's own; rename yours")
     if model:
         raise InputError("--model is for c2v's own layers; yours loads its model itself")

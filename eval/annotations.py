@@ -41,9 +41,10 @@ def evaluate_annotations(
         evaluate_annotations("dataset", clip_weights="none")["rra_5_all"]  # In percent.
     """
     from annotate.captions import read_caption_file
+    from clipset.formats.sensor_depth import find_depth_folders
     from clipset.store.collection import open_some_clips
     from eval.dataset.cameras import camera_errors, motion_statistics, statistics_by_split
-    from eval.dataset.sensor_depth import find_depth_folders, sensor_errors
+    from eval.dataset.sensor_depth import sensor_errors
 
     clips = open_some_clips(dataset, subset)
     if candidates < 2:

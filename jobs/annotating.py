@@ -41,7 +41,13 @@ def caption(
 
 
 def layer(
-    dataset: str, name: str, /, placement: Placement, redo: bool = False, model: str | None = None
+    dataset: str,
+    name: str,
+    /,
+    placement: Placement,
+    redo: bool = False,
+    model: str | None = None,
+    sensor_depth: Path | None = None,
 ) -> None:
     """Compute a layer for the clips that lack it. Run it again to resume.
 
@@ -50,8 +56,10 @@ def layer(
         name: metres, masks, segments, or MODULE:NAME for an annotate.Layer of your own.
         redo: Delete what the layer holds first.
         model: For metres or segments, a Hugging Face id or a model's folder.
+        sensor_depth: For metres in place of a model, the run's input, where clips have
+            depth/<timestamp>.png in millimetres.
     """
-    count = add_layer(dataset, name, redo, placement, model)
+    count = add_layer(dataset, name, redo, placement, model, sensor_depth)
     print(f"Computed the layer for {counted(count, 'clip')}")
 
 

@@ -1,5 +1,6 @@
 """One layer's way through the cluster, so that a clip on which it fails costs only itself."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -50,6 +51,7 @@ def complete_layer(clips: ClipSet, layer: Layer, writer: LayerWriter, placement:
     lacking = [key[0] for key in clips.row_keys if key not in writer.stored.positions]
     if layer.applies:
         lacking = [clip_id for clip_id in lacking if layer.applies(clips[clip_id])]
+        layer = replace(layer, applies=None)  # It may know of every clip, and no task needs it.
     if not lacking:
         return 0
     # Saved before Ray ends, which after a signal may end this process too.

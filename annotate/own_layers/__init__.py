@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from clipset.errors import InputError
 from clipset.store.folder import DatasetFolder
+from clipset.store.own_layers import refuse_foreign
 from clipset.support.text import read_json
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ LAYERS = {
 
 def own_layer(name: str, dataset: DatasetFolder, model: str | None = None) -> "Layer":
     """Without a `model`, it has the one that this dataset's layer was begun with."""
+    refuse_foreign(dataset, name)
     module = import_module(LAYERS[name])
     if model:
         module.check_model(model)

@@ -32,7 +32,7 @@ def layer(model: str | None) -> Layer:
         partial(_load, model or SAM),
         MODEL_GIB,
         version=model_version(model or SAM),
-        applies=lambda clip: (clip.moving_share or 0) >= MIN_MOVING_SHARE,
+        applies=lambda clip: (clip.moving_share or 0) >= MIN_MOVING_SHARE and clip.has_masks,
     )
 
 

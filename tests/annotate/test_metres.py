@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -138,3 +139,18 @@ def test_a_run_gets_metres_from_a_model_and_prefers_poses_in_metres(tour, tmp_pa
     clips = clipset.open(out)
     assert clips.layer("metres")["metres_per_unit"].to_pylist() == [None]
     assert clips[0].metres_per_unit == 1
+
+
+def test_a_sensor_gives_metres_and_counts_before_a_model(tour, clips, tmp_path, ray_cluster):
+    (folder := tmp_path / "in/known/depth").mkdir(parents=True)
+    for time, depth in zip(tour.timestamps_us[3::4], tour.depth[3::4], strict=True):
+        millimetres = np.round(2000 * depth[::2, ::2]).astype(np.uint16)  # Twice the model's.
+        millimetres[:10] = 0
+        cv2.imwrite(str(folder / f"{time}.png"), millimetres)
+    main(["layer", str(root := clips.dataset.root), "metres", "--sensor-depth", f"{tmp_path}/in"])
+    known, unknown = clipset.open(root)
+    assert known.metres_per_unit == pytest.approx(2 * METRES_PER_UNIT, rel=0.01)
+    assert known.metres_spread < 0.01 and unknown.metres_per_unit is None
+    assert curate(root, "m", where="metres_per_unit > 7", test_share=0).train == ["known"]
+    with pytest.raises(InputError, match="holds no folder CLIP/depth"):
+        annotate.add_layer(root, "metres", sensor_depth=folder)

@@ -1,6 +1,7 @@
 """Masks from the depth stage to their readers, and rows that have cameras alone."""
 
 import json
+import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -9,10 +10,12 @@ import numpy as np
 import pytest
 
 import clipset
-from annotate import Settings
+from annotate import Settings, add_layer
 from annotate.execution.saving import Saver
 from annotate.geometry.interface import Anchors
 from annotate.geometry.solution import Solution
+from annotate.later_layers import LaterLayers
+from annotate.own_layers import choose_model
 from annotate.own_layers.masks import measure_masks
 from annotate.planning.holdings import Origin
 from annotate.rows import RowAssembler
@@ -28,7 +31,7 @@ from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.samples import Sampling, TrainingSamples
 from clipset.store.folder import DatasetFolder
-from clipset.store.layer_writer import LayerWriter
+from clipset.store.layer_writer import LayerWriter, make_entry
 from clipset.store.upkeep import changed_clips
 
 FRAMES, HEIGHT, WIDTH = 6, 48, 64
@@ -147,3 +150,33 @@ def test_cameras_alone_are_described_as_with_depth_and_refused_where_it_is_neede
     for use in (clip.masks, lambda: export("ply"), lambda: TrainingSamples(clips, with_depth)[0]):
         with pytest.raises(InputError, match="annotated with --depth none"):
             use()
+
+
+def test_a_users_layer_with_a_name_of_ours_is_neither_read_as_ours_nor_written_to(tour, tmp_path):
+    write_rows(tmp_path, [tour_row(tour, "old", scores={"median_depth": 3})])
+    clips = clipset.open(tmp_path)
+    for name in ("masks", "segments", "metres"):
+        writer = LayerWriter(clips.dataset, name, "")
+        writer.add(make_entry(clips[0], {"people": 2}, {}))
+        writer.flush()
+        with pytest.raises(InputError, match=f"layers/{name}: .* rename the folder"):
+            add_layer(tmp_path, name, redo=True)
+    with pytest.raises(InputError, match=r"layers/masks: .* rename the folder"):
+        LaterLayers(clips.dataset, Settings())
+    (clip,) = clipset.open(tmp_path)
+    assert (clip.has_masks, clip.moving_share, clip.metres_per_unit) == (False, None, None)
+    assert (clip.still_depth() == clip.depth()).all() and clip.layer("masks") == {"people": 2}
+    (tmp_path / "layers/masks").rename(tmp_path / "layers/mine")
+    LaterLayers(clips.dataset, Settings())
+    assert clipset.open(tmp_path)[0].layer("mine") == {"people": 2}
+
+
+def test_a_run_outlasts_a_mask_model_that_nobody_named(tour, masks, tmp_path, capsys, ray_cluster):
+    clips = save(tour, tmp_path, masks)
+    with clips.dataset.locked():
+        choose_model(clips.dataset, "segments", str(tmp_path / "absent"))
+        LaterLayers(clips.dataset, Settings(device="cpu")).add(clips)
+    assert "Masks are not completed" in "".join(capsys.readouterr())
+    assert (clipset.open(tmp_path)[0].masks() == masks).all()
+    shutil.rmtree(tmp_path / "layers")  # The row still says that things move.
+    assert add_layer(tmp_path, "segments") == 0

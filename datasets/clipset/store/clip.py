@@ -15,7 +15,7 @@ from clipset.formats.pose_file import Trajectory
 from clipset.masks import MaskLabel, Masks
 from clipset.store.following import FollowedCells
 from clipset.store.layers import Axes, Layers, StoredLayer
-from clipset.store.own_layers import LABELS, MASK_LAYERS, SOURCES
+from clipset.store.own_layers import LABELS, MASK_LAYERS, SOURCES, is_foreign
 from clipset.store.shards import naming_damage
 from clipset.store.storage import Location
 
@@ -204,14 +204,19 @@ class Clip:
         return self._cells.read(name)
 
     def _mask_layer(self) -> StoredLayer | None:
-        layers = map(self._layers.get, MASK_LAYERS)
-        return next((each for each in layers if (self.id, self.digest) in each.positions), None)
+        return next(filter(None, map(self._own_layer, MASK_LAYERS)), None)
+
+    def _own_layer(self, name: str) -> StoredLayer | None:
+        """One of c2v's own, if it holds this clip."""
+        layer = self._layers.get(name)
+        is_held = (self.id, self.digest) in layer.positions and not is_foreign(name, layer)
+        return layer if is_held else None
 
     def _best(self, score: str) -> float | None:
         for source in SOURCES[score]:
-            value = self.scores.get(score)
-            if source:
-                value = self._layers.get(source).value((self.id, self.digest), score)
+            value = None if source else self.scores.get(score)
+            if source and (layer := self._own_layer(source)):
+                value = layer.value((self.id, self.digest), score)
             if value is not None:
                 return value
         return None

@@ -71,8 +71,7 @@ class StoredLayer:
         return self.table.drop_columns(KEY_COLUMNS).take(positions)
 
     def value(self, key: Key, name: str) -> Any:
-        """None where the row lacks it."""
-        return self.table[name][self.positions[key]].as_py() if key in self.positions else None
+        return self.table[name][self.positions[key]].as_py()
 
     def arrays(self, key: Key) -> dict[str, tuple[np.ndarray, Axes]]:
         return {

@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 
 import fdcomp
+from clipset.errors import InputError
 from clipset.masks import MaskLabel, Masks
-from clipset.store.layers import CodedMaps
+from clipset.store.folder import DatasetFolder
+from clipset.store.layers import FOLDER, CodedMaps, StoredLayer
 
-MASKS, SEGMENTS, METRES = "masks", "segments", "metres"
+MASKS, SEGMENTS, METRES, SENSOR = "masks", "segments", "metres", "sensor_metres"
 LABELS = "labels"
 MASK_LAYERS = (SEGMENTS, MASKS)
 """The better one first."""
 SOURCES: dict[str, tuple[str | None, ...]] = {
-    "metres_per_unit": (None, METRES),
-    "metres_spread": (None, METRES),
+    "metres_per_unit": (None, SENSOR, METRES),
+    "metres_spread": (None, SENSOR, METRES),
     "moving_share": (*MASK_LAYERS, None),
 }
 """For these scores, the layers that may hold them, the best first. None is the clip's row."""
@@ -23,6 +25,18 @@ IN_METRES = {"metres_per_unit": 1.0, "metres_spread": 0.0}
 
 CodedMasks = tuple[bytes, np.ndarray]
 """Some frames' masks as an fdcomp file, and the share of each that moves."""
+
+
+def is_foreign(name: str, layer: StoredLayer) -> bool:
+    """Whether a user's own layer has this name of ours, as 0.2.0 allowed."""
+    scores = {score for score, sources in SOURCES.items() if name in sources}
+    return bool(layer.files) and not scores <= set(layer.table.column_names)
+
+
+def refuse_foreign(dataset: DatasetFolder, name: str) -> None:
+    """Before anything is written to the layer, or deleted from it."""
+    if is_foreign(name, StoredLayer(folder := dataset.root / FOLDER / name)):
+        raise InputError(f"{folder}: c2v needs this name for a layer of its own; rename the folder")
 
 
 def encode_masks(masks: Masks) -> CodedMasks:
