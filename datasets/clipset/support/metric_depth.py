@@ -42,8 +42,8 @@ class MetricDepth:
         # Never in batches: ZoeDepth would choose its indoor or outdoor head once for them all.
         pixels = self.processor(images=np.array(image), return_tensors="pt")["pixel_values"]
         outputs = self.model(pixel_values=pixels.to(self.model.device))
-        depth = self._in_metres(self, outputs, image.shape[:2], float(intrinsics[0, 0]))
-        depth = resize(depth.cpu().numpy(), *size, nearest=True)
+        found = self._in_metres(self, outputs, image.shape[:2], float(intrinsics[0, 0]))
+        depth = resize(found.cpu().numpy(), *size, nearest=True)
         return np.where(np.isfinite(depth) & (depth > 0), depth, np.float32(0))
 
     def _large_enough(self, image: Image) -> Image:
