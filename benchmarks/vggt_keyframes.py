@@ -1,5 +1,6 @@
 """What keyframes save: the network's operations, and the time of all stages around it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,7 @@ import annotate
 import fdcomp
 from annotate import stages
 from annotate.geometry import vggt
-from annotate.geometry.interface import Frames, Geometry
+from annotate.geometry.interface import Frames, Geometry, GeometryError
 from annotate.geometry.networks import Network
 from annotate.geometry.vggt.checkpoint import empty_network
 from annotate.geometry.vggt.sizes import Sizes
@@ -53,12 +54,16 @@ def time_all_stages(checkpoint: Path, frames: Frames) -> tuple[float, int]:
     """
     answers = ErringNetwork(_classical_geometry(frames), Errors())
     model = vggt.load(checkpoint, dtype_name(TIMED_DTYPE))
-    model(frames if ON_GPU else frames[:1])
+
+    def infer(given: Frames | vggt.Prepared) -> None:
+        with suppress(GeometryError):  # Impossible cameras are refused once all the work is done.
+            model(given)
 
     def network(prepared: vggt.Prepared, intrinsics: object) -> Geometry:
-        model(prepared)
+        infer(prepared)
         return answers(prepared.frames)
 
+    infer(frames if ON_GPU else frames[:1])
     backend = replace(vggt.BACKEND, load=lambda weights: network)
 
     def annotate_clip() -> None:
