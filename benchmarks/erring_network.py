@@ -30,6 +30,8 @@ class Errors:
     """Whether cameras also drift and depth maps bend, by three times as much as they jitter."""
     failure: Failure | None = None
     """It strikes in the middle of the clip, in every try."""
+    focal_jitter: float = 0.25
+    """From frame to frame, as a share of the error that all frames' focal lengths have."""
 
 
 class ErringNetwork:
@@ -71,7 +73,9 @@ class ErringNetwork:
         cameras = rigid(turns, noise[:, 3:6] * _POSITION) @ cameras
         depth = depth * np.exp(_DEPTH * noise[:, 6], dtype=np.float32)[:, None, None]
         intrinsics = truth.intrinsics[shown]
-        intrinsics[:, (0, 1), (0, 1)] *= 1 + _FOCAL * (level + noise[:, 7:] / 4)
+        intrinsics[:, (0, 1), (0, 1)] *= 1 + _FOCAL * (
+            level + self._errors.focal_jitter * noise[:, 7:]
+        )
         if shown[0] < (middle := len(truth.frames) // 2) <= shown[-1]:
             self._fail(cameras, depth, int(np.searchsorted(shown, middle)), rng)
         return Geometry(cameras, intrinsics, depth, np.divide(1, 1 + depth) * (depth > 0))

@@ -29,7 +29,7 @@ from clipset.formats.pose_file import Trajectory
 __all__ = ["ChunkSolution", "ReferenceMismatchError", "Solution", "solve_clip"]
 
 _MIN_ANCHORS_PER_FRAME = 10
-# Tracks that no cameras fit better than this have worse depths than a network.
+# Tracks that the cameras miss by more than this have worse depths than a network.
 _MAX_ANCHOR_PIXELS = 1.0
 _UNTRACKED = "no feature could be followed from one frame to the next"
 
@@ -122,7 +122,8 @@ def _with_network(
     solution = _measured(solution, tracks, choose_keyframes(tracks))
     if check:
         check_fit(allowing_for_noise(solution.scores, solution.scores))
-    if solution.scores.get("track_error", 0) > _MAX_ANCHOR_PIXELS:
+    misfit = max(solution.scores.get(name, 0) for name in ("track_error", "reprojection_error"))
+    if misfit > _MAX_ANCHOR_PIXELS:
         solution = replace(solution, anchors=[Anchors.none()] * len(solution.chunks))
     return solution
 

@@ -7,12 +7,14 @@ from typing import get_args
 import cv2
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from annotate import GeometryError
+from annotate.geometry.prediction.focal import with_steady_focal
 from benchmarks.erring_network import ErringNetwork, Errors, Failure
 from benchmarks.networks import alone, geometry_errors, sharp_share
 from benchmarks.true_clips import true_clips
-from clipset.cameras import centres
+from clipset.cameras import centres, pinhole, rigid
 from clipset.room import Tour, render_tour
 from eval.depth_errors import depth_errors
 
@@ -52,6 +54,70 @@ def before_and_after(truth, errors, **options):
 def test_strong_tracks_improve_cameras_and_depth_across_chunks(errors):
     before, after = before_and_after(small_room(), errors, chunk_frames=16)
     assert (after < before).all()
+
+
+class LongLensNetwork(ErringNetwork):
+    """As in a real network, too long a focal length comes with turns and steps too small."""
+
+    def predict(self, shown):
+        found = super().predict(shown)
+        cameras, shrink = found.camera_from_world, np.array([1, 1, 1.04]) / 1.04
+        turns = Rotation.from_rotvec(Rotation.from_matrix(cameras[:, :3, :3]).as_rotvec() * shrink)
+        found.intrinsics[:, (0, 1), (0, 1)] *= 1.04
+        return replace(
+            found, camera_from_world=rigid(turns.as_matrix(), cameras[:, :3, 3] * shrink)
+        )
+
+
+def test_a_network_without_jitter_is_not_trusted_with_its_drift():
+    network = LongLensNetwork(
+        truth := part(render_tour(2, 24, 180, 320, fps=10), depth_step=3), Errors(0)
+    )
+    before = geometry_errors(network.predict(np.arange(24)), truth)[0]
+    assert geometry_errors(network.annotate(), truth)[0] < before / 2
+
+
+def zoomed(tour, factor):
+    frames, depth, intrinsics = tour.frames.copy(), tour.depth.copy(), tour.intrinsics.copy()
+    for index, zoom in enumerate(np.geomspace(1, factor, len(frames))):
+        size = np.array(frames.shape[2:0:-1])
+        warp = np.c_[zoom * np.eye(2), (1 - zoom) * (size - 1) / 2]
+        frames[index] = cv2.warpAffine(frames[index], warp, size)
+        depth[index] = cv2.warpAffine(depth[index], warp, size, flags=cv2.INTER_NEAREST)
+        intrinsics[index, (0, 1), (0, 1)] *= zoom
+    return part(replace(tour, frames=frames, depth=depth, intrinsics=intrinsics), depth_step=3)
+
+
+@pytest.mark.parametrize(("zoom", "has_tracks"), [(1, False), (1.4, False), (1.4, True)])
+def test_a_fixed_lens_gets_one_focal_length_and_a_zoom_stays(zoom, has_tracks):
+    truth = zoomed(room(), zoom)
+    network = ErringNetwork(truth if has_tracks else blurred(truth), Errors(focal_jitter=1))
+    focal = network.annotate().intrinsics[:, 0, 0]
+    assert bool(np.ptp(focal)) == (zoom > 1)
+    error = np.log(focal / truth.intrinsics[:, 0, 0])
+    assert error.std() < (0.01 if has_tracks else 0.03)
+
+
+@pytest.mark.parametrize(("zoom", "least", "most"), [(1, 0, 0.02), (1.4, 0.95, 1)])
+@pytest.mark.parametrize("count", [9, 30, 1000])
+def test_jitter_is_seldom_taken_for_a_zoom_or_hides_one(count, zoom, least, most):
+    jitter = np.random.default_rng(0).normal(1, 0.04, (100, count))
+    clips = (pinhole(focal, focal) for focal in jitter * np.geomspace(1, zoom, count))
+    steady = [with_steady_focal(each, np.arange(count))[:, 0, 0] for each in clips]
+    assert least <= np.mean(np.ptp(steady, axis=1) > 0) <= most
+
+
+@pytest.mark.parametrize("count", [2, 3, 7, 40])
+def test_a_sudden_zoom_without_jitter_stays_exact(count):
+    focal = np.minimum(1.5 ** np.arange(count), 3)
+    intrinsics = pinhole(focal, 1.7 * focal)
+    np.testing.assert_allclose(with_steady_focal(intrinsics, np.arange(count)), intrinsics)
+
+
+def test_one_frame_has_depth_but_no_parallax():
+    stored = ErringNetwork(part(small_room(), slice(1)), Errors()).annotate()
+    assert stored.depth.all()
+    assert not stored.has_parallax
 
 
 @pytest.mark.parametrize("name", TRUE_CLIPS.split())

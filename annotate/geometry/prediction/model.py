@@ -1,6 +1,7 @@
 """A network's answer for a chunk of which it may have seen only some frames."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from annotate.geometry.image_ops import grey
 from annotate.geometry.interface import Frames, Geometry
+from annotate.geometry.prediction.focal import with_steady_focal
 from clipset.cameras import Intrinsics, Transforms, centres, invert, rigid
 from clipset.images import resize
 
@@ -54,9 +56,11 @@ class Prediction(Geometry):
         count = len(geometry.depth)
         return cls.spread(geometry, np.arange(count), count)
 
-    @property
+    @cached_property
     def key_cameras(self) -> tuple[Transforms, Intrinsics]:
-        return self.camera_from_world[self.keyframes], self.intrinsics[self.keyframes]
+        """Without the jitter of the focal length, which would hide what moves."""
+        intrinsics = with_steady_focal(self.intrinsics, self.keyframes)
+        return self.camera_from_world[self.keyframes], intrinsics[self.keyframes]
 
     def only(self, kept: Int[np.ndarray, "kept"]) -> "Prediction":
         """As if the network had seen only these of its keyframes."""

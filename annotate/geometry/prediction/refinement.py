@@ -12,6 +12,7 @@ from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.bundle.selection import Candidate, select_lens_model
 from annotate.geometry.camera_checks import MAX_REPROJECTION_ERROR, MIN_TRACKS
 from annotate.geometry.interface import GeometryError
+from annotate.geometry.prediction.focal import with_steady_focal
 from annotate.geometry.prediction.model import FrameNumbers, interpolate, interpolate_cameras
 from annotate.geometry.prediction.scene import PredictedScene
 from annotate.geometry.prediction.weighing import LOOSE_DEVIATION, Weighing, weigh
@@ -37,16 +38,12 @@ def refine_prediction(
 ) -> Solution:
     """`solution` holds the network's stitched cameras. `intrinsics` are given if they are known."""
     frames = _adjusted_frames(scene.keyframes, tracks)
-    network = CameraSet.of(solution.camera_from_world, solution.intrinsics, tracks.size)
-    network = network.scaled(1 / scene.unit)
+    steady = with_steady_focal(solution.intrinsics, scene.keyframes)
+    network = CameraSet.of(solution.camera_from_world, steady, tracks.size).scaled(1 / scene.unit)
     model = given = Candidate(network[frames], FreeParameters(), tracks.in_frames(frames))
     scores = {"refinement_gain": 0.0}
     if given.tracks.split()[1].track_count >= MIN_TRACKS:
-        start = with_one_lens(network, intrinsics)[frames]
-        deviations = LOOSE_DEVIATION, LOOSE_DEVIATION, _FOCAL_DEVIATION * np.sqrt(len(frames))
-        prior = CameraPrior(start, *deviations, partial(scene.inverse_ranges, frames, start))
-        free = FreeParameters("shared" if intrinsics is None else "fixed", prior=prior)
-        weighed = weigh(free, given.tracks)
+        weighed = weigh(_loosely_held(network, frames, scene, intrinsics), given.tracks)
         scores["track_error"] = weighed.track_error
         model, scores["refinement_gain"] = _better(given, _fitted(weighed, given.views))
         is_thinned = len(scene.keyframes) < len(network)
@@ -62,7 +59,7 @@ def refine_prediction(
         camera_from_world=relative_to_first(views.camera_from_world),
         intrinsics=views.intrinsics,
         lens=views.lens,
-        chunk_has_parallax=solution.chunk_has_parallax & model.free.translates,
+        chunk_has_parallax=solution.chunk_has_parallax & model.free.translates & (len(views) > 1),
         scores=solution.scores | scores,
     )
 
@@ -73,6 +70,20 @@ def _adjusted_frames(keyframes: FrameNumbers, tracks: Tracks) -> FrameNumbers:
         return keyframes
     needed = np.union1d(choose_keyframes(tracks), np.flatnonzero(np.diff(tracks.frame_starts) == 0))
     return np.unique(keyframes[np.searchsorted((keyframes[1:] + keyframes[:-1]) / 2, needed)])
+
+
+def _loosely_held(
+    network: CameraSet, frames: FrameNumbers, scene: PredictedScene, intrinsics: Intrinsics | None
+) -> FreeParameters:
+    """An adjustment of `frames`, with square pixels or the known lens, and a loose prior."""
+    start = with_one_lens(network, intrinsics)[frames]
+    free = FreeParameters("shared" if intrinsics is None else "fixed")
+    if intrinsics is None and np.ptp(network.focal[:, 0]):
+        start = replace(start, focal=network.focal[frames].mean(axis=1, keepdims=True).repeat(2, 1))
+        free = FreeParameters("zooming")
+    deviations = LOOSE_DEVIATION, LOOSE_DEVIATION, _FOCAL_DEVIATION * np.sqrt(len(frames))
+    prior = CameraPrior(start, *deviations, partial(scene.inverse_ranges, frames, start))
+    return replace(free, prior=prior)
 
 
 def _fitted(weighed: Weighing, hint: CameraSet) -> Candidate:

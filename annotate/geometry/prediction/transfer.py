@@ -38,13 +38,13 @@ class Transfer:
         rows, later_rows = tracks.shared_rows(first, second)
         depth = sample_depth(prediction.depth[source], tracks.pixels[rows] / tracks.size)
         rows, later_rows, depth = (each[depth > 0] for each in (rows, later_rows, depth))
-        cameras, intrinsics = prediction.camera_from_world, prediction.intrinsics
-        points = unproject(tracks.pixels[rows] / tracks.size, depth, intrinsics[first])
-        second_from_first = cameras[second] @ invert(cameras[first])
+        cameras, intrinsics = prediction.key_cameras
+        points = unproject(tracks.pixels[rows] / tracks.size, depth, intrinsics[source])
+        second_from_first = cameras[target] @ invert(cameras[source])
 
         def pixels_of(points: np.ndarray) -> np.ndarray:
             in_front = np.maximum(points, [-np.inf, -np.inf, 1e-9])  # Behind it is far outside.
-            return project(in_front, intrinsics[second]) * tracks.size
+            return project(in_front, intrinsics[target]) * tracks.size
 
         def distance(pixels: np.ndarray) -> PerMatch:
             return np.linalg.norm(self._predicted - pixels, axis=1).clip(0, max(tracks.size))
