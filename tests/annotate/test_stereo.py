@@ -10,6 +10,7 @@ from annotate.geometry.depth_checks import check_depth, depth_scores
 from annotate.geometry.interface import Anchors
 from annotate.geometry.stereo import dense_depth, interpolate_depth
 from benchmarks.sensor_depth import sensor_depth
+from benchmarks.truth import read_truth
 from clipset.cameras import centres, depth_to_world, scale_world
 from clipset.formats.pose_file import read_pose_file
 from clipset.room import render_tour
@@ -198,6 +199,17 @@ def test_real_footage_matches_its_depth_sensor(shared_data):
     errors = depth_errors(geometry.depth[::5], np.array(sensor), align_scale=True)
     assert errors["coverage"] >= 0.9
     assert errors["median_relative_error"] <= 0.04
+    assert errors["within_1_25"] >= 0.9
+
+
+def test_plain_walls_that_sweep_past_keep_their_depth(shared_data):
+    video = shared_data / "wild/clips/tartanair_indoor/tartanair_indoor.mp4"
+    truth, chosen = read_truth(video), slice(8, 28)
+    cameras = truth.camera_from_world[chosen], truth.intrinsics[chosen]
+    frames, true = read_video(video)[chosen, ::2, ::2], truth.depth[chosen]
+    depth, _ = dense_depth(frames, *cameras, true_anchors(true), range(len(frames)))
+    errors = depth_errors(depth, true)
+    assert errors["coverage"] >= 0.8
     assert errors["within_1_25"] >= 0.9
 
 

@@ -44,9 +44,6 @@ HALO, PIECE_HALO = 1, 5
 MIN_STRAYING = 0.03
 # What moves for this share of its past or its future has no depth to be trusted in between.
 MOVED_SHARE = 0.45
-# Shares by which a still thing's depth may drift in all, and of which one frame counts at most:
-# the flow slips across depth edges.
-MAX_DRIFT, MAX_STEP = 0.15, 0.04
 
 
 @dataclass(frozen=True)
@@ -78,20 +75,7 @@ def find_movers(evidence: Evidence, surfaces: list[Surface], views: PosedImages)
     if has_depth and moving.any():
         shares = _past_and_future(moving.astype(np.float32), forwards, backwards)
         unsafe |= np.maximum(*shares) > MOVED_SHARE
-    if has_depth:
-        unsafe |= _drifting(surfaces, backwards) | _drifting(surfaces[::-1], forwards[::-1])[::-1]
     return Movers(moving, unsafe)
-
-
-def _drifting(surfaces: list[Surface], flows: list[Flow]) -> Regions:
-    """Where depth keeps changing, as the false depth of a car ahead does when it brakes."""
-    drift = np.zeros_like(surfaces[0].inverse_depth)
-    drifting = [drift > 0]
-    for before, own, flow in zip(surfaces, surfaces[1:], flows, strict=False):
-        change = flow.depth_change(own.inverse_depth, before.inverse_depth)
-        drift = (MEMORY * flow.sample(drift) + change.clip(-MAX_STEP, MAX_STEP)) * flow.followed
-        drifting.append(density(np.abs(drift) > MAX_DRIFT, WINDOW) > 0.5)
-    return np.array(drifting)
 
 
 def _past_and_future(

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float32
 
 from annotate.geometry.image_ops import Grey, Mask, gradient, structure_tensor
-from annotate.geometry.reprojection import FloatMap, PosedImages, reciprocal, reproject
+from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
 
 # OpenCV's optical flow needs this many pixels each way. In less, everything counts as standing.
 MIN_SIDE = 32
@@ -41,11 +41,6 @@ class Flow:
     @cached_property
     def followed(self) -> Mask:
         return cv2.blur(cv2.absdiff(self.sample(self.other), self.own), (3, 3)) < TOLERANCE
-
-    def depth_change(self, own: FloatMap, other: FloatMap) -> FloatMap:
-        """How far the `other` inverse depth is from what `own` would be there, as a share."""
-        expected, found = reproject(own, self._transfer).inverse_depth, self.sample(other)
-        return 2 * (found - expected) * reciprocal(found + expected)
 
     def off_course(self, usual_inverse_depth: float) -> FloatMap:
         """How many pixels each has strayed from where a still thing at any depth would be."""
