@@ -1,5 +1,6 @@
 """Small videos whose frames say which frame they are."""
 
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
@@ -23,7 +24,13 @@ def number_of(image):
     return sum(int(level > 127) << bit for bit, level in enumerate(image[0, middles, 1]))
 
 
-def write(
+def write(path, frames, times_s=None, **options):
+    """In a thread of its own: as root, SVT-AV1 leaves its caller at real-time priority."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(_encode, path, frames, times_s, **options).result()
+
+
+def _encode(
     path,
     frames,
     times_s=None,
