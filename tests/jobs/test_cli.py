@@ -13,6 +13,7 @@ from PIL import Image
 import clipset
 from clipset.room import render_tour
 from clipset.store.folder import DatasetFolder
+from tests.clipset import videos
 
 SCRIPT = Path(__file__).resolve().parents[2] / "jobs/annotate.py"
 C2V = Path(sys.executable).with_name("c2v")
@@ -62,9 +63,10 @@ def test_a_command_that_cannot_work_says_why_in_one_line(tmp_path, arguments, ca
 
 def test_a_terminated_run_saves_what_it_finished_and_keeps_others_out(tmp_path):
     tour = render_tour(0, 12, 96, 128, path="still")
-    for number in range(200):
-        (tmp_path / f"{number}.mp4").symlink_to(tmp_path / ".room/room.mp4")
-    tour.save(tmp_path / ".room", "room")
+    for number in range(200):  # Each differs, since copies of one video are annotated once.
+        frames = tour.frames.copy()
+        frames[:, :8, :8] = number
+        videos.write(tmp_path / f"{number}.mp4", frames, options={"preset": "ultrafast"})
     output = DatasetFolder(tmp_path / "out")
     command = [C2V, "annotate", tmp_path, output.root, "--geometry", "sfm", "--captioner", "none"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

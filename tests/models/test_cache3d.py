@@ -184,7 +184,8 @@ def test_memory_stays_flat_over_thousands_of_updates(representation):
 @pytest.mark.filterwarnings("error")
 def test_arrays_may_be_reversed_or_read_only():
     views = card_before_wall(0, 0.25)
-    backwards = [each[::-1] for each in vars(card_before_wall(0.25, 0)).values()]
+    arrays = vars(card_before_wall(0.25, 0)).values()
+    backwards = [each[::-1] for each in arrays if each is not None]
     for each in backwards:
         each.flags.writeable = False
     expected = filled("points", views).render(*sideways(0, 0.25), 64, 64)

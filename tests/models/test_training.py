@@ -88,8 +88,7 @@ def test_float16_skips_an_overflow_and_resumes_with_its_scale(
     data, training, tmp_path, monkeypatch
 ):
     def with_float16(precision, plugins, **options):  # On a CPU, Lightning would take bfloat16.
-        assert plugins is None
-        return Fabric(plugins=MixedPrecision(precision, "cpu"), **options)
+        return Fabric(plugins=[plugins, MixedPrecision(precision, "cpu")], **options)
 
     monkeypatch.setattr("models.support.processes.Fabric", with_float16)
     on_pass(monkeypatch, 1, lambda loss: loss * torch.inf)
