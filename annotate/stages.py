@@ -11,7 +11,7 @@ import numpy as np
 
 from annotate.execution.timing import stage
 from annotate.geometry.depth_checks import check_depth, depth_scores
-from annotate.geometry.interface import DepthMaps, Frames, Geometry
+from annotate.geometry.interface import DepthMaps, Frames, Geometry, UncertainPathError
 from annotate.geometry.networks import Network
 from annotate.geometry.prediction.depth import predicted_depth
 from annotate.geometry.prediction.keyframes import choose_network_keyframes, stitching_frames
@@ -131,8 +131,10 @@ def solve(
     geometries: Sequence[Geometry] | None,
     tracks: Sequence[Tracks] | None,
     settings: Settings,
+    must_travel: bool = False,
 ) -> Solution:
-    return solve_clip(
+    """With `must_travel`, an earlier try saw parallax, which noisier tracks may have drowned."""
+    solution = solve_clip(
         chunks,
         geometries,
         tracks,
@@ -142,6 +144,9 @@ def solve(
         refine=settings.refine,
         check=settings.self_check,
     )
+    if must_travel and not solution.has_parallax:
+        raise UncertainPathError("the camera travels, but the footage shows too little of its path")
+    return solution
 
 
 def depth(

@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from annotate import stages
 from annotate.execution.inline import InlineModel, InlineTasks, run_inline
-from annotate.geometry.interface import Backend, ChunkTooLargeError, GeometryError
+from annotate.geometry.interface import (
+    Backend,
+    ChunkTooLargeError,
+    GeometryError,
+    UncertainPathError,
+)
 from annotate.geometry.solve import ReferenceMismatchError
 from annotate.planning.chunking import split_into_chunks
 from annotate.settings import MIN_CHUNK_FRAMES, Settings
@@ -32,6 +37,7 @@ class _Attempt:
     chunk_frames: int
     chunks: list[range]
     has_network: bool
+    must_travel: bool
 
 
 class ClipFlow:
@@ -52,21 +58,22 @@ class ClipFlow:
     async def run(self, plan: FrameSource, assembler: Assembler) -> Any:
         """What `assembler` makes of the first attempt that passes the checks."""
         settings, shares, number = self._settings, self._backend.attempts, 0
+        travels = False
         while True:
             length = max(MIN_CHUNK_FRAMES, round(self.chunk_frames * shares[number]))
             assert settings.chunk_overlap is not None
             chunks = split_into_chunks(len(plan), length, min(settings.chunk_overlap, length // 2))
             has_network = self._backend.load is not None
+            how = number, length, chunks, has_network, travels
             try:
-                return await self._try(
-                    _Attempt(plan, assembler, settings, number, length, chunks, has_network)
-                )
+                return await self._try(_Attempt(plan, assembler, settings, *how))
             except ChunkTooLargeError:
                 if (longest := len(chunks[0])) <= MIN_CHUNK_FRAMES:
                     raise
                 self.chunk_frames = min(self.chunk_frames, max(MIN_CHUNK_FRAMES, longest // 2))
             except GeometryError as error:
                 number += 1
+                travels |= isinstance(error, UncertainPathError)
                 is_final = isinstance(error, ReferenceMismatchError) or number == len(shares)
                 # What failed on keyframes may need no more than every frame.
                 was_thinned = has_network and settings.keyframes == "auto" and settings.refine
@@ -123,7 +130,9 @@ async def _join_chunks(tasks: "Tasks | InlineTasks", attempt: _Attempt, pairs: l
     geometries, tracks = (
         None if each[0] is None else list(each) for each in zip(*pairs, strict=True)
     )
-    solution = await tasks.store(stages.solve, plan, attempt.chunks, geometries, tracks, settings)
+    solution = await tasks.store(
+        stages.solve, plan, attempt.chunks, geometries, tracks, settings, attempt.must_travel
+    )
     predictions = [found if attempt.has_network else None for found, _ in pairs]
     pieces = await tasks.gather(
         tasks.store(stages.depth, plan, solution, index, predicted, assembler, settings)

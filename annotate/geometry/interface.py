@@ -100,5 +100,9 @@ class GeometryError(RuntimeError):
     """No geometry that can be trusted was found. The message says why, for the user."""
 
 
+class UncertainPathError(GeometryError):
+    """The camera was seen to travel, but the footage does not show well enough where to."""
+
+
 class ChunkTooLargeError(MemoryError):
     """The device ran out of memory, and can go on with fewer frames."""

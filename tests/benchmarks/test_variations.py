@@ -58,3 +58,11 @@ def test_depth_is_judged_at_its_best_scale_and_is_false_on_what_is_pasted():
     stored = np.concatenate([np.full(70, 6.0), np.full(10, 9.0), np.zeros(20)])
     errors = verdicts.depth_errors(stored, true, is_pasted)
     assert errors == pytest.approx({"depth": 0, "depth_off": 20 / 80, "covered": 0.8})
+
+
+def test_a_blurred_walk_that_is_tried_again_is_not_stored_as_a_pan(tmp_path):
+    video = tmp_path / "clips/walk/walk.mp4"
+    Case("blur", 3).footage(tmp_path).save(video)
+    outcome = judge_video(video, depth="none")
+    assert "no_parallax" not in outcome.notes
+    assert outcome.verdict != "wrong"
