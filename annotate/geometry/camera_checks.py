@@ -61,14 +61,19 @@ def _weakest_link(scene: Reconstruction) -> float:
 
 
 def check_support(scores: Mapping[str, float]) -> None:
+    """Raise `GeometryError` unless the tracks alone determine every step of the path."""
+    check_counts(scores)
+    check_links(scores)
+    check_certainty(scores)
+
+
+def check_counts(scores: Mapping[str, float]) -> None:
     """Raise `GeometryError` if the tracks are too few to carry cameras that rest on them alone."""
-    if (count := scores["fewest_tracks"]) < MIN_TRACKS:
+    if (count := scores.get("fewest_tracks", 0)) < MIN_TRACKS:
         raise GeometryError(f"a frame has only {count:.0f} features that agree with its camera")
     translates = scores["parallax_degrees"] > _NO_PARALLAX_DEGREES
     if (count := scores["weakest_link"]) < (MIN_LINK if translates else MIN_TRACKS):
         raise GeometryError(f"only {count:.0f} features join two parts of the clip, as at a cut")
-    check_links(scores)
-    check_certainty(scores)
 
 
 def check_fit(scores: Mapping[str, float]) -> None:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from annotate.geometry.camera_checks import check_counts, check_fit
 from annotate.geometry.interface import Frames, GeometryError
+from annotate.geometry.mapping.links import check_links
 from annotate.geometry.sfm import ATTEMPTS, estimate_cameras
 from annotate.geometry.solve import Solution, solve_clip
 from annotate.geometry.tracks import TRACKING_SIZE, track_frames
@@ -51,8 +53,17 @@ def _attempt(frames: Frames, intrinsics: Intrinsics, attempt: int) -> Solution:
     tracks = track_frames(frames, attempt)
     # A free lens could pass a step forward off as a zoom.
     geometry = estimate_cameras(tracks, intrinsics, attempt, fit_lens=False)
-    return solve_clip([range(len(frames))], [geometry], [tracks], None, refine=False)
+    chunks = [range(len(frames))]
+    solution = solve_clip(chunks, [geometry], [tracks], None, refine=False, check=False)
+    check_counts(solution.scores)
+    check_fit(solution.scores)
+    return solution
 
 
 def _trial(solution: Solution, doubt: str) -> Trial:
+    """A weak step is only a doubt: as a failure, it would score the video as motionless."""
+    try:
+        check_links(solution.scores)
+    except GeometryError as error:
+        doubt = doubt or str(error)
     return Trial(solution.camera_from_world, len(solution.camera_from_world), doubt)
