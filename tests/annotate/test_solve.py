@@ -85,9 +85,10 @@ def test_a_slight_distortion_does_not_bend_a_long_path(shared_data):
     assert pair_accuracy(solution.camera_from_world, reference.camera_from_world)["rra_5"] > 99
 
 
-def test_a_jump_to_another_viewpoint_is_bridged(shared_data):
-    # Frames 30 and 31 share next to nothing.
-    frames, reference = read_clip(shared_data, "nerf_fox", np.r_[0:8:2, 8:31:2, 31:45])
+@pytest.mark.parametrize("wanted", [np.r_[0:8:2, 8:31:2, 31:45], np.r_[20:50]])
+def test_a_jump_to_another_viewpoint_is_bridged(shared_data, wanted):
+    # Frames 30 and 31 share next to nothing. The last frame is the one most like those before.
+    frames, reference = read_clip(shared_data, "nerf_fox", wanted)
     solution = solve(frames, reference)
     assert pair_accuracy(solution.camera_from_world, reference.camera_from_world)["rta_5"] > 99
 

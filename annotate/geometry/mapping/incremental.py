@@ -1,5 +1,6 @@
 """Cameras from tracks alone: incremental SfM, from a seed of a few keyframes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -20,19 +21,32 @@ _CLEAR_DISTORTION_GAIN = 1.25
 
 
 def weakest_overlap(tracks: Tracks) -> tuple[int, int]:
-    """The frame that shares fewest tracks with any one earlier frame, and how many."""
-    shared = np.tril(tracks.shared_counts, -1).max(axis=1)
-    frame = int(shared[1:].argmin()) + 1
-    return frame, int(shared[frame])
+    """The frame that fewest tracks tie to the others, and how many."""
+    parent, frame = min(_spanning_tree(tracks), key=lambda link: tracks.shared_counts[link])
+    return frame, int(tracks.shared_counts[parent, frame])
 
 
 def chain_rotations(views: CameraSet, tracks: Tracks) -> CameraSet:
-    """`views` with one centre, each rotated from the earlier one that shares most tracks."""
-    rays, rotations = camera_rays(views, tracks), [np.eye(3)]
-    for frame in range(1, len(views)):
-        earlier = int(tracks.shared_counts[frame, :frame].argmax())
-        rotations.append(relative_rotation(rays, tracks, earlier, frame) @ rotations[earlier])
-    return replace(views, rotation=np.array(rotations), centre=np.zeros((len(views), 3)))
+    """`views` with one centre, each rotated from one that shares many tracks with it."""
+    rays, rotations = camera_rays(views, tracks), np.tile(np.eye(3), (len(views), 1, 1))
+    for parent, frame in _spanning_tree(tracks):
+        rotations[frame] = relative_rotation(rays, tracks, parent, frame) @ rotations[parent]
+    return replace(views, rotation=rotations, centre=np.zeros((len(views), 3)))
+
+
+def _spanning_tree(tracks: Tracks) -> Iterator[tuple[int, int]]:
+    """The strongest links that reach every frame from the first (Prim).
+
+    They need not run forward in time: after a jump, it may be a later frame that leads back.
+    """
+    shared, is_reached = tracks.shared_counts, np.arange(tracks.frame_count) == 0
+    parents, strongest = np.zeros(tracks.frame_count, int), shared[0]
+    while not is_reached.all():
+        frame = int(np.where(is_reached, -1, strongest).argmax())
+        yield int(parents[frame]), frame
+        is_reached[frame] = True
+        parents[shared[frame] > strongest] = frame
+        strongest = np.maximum(strongest, shared[frame])
 
 
 def reconstruct(views: CameraSet, tracks: Tracks, free: FreeParameters, rank: int = 0) -> CameraSet:
