@@ -2,18 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 # One thread a process: libraries that each take every core spin against one another.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+LONG_TESTS := tests/jobs/test_cli.py tests/cuda tests/benchmarks tests/examples \
+  $(addprefix tests/annotate/test_,dataset_history.py hard_footage.py segments.py)
 NATIVE := pyproject.toml CMakeLists.txt $(shell find fdcomp/native -type f)
 
 # pip compiles nothing here, so without a cache every process would compile its libraries anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cluster lint
+.PHONY: demo test test-long test-cluster lint
 
 demo: .venv/.installed
 	$(BIN)/c2v demo
 
 test: .venv/.installed-dev
-	$(PYTEST) --ignore=tests/cluster
+	$(PYTEST) --ignore=tests/cluster $(addprefix --ignore=,$(LONG_TESTS))
+
+test-long: .venv/.installed-dev
+	$(PYTEST) $(LONG_TESTS)
 
 test-cluster: .venv/.installed-dev
 	$(BIN)/pytest tests/cluster
