@@ -140,7 +140,7 @@ class FrameFolder(Media):
     def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
         files = self._by_timestamp()
         wanted = [files.get(key, self.path / str(key)) for key in (min(files), *keys)]
-        encoded = read_ahead(_read_image_file, wanted, self.path)
+        encoded = read_ahead(read_image_file, wanted, self.path)
         return decode_images(next(encoded), encoded, max_size)
 
     def files(self) -> list[Location]:
@@ -161,30 +161,34 @@ def file_digest(path: Location | FetchedFile) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def _read_image_file(file: Location) -> tuple[bytes, str]:
+def read_image_file(file: Location) -> tuple[bytes, str]:
     if file.stat().st_size > MAX_IMAGE_BYTES:
         raise VideoError(f"{file}: past the limit of {MAX_IMAGE_BYTES >> 20} MiB an image")
     return file.read_bytes(), str(file)
 
 
 def decode_images(
-    first: tuple[bytes, str], wanted: Iterable[tuple[bytes, str]], max_size: int | None
+    first: tuple[bytes, str],
+    wanted: Iterable[tuple[bytes, str]],
+    max_size: int | None,
+    obeys_exif: bool = True,
 ) -> Iterator[Image]:
     """Encoded images with their names, as frames. The clip's `first` sets the size of all."""
-    shape = decode_image(*first).shape
+    shape = decode_image(*first, obeys_exif).shape
     for encoded, name in wanted:
-        image = decode_image(encoded, name)
+        image = decode_image(encoded, name, obeys_exif)
         if image.shape != shape:
             raise VideoError(f"{name}: not the size of {first[1].rpartition('/')[2]}")
         yield resize(image, *fit_size(shape[0], shape[1], max_size))
 
 
-def decode_image(encoded: bytes, name: str) -> Image:
+def decode_image(encoded: bytes, name: str, obeys_exif: bool = True) -> Image:
     """An upright RGB image. Unlike `cv2.imread`, this refuses a truncated JPEG."""
     if _declared_side(encoded) > MAX_SIDE:
         raise VideoError(f"{name}: past the limit of {MAX_SIDE} pixels a side")
     buffer = np.frombuffer(encoded, np.uint8)
-    image = cv2.imdecode(buffer, cv2.IMREAD_COLOR_RGB) if len(buffer) else None
+    flags = cv2.IMREAD_COLOR_RGB | (0 if obeys_exif else cv2.IMREAD_IGNORE_ORIENTATION)
+    image = cv2.imdecode(buffer, flags) if len(buffer) else None
     if image is None:
         raise VideoError(f"{name}: truncated, damaged or no image")
     return image
