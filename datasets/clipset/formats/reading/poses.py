@@ -1,0 +1,21 @@
+"""Where a source's cameras stand, in a layout that states its calibration apart or not at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int64
+
+
+@dataclass(frozen=True)
+class Poses:
+    timestamps_us: Int64[np.ndarray, "frame"]
+    """Rising. `Media.locate` finds the frames that they belong to."""
+    camera_from_world: Float[np.ndarray, "frame 4 4"]
+    is_in_metres: bool = False
+    unposed_frames: int = 0
+    """How many of the source's frames are left out, because they have no pose."""
+    source: str = ""
+    """The address of the footage, if the layout has one."""
+
+    def __len__(self) -> int:
+        return len(self.timestamps_us)
