@@ -27,3 +27,5 @@ class Format:
     is_for_training: bool = False
     """It gets the reference cameras where there are any, and the training loader's scale."""
     needs_ascii: bool = False
+    markers: frozenset[str] = frozenset()
+    """The names, in lower case, of the files by which `find` knows the folder of a scene."""

@@ -24,12 +24,15 @@ def find_sources(root: str | Location, cache: ReadCache | None = None) -> list[S
     if not (is_folder := root.is_dir()) and not root.exists():
         raise InputError(f"{root}: no such file or folder")
     formats = [format_named(name) for name in reversed(FORMATS)]
-    formats = [f for f in formats if is_folder or stem_and_suffix(root.name)[1] in f.suffixes]
+    if not is_folder:
+        name, suffix = root.name.lower(), stem_and_suffix(root.name)[1]
+        formats = [each for each in formats if suffix in each.suffixes or name in each.markers]
+    markers = {marker for each in formats for marker in each.markers}
     suffixes = {suffix for each in formats for suffix in each.suffixes}
     if is_folder:
-        found = list_input(root, suffixes, cache)
+        found = list_input(root, suffixes, cache, None, markers)
     else:  # A single file is paired within its folder only.
-        found = list_input(root.parent, suffixes, cache, FRAME_FOLDERS | {root.stem})
+        found = list_input(root.parent, suffixes, cache, FRAME_FOLDERS | {root.stem}, markers)
         found.asked_for = root
     sources: list[Source] = []
     for find in filter(None, (each.find for each in formats)):

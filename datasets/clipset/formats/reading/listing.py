@@ -7,7 +7,7 @@ from pathlib import Path
 from clipset.formats.reading.cache import ReadCache
 from clipset.store.storage import Location
 from clipset.store.storage.walking import walk, walk_disk
-from clipset.support.names import POSE_SUFFIX, VIDEO_SUFFIXES, is_frame_name, stem_and_suffix
+from clipset.support.names import POSE_SUFFIX, VIDEO_SUFFIXES, as_id, is_frame_name, stem_and_suffix
 from clipset.video.media import FrameFolder
 
 # Beside a clip, these hold its frames, or other things that are not clips of their own.
@@ -31,6 +31,42 @@ class Found:
     """Those of the sources that other formats have returned."""
     asked_for: Location | None = None
     """Where the input is one file: that file. Sources of the others will be left out."""
+    image_folders: dict[Location, str | None] = field(default_factory=dict)
+    """Each folder with images, and in a bucket what changes with any of them."""
+    markers: list[Location] = field(default_factory=list)
+    passed_over: dict[Location, str] = field(default_factory=dict)
+
+    def marked(self, names: Container[str]) -> list[Location]:
+        """The unclaimed ones of a format's `markers`, the outermost first."""
+        files = (file for file in self.markers if file.name.lower() in names)
+        return sorted(files, key=lambda file: (len(file.parts), file.parts))
+
+    def claim(self, places: Iterable[Location]) -> None:
+        """Keep files, and folders with all that is below them, from the formats that come later.
+
+        A video must be named itself. `frame_folders` stay, since a pose file may ask for them.
+        """
+        if not (claimed := {place.parts for place in places}):
+            return
+        depths = {len(parts) for parts in claimed}
+
+        def is_free(place: Location) -> bool:
+            parts = place.parts
+            if all(parts[:depth] not in claimed for depth in depths):
+                return True
+            return parts not in claimed and stem_and_suffix(place.name)[1] in VIDEO_SUFFIXES
+
+        self.files = list(filter(is_free, self.files))
+        self.markers = list(filter(is_free, self.markers))
+        self.image_folders = {f: state for f, state in self.image_folders.items() if is_free(f)}
+
+    def pass_over(self, place: Location, reason: str) -> None:
+        """Have the user told of something that looks like footage or cameras and is not used."""
+        self.passed_over[place] = reason
+
+    def id_of(self, folder: Location) -> str:
+        """A scene's id: its path below the input, or its name if it is the input."""
+        return as_id("/".join(folder.parts[len(self.top.parts) :]) or folder.name)
 
     def take(self, suffixes: Container[str]) -> list[Location]:
         """Claim the files with these suffixes."""
@@ -43,16 +79,28 @@ class Found:
 
 
 def list_input(
-    top: Location, suffixes: Container[str], cache: ReadCache, only: frozenset[str] | None = None
+    top: Location,
+    suffixes: Container[str],
+    cache: ReadCache,
+    only: frozenset[str] | None = None,
+    markers: Container[str] = (),
 ) -> Found:
     """The files with these suffixes and the folders of frames, in the folders named in `only`."""
     found = Found(top, cache)
-    for listing in walk(
-        top, lambda name: stem_and_suffix(name)[1] in suffixes, is_frame_name, _to_enter, only
-    ):
+
+    def is_wanted(name: str) -> bool:
+        return stem_and_suffix(name)[1] in suffixes or name.lower() in markers
+
+    for listing in walk(top, is_wanted, is_frame_name, _to_enter, only):
         if listing.has_frames:
             found.frame_folders.append(FrameFolder(listing.folder, listing.frames_state))
-        found.files += listing.files
+            found.image_folders[listing.folder] = listing.frames_state
+        for file in listing.files:
+            if (name := file.name).lower() in markers:
+                found.markers.append(file)
+                if stem_and_suffix(name)[1] not in suffixes:
+                    continue
+            found.files.append(file)
     return found
 
 
