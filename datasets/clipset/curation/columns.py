@@ -21,7 +21,24 @@ def flat_table(clips: ClipSet) -> pa.Table:
     """What a condition of `c2v curate` sees. A score or a layer that a clip lacks is null."""
     layers = {name: clips.layer(name) for name in clips.layers}
     structs = {name: table.to_struct_array() for name, table in layers.items() if table.num_columns}
-    return pa.table(structs | own_columns(clips))
+    return pa.table(structs | own_columns(clips) | attached_columns(clips))
+
+
+def attached_columns(clips: ClipSet) -> dict[str, pa.ChunkedArray]:
+    """By their names in a condition. One whose name a later score took starts with `attached_`."""
+    table = clips.columns
+    taken = taken_names(clips) if table.num_columns else set()
+    return {
+        f"attached_{name}" if name.lower() in taken else name: table[name]
+        for name in table.column_names
+    }
+
+
+def taken_names(clips: ClipSet) -> set[str]:
+    """Those that no attached column can have, in lower case, since SQL ignores case."""
+    scores = pc.unique(pc.struct_field(pc.list_flatten(clips.table["scores"]), "name"))
+    names = (*_PLAIN, *MOTIONS, *SOURCES, *scores.to_pylist(), *clips.layers, "_row")
+    return set(map(str.lower, names))
 
 
 def own_columns(clips: ClipSet) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """From a clip and a window to tensors."""
 
-from typing import NotRequired, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 import torch
@@ -49,6 +49,7 @@ class Sample(TypedDict):
     """The clip's, in the unit of these cameras; `TYPICAL_MEDIAN_DEPTH` where that is unknown."""
     target: SampleViews
     context: SampleViews
+    columns: NotRequired[dict[str, Any]]
 
 
 def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sample:
@@ -104,6 +105,8 @@ def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sa
         target=cast(SampleViews, {name: value[:count] for name, value in views.items()}),
         context=cast(SampleViews, {name: value[count:] for name, value in views.items()}),
     )
+    if sampling.columns:
+        sample["columns"] = clip.columns_for_batches(sampling.columns)
     return cast(Sample, {**sample, **of_clip})
 
 

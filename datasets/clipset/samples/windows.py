@@ -44,6 +44,8 @@ class Sampling:
     """Add the labels of `clip.masks`. A clip that has none is refused."""
     layers: tuple[str, ...] = ()
     """Add these layers' results, each under the key "LAYER.RESULT"."""
+    columns: tuple[str, ...] = ()
+    """Add the values of these attached columns, under the key "columns"."""
 
     def __post_init__(self) -> None:
         faults = {

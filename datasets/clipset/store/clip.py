@@ -117,6 +117,15 @@ class Clip:
         """The share of the pixels that `masks` calls moving."""
         return self._best("moving_share")
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        """Its values in the columns of `c2v attach`. None is unknown."""
+        return self._layers.attached.of(self.id)
+
+    def columns_for_batches(self, names: Sequence[str]) -> dict[str, Any]:
+        """Numbers and truth values are floats. An unknown one is NaN, and unknown text empty."""
+        return self._layers.attached.for_batches(self.id, names)
+
     def trajectory(self, prefer_reference: bool = False) -> Trajectory:
         """The cameras of `frames`: those that depth agrees with, or the reference if it has one."""
         source = self.source_url or ""

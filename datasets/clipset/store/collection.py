@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.errors import InputError
+from clipset.store.attached import rows_for
 from clipset.store.clip import Clip
 from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.index import read_index
@@ -92,6 +93,15 @@ class ClipSet:
     def layer(self, name: str) -> pa.Table:
         """Return a layer's values, without its arrays, in the clips' order. Null is unknown."""
         return self._layers[name].values(self.row_keys)
+
+    @property
+    def columns(self) -> pa.Table:
+        """The columns of `c2v attach`, in the clips' order and without `id`. Null is unknown."""
+        return rows_for(self._layers.attached.table, self.table["id"])
+
+    def reread_columns(self) -> None:
+        """They are otherwise read once, when they are first asked for."""
+        self._layers = self._layers.with_fresh_columns()
 
     def _clips(self, start: int, count: int) -> list[Clip]:
         summaries = self.table.slice(start, count).to_pylist()

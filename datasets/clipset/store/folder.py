@@ -11,7 +11,14 @@ from typing import IO, Any, NamedTuple
 
 from clipset.errors import InputError
 from clipset.store.storage import Location, files_in
-from clipset.store.storage.writing import append, locking, read_log, remove, replacing
+from clipset.store.storage.writing import (
+    append,
+    clear_partials,
+    locking,
+    read_log,
+    remove,
+    replacing,
+)
 
 _LOCK = "meta/lock"
 _SHARD_NAME = re.compile(r"(.*?)(?:-r(\d+))?\.parquet", re.DOTALL)
@@ -45,6 +52,10 @@ class DatasetFolder:
     @property
     def meta(self) -> Location:
         return self.root / "meta"
+
+    @property
+    def columns(self) -> Location:
+        return self.root / "columns" / "attached.parquet"
 
     @property
     def settings(self) -> Location:
@@ -132,8 +143,7 @@ class DatasetFolder:
         """Create the folders and be their only writer. The lock ends with the process."""
         self.shards.mkdir(parents=True, exist_ok=True)
         with locking(self.root, _LOCK):
-            for abandoned in files_in(self.meta, ".partial"):
-                abandoned.unlink()
+            clear_partials(self.meta)
             yield
 
 

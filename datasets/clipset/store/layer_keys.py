@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clipset.store.folder import DatasetFolder
-from clipset.store.layers import FOLDER, WRITING, Key, Layers
+from clipset.store.layers import FOLDER, Key, Layers
 from clipset.store.shards import naming_damage
+from clipset.store.side_files import WRITING, open_whole
 from clipset.store.storage import Location
 
 
@@ -37,9 +38,7 @@ class LayerKeys:
             self._rewrite(path, changes)
 
     def _rewrite(self, path: Location, changes: dict[int, str | None]) -> None:
-        with naming_damage(path):
-            content = pa.BufferReader(path.read_bytes())
-            old = pq.ParquetFile(content, page_checksum_verification=True)
+        old = open_whole(path)
         with (
             self._dataset.writing(path) as file,
             pq.ParquetWriter(file, old.schema_arrow, **WRITING) as writer,

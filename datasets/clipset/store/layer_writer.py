@@ -19,13 +19,13 @@ from clipset.store.layers import (
     KEY_COLUMNS,
     NAME,
     VERSION_KEY,
-    WRITING,
     Axes,
     CodedMaps,
     Key,
     StoredLayer,
 )
 from clipset.store.shards import SHARD_AGE_S, SHARD_BYTES, SHARD_ROWS
+from clipset.store.side_files import WRITING
 from clipset.store.storage import Location, files_in
 from clipset.store.storage.writing import remove
 from clipset.support.tensors import from_tensor

@@ -6,7 +6,7 @@ A layer's small values lie in files of their own, so that those of all clips loa
 import io
 import re
 import secrets
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +15,10 @@ import pyarrow.parquet as pq
 
 import fdcomp
 from clipset.errors import InputError
+from clipset.store.attached import AttachedColumns
+from clipset.store.folder import DatasetFolder
 from clipset.store.shards import naming_damage
+from clipset.store.side_files import read_whole
 from clipset.store.storage import Location, files_in
 from clipset.store.storage.fetching import read_ahead
 
@@ -28,12 +31,6 @@ FOLDER = "layers"
 KEY_COLUMNS = ["id", "digest"]
 AXES_KEY, VERSION_KEY = b"c2v.axes", b"c2v.layer_version"
 NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")
-WRITING: dict[str, Any] = {
-    "compression": "zstd",
-    "use_dictionary": False,
-    "write_statistics": False,
-    "write_page_checksum": True,
-}
 _NPY_MAGIC = b"\x93NUMPY"
 
 
@@ -47,7 +44,7 @@ class StoredLayer:
     def __init__(self, folder: Location) -> None:
         self.values_folder, self.arrays_folder = folder / "values", folder / "arrays"
         self.files = files_in(self.values_folder, ".parquet")
-        tables = list(read_ahead(_read_whole, self.files, folder))
+        tables = list(read_ahead(read_whole, self.files, folder))
         with naming_damage(self.values_folder):
             self.table = pa.concat_tables(tables or [pa.table({})], promote_options="permissive")
         self.table = self.table.combine_chunks()
@@ -95,7 +92,7 @@ class StoredLayer:
 
 
 class Layers:
-    """The layers of one opened dataset. Each is read when it is first asked for."""
+    """The layers and columns of one opened dataset. Each is read when it is first asked for."""
 
     def __init__(self, folder: Location, token: str | None = None) -> None:
         self.folder, self._token = folder, token or secrets.token_hex(8)
@@ -104,6 +101,15 @@ class Layers:
     def __reduce__(self) -> tuple[Any, ...]:
         # Every clip refers to it, and a worker that is sent many must not read it for each.
         return _shared, (self.folder, self._token)
+
+    @cached_property
+    def attached(self) -> AttachedColumns:
+        return AttachedColumns(DatasetFolder(self.folder.parent))
+
+    def with_fresh_columns(self) -> "Layers":
+        fresh = Layers(self.folder)
+        fresh._read = self._read
+        return fresh
 
     def names(self) -> list[str]:
         try:
@@ -132,11 +138,3 @@ class Layers:
 @lru_cache(4)
 def _shared(folder: Location, token: str) -> Layers:
     return Layers(folder, token)
-
-
-def _read_whole(path: Location) -> pa.Table:
-    with naming_damage(path):
-        parquet = pq.ParquetFile(
-            pa.BufferReader(path.read_bytes()), page_checksum_verification=True
-        )
-        return parquet.read(use_threads=False)

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from clipset.store.attached import follow_ids
 from clipset.store.cells import keys_of
 from clipset.store.folder import DatasetFolder, ShardName
 from clipset.store.layer_keys import LayerKeys
@@ -28,6 +29,7 @@ def rewrite(dataset: DatasetFolder, index: pa.Table, changes: Mapping[int, Chang
     if renamed := {p: c["id"] for p, c in changes.items() if isinstance(c, dict) and "id" in c}:
         keys = keys_of(index.take(list(renamed)))
         LayerKeys(dataset).change_ids(dict(zip(keys, renamed.values(), strict=True)))
+    _move_columns(dataset, index, renamed | {p: None for p, c in changes.items() if c is None})
     by_shard: dict[str, dict[int, Change]] = defaultdict(dict)
     for position, change in changes.items():
         by_shard[index["shard"][position].as_py()][index["row"][position].as_py()] = change
@@ -46,6 +48,13 @@ def relabelled(row: pa.Table, labels: Labels) -> pa.Table:
         field = SCHEMA.field(name)
         row = row.set_column(row.schema.get_field_index(name), field, pa.array([value], field.type))
     return row
+
+
+def _move_columns(dataset: DatasetFolder, index: pa.Table, new_ids: dict[int, str | None]) -> None:
+    """Attached values follow their clips, unless another row keeps the id."""
+    ids = index["id"].to_pylist() if new_ids else []
+    kept = {clip_id for position, clip_id in enumerate(ids) if position not in new_ids}
+    follow_ids(dataset, {ids[p]: new_id for p, new_id in new_ids.items() if ids[p] not in kept})
 
 
 def _rewrite_shard(dataset: DatasetFolder, path: Location, changes: dict[int, Change]) -> None:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from clipset.store.storage import Location
+from clipset.store.storage import Location, files_in
 from clipset.store.storage.files import naming_failure, publish, sole_writer
 from clipset.store.storage.lease import Lease, repeating
 from clipset.store.storage.object_path import ObjectPath
@@ -48,6 +48,12 @@ def replacing(path: Location, scratch: Location) -> Iterator[IO[bytes]]:
     finally:
         with suppress(OSError):  # On a read-only disk this fails too, and says less.
             partial.unlink()
+
+
+def clear_partials(scratch: Location) -> None:
+    """Delete what killed writers left of their files. The lock must be held."""
+    for abandoned in files_in(scratch, ".partial"):
+        abandoned.unlink(missing_ok=True)
 
 
 def remove(path: Location, keep_in: Location | None = None) -> None:

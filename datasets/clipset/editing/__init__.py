@@ -1,0 +1,1 @@
+"""Changing a finished dataset: attaching columns, removing clips and merging datasets."""
