@@ -8,7 +8,7 @@ from pathlib import Path
 from clipset.errors import InputError, VideoError
 from clipset.formats.reading import FRAME_FOLDERS, walk_folders
 from clipset.support.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, as_id
-from clipset.video import frame_times_us, frames_at
+from clipset.video import all_frames, frame_times_us
 from clipset.video.display import Image
 from clipset.video.media import decode_image
 from fdcomp.frame_order import in_frame_order
@@ -35,7 +35,7 @@ class Video:
     def frames(self) -> Iterator[Image]:
         """One RGB frame at a time, all of one size."""
         if self._is_encoded():
-            yield from frames_at(self.path, frame_times_us(self.path))
+            yield from all_frames(self.path)
             return
         shape = None
         for path in self.files():

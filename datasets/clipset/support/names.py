@@ -7,9 +7,16 @@ import unicodedata
 POSE_SUFFIX = ".txt"
 CHUNK_SUFFIX = ".torch"
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp"})
-VIDEO_SUFFIXES = frozenset(
+MAIN_VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg"}
     | {".3gp", ".flv", ".wmv", ".ogv"}
+)
+# Beside a main video of the same name, one of these is as a rule its preview or its raw material.
+VIDEO_SUFFIXES = MAIN_VIDEO_SUFFIXES | frozenset(
+    {".gif", ".apng", ".mxf", ".gxf", ".lxf", ".dv", ".dif", ".nut", ".ivf", ".y4m", ".cine"}
+    | {".vob", ".m2t", ".mod", ".tod", ".wtv", ".asf", ".rm", ".rmvb", ".dav", ".ogm", ".bik"}
+    | {".qt", ".f4v", ".3g2", ".mj2", ".divx", ".mjpeg", ".mjpg", ".m1v", ".m2v", ".mpv", ".vc1"}
+    | {".h263", ".h264", ".264", ".avc", ".h265", ".265", ".hevc", ".h266", ".266", ".vvc", ".obu"}
 )
 REALESTATE_ID = re.compile(r"[0-9a-f]{16}")
 

@@ -1,7 +1,7 @@
 """Reading video files by presentation time, and writing them."""
 
 from clipset.video.decoding import MAX_SIDE, VideoFile
-from clipset.video.reading import frames_at, iter_frames, read_video
+from clipset.video.reading import all_frames, frames_at, iter_frames, read_video
 from clipset.video.timeline import Timeline, frame_times_us, read_timeline
 from clipset.video.writing import MICROSECOND, write_video
 
@@ -10,6 +10,7 @@ __all__ = [
     "MICROSECOND",
     "Timeline",
     "VideoFile",
+    "all_frames",
     "frame_times_us",
     "frames_at",
     "iter_frames",

@@ -4,9 +4,8 @@ import errno
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import av
@@ -15,6 +14,7 @@ from av.container import InputContainer
 from clipset.errors import VideoError
 from clipset.store.storage import Location
 from clipset.store.storage.fetching import FetchedFile
+from clipset.video.containers import BARE, DEMUXERS, IN_DECODING_ORDER, STAMPED
 
 VideoFile = str | Location | FetchedFile
 TimedFrames = Iterator[tuple[int, av.VideoFrame]]
@@ -24,40 +24,61 @@ MAX_SIDE = 8192
 MAX_HOURS = 24
 # Over two hours of 4K ProRes.
 MAX_BYTES = 1 << 40
-# Playlists are left out: a file must not send the decoder to other files or hosts.
-DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif"
+# Enough to see past a keyframe to the frames that are shown before it.
+_PEEKED_PACKETS = 8
 _HOLE = bytes(256)
 
 
-@dataclass(frozen=True)
 class OpenVideo:
-    name: str
-    container: InputContainer
-    stream: av.VideoStream
-    time_base: av.AVRational
-
-    @property
-    def has_presentation_times(self) -> bool:
-        """These containers stamp packets in decoding order: only the decoder knows the times."""
-        return self.container.format.name not in ("avi", "asf", "mpeg")
+    def __init__(self, name: str, container: InputContainer, stream: av.VideoStream) -> None:
+        self.name, self.container, self.stream = name, container, stream
+        self.time_base: av.AVRational = stream.time_base
+        self.demuxer = container.format.name.partition(",")[0]
+        self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        self._first_coded_aspect = self._coded_aspect()
+        # Matroska loses the times of frames that lie before zero.
+        count = _PEEKED_PACKETS * (self.demuxer == "matroska")
+        self._peeked = [packet for packet in islice(container.demux(), count) if packet.size]
+        own = (packet for packet in self._peeked if packet.stream_index == stream.index)
+        self.has_presentation_times = self.demuxer in STAMPED and None not in (p.pts for p in own)
+        """Where it has none, only decoding tells the times."""
 
     @property
     def can_seek_by_time(self) -> bool:
-        # Without B-frames the order of decoding is the order of showing.
         return self.has_presentation_times or (
-            self.container.format.name != "mpeg" and not self.stream.codec_context.has_b_frames
+            self.demuxer in IN_DECODING_ORDER and not self.stream.codec_context.has_b_frames
         )
+
+    @property
+    def is_bare(self) -> bool:
+        return self.demuxer in BARE
+
+    def current_pixel_aspect(self) -> float:
+        """The container's, changed as the stream has changed its own since it began."""
+        return self.pixel_aspect * self._coded_aspect() / self._first_coded_aspect
+
+    def _coded_aspect(self) -> float:
+        return float(self.stream.codec_context.sample_aspect_ratio or 1)
 
     def seek(self, time_us: int) -> None:
         stamp = round(Fraction(time_us, 1_000_000) / self.time_base)
-        self.container.seek(max(0, stamp), stream=self.stream)
+        self._peeked = []
+        self.container.seek(max(min(0, self.stream.start_time or 0), stamp), stream=self.stream)
+
+    def demux(self, *streams: av.VideoStream) -> Iterator[av.Packet]:
+        """The packets of these streams, or of all, from where the container stands."""
+        peeked, self._peeked = self._peeked, []
+        yield from (packet for packet in peeked if not streams or packet.stream in streams)
+        yield from self.container.demux(*streams)
 
     def packets(self) -> Iterator[av.Packet]:
         """Refuses a hole of zeros, as a broken download leaves: it can decode to garbage."""
         hides_holes = self.stream.codec_context.name in ("h264", "hevc", "vp9")
-        for packet in self.container.demux(self.stream):
+        for packet in self.demux(self.stream):
             if hides_holes and _has_hole(bytes(packet)):
                 raise self.damage(microseconds(packet.pts or 0, self.time_base))
+            if self.is_bare and packet.is_keyframe:
+                packet.opaque = packet.pos
             yield packet
 
     def frames(self) -> TimedFrames:
@@ -118,7 +139,9 @@ def _checked(name: str, container: InputContainer) -> OpenVideo:
         raise VideoError(f"{name}: {hours:.1f} hours is past the limit of {MAX_HOURS}; split it")
     # With more threads the decoder conceals damage without flagging the frame.
     decoder.thread_count = 1
-    return OpenVideo(name, container, stream, stream.time_base)
+    video = OpenVideo(name, container, stream)
+    decoder.copy_opaque = video.is_bare  # So that a keyframe tells at which byte it began.
+    return video
 
 
 def _has_hole(packet: bytes) -> bool:

@@ -6,9 +6,12 @@ import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
 from jaxtyping import Float32, UInt8, UInt16
 
-from clipset.images import fit_size
+from clipset.images import fit_size, resize
+from clipset.video.interlacing import top_field, with_missing_rows
 
 Image = UInt8[np.ndarray, "height width 3"]
+Size = tuple[int, float]
+"""A frame's height, and its width in square pixels, before it is turned upright."""
 
 # swscale's quick paths round downwards, which darkens every frame by a level or two.
 ACCURATE = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -27,10 +30,14 @@ class Display:
     """Converts the frames of one stream, whose geometry it takes from the first."""
 
     def __init__(
-        self, first: av.VideoFrame, pixel_aspect: av.AVRational, max_size: int | None
+        self,
+        first: av.VideoFrame,
+        pixel_aspect: float,
+        max_size: int | None,
+        size: Size | None = None,
     ) -> None:
-        square_width = first.width * float(pixel_aspect or 1)
-        self._height, self._width = fit_size(first.height, square_width, max_size)
+        size = size or (first.height, first.width * pixel_aspect)
+        self._height, self._width = fit_size(*size, max_size)
         self._reformatter = VideoReformatter()
         matrix = first.side_data.get("DISPLAYMATRIX")
         self._shown_from_coded = (
@@ -44,14 +51,17 @@ class Display:
             ColorTrc.SMPTE2084,
             ColorTrc.ARIB_STD_B67,
         )
+        field = top_field(frame) if frame.interlaced_frame else None
         pixels = self._reformatter.reformat(
-            frame,
+            field or frame,
             self._width,
-            self._height,
+            field.height if field else self._height,
             "rgb48le" if is_wide else "rgb24",
             interpolation=ACCURATE,
             threads=1,
         ).to_ndarray()
+        if field:
+            pixels = resize(with_missing_rows(pixels), self._height, self._width)
         return self._upright(_to_sdr(pixels, frame.color_trc) if is_wide else pixels)
 
     def _upright(self, image: Image) -> Image:

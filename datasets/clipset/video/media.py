@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Self
 
 import cv2
@@ -20,8 +21,9 @@ from clipset.store.storage import Location, file_state
 from clipset.store.storage.fetching import FetchedFile, fetched, read_ahead
 from clipset.support.names import is_frame_name
 from clipset.video import MAX_SIDE, Timeline, VideoFile, frames_at, read_timeline
-from clipset.video.display import Image
+from clipset.video.display import Image, Size
 from clipset.video.layout import Layout, tagged_layout
+from clipset.video.sizes import frame_sizes, shape_changes, usual_size
 
 Times = Int64[np.ndarray, "frame"]
 Shots = tuple[Times, list[Times]]
@@ -95,12 +97,13 @@ class Video(Media):
     """Where it is known already."""
     _file: VideoFile | None = field(default=None, compare=False)
     _digest: bytes | None = field(default=None, compare=False)
+    _size: Size | None = field(default=None, compare=False)
 
     def timestamps_us(self) -> Times:
         return (self.timeline or read_timeline(self.path)).times_us
 
     def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
-        return frames_at(self._file or self.path, keys, max_size, self.timeline)
+        return frames_at(self._file or self.path, keys, max_size, self.timeline, self._size)
 
     def hashes(self) -> list[bytes]:
         return [self._digest or file_digest(self.path)]
@@ -111,7 +114,11 @@ class Video(Media):
         return numbers, times[numbers]
 
     def shots(self, scan: Callable[[VideoFile], Shots]) -> Shots:
-        return scan(self._file or self.path)
+        """A new shape starts a new shot."""
+        times, shots = scan(file := self._file or self.path)
+        changes = shape_changes(frame_sizes(file, times, self.timeline or read_timeline(file)))
+        parts = (np.split(shot, np.searchsorted(shot, changes)) for shot in shots)
+        return times, [part for part in chain.from_iterable(parts) if len(part)]
 
     def tagged_layout(self) -> Layout | None:
         return tagged_layout(self._file or self.path)
@@ -122,8 +129,10 @@ class Video(Media):
             yield replace(self, timeline=read_timeline(file), _file=file, _digest=file_digest(file))
 
     def narrowed(self, keys: Times) -> Self:
-        timeline = self.timeline.to_reach(keys[0], keys[-1]) if self.timeline else None
-        return replace(self, timeline=timeline, _file=None)
+        file = self._file or self.path
+        timeline = self.timeline or read_timeline(file)
+        size = usual_size(file, keys, timeline)
+        return replace(self, timeline=timeline.to_reach(keys[0], keys[-1]), _file=None, _size=size)
 
 
 @dataclass(frozen=True, slots=True)

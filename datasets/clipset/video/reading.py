@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, count, dropwhile
 
 import av
@@ -10,8 +11,9 @@ from jaxtyping import UInt8
 
 from clipset.errors import VideoError
 from clipset.video.decoding import OpenVideo, TimedFrames, VideoFile, microseconds, open_video
-from clipset.video.display import Display, Image
-from clipset.video.timeline import Timeline, fingerprint, frame_times_us
+from clipset.video.display import Display, Image, Size
+from clipset.video.sizes import usual_size
+from clipset.video.timeline import Timeline, fingerprint, read_timeline
 
 # Over a shorter gap, decoding through costs less than going back to a keyframe.
 SEEK_GAP_US = 4_000_000
@@ -24,7 +26,7 @@ def iter_frames(path: VideoFile, max_size: int | None = None) -> Iterator[tuple[
     with open_video(path) as video:
         display = None
         for time_us, frame in video.frames():
-            display = display or Display(frame, video.stream.sample_aspect_ratio, max_size)
+            display = display or Display(frame, video.pixel_aspect, max_size)
             yield time_us, display(frame)
         if display is None:
             raise VideoError(f"{path}: holds no frames")
@@ -35,36 +37,45 @@ def frames_at(
     times_us: Iterable[int],
     max_size: int | None = None,
     timeline: Timeline | None = None,
+    size: Size | None = None,
 ) -> Iterator[Image]:
     """The frames shown at these increasing times, which come from `frame_times_us`.
 
-    Without their `timeline`, MPG files, and AVI files with B-frames, are decoded from the start.
+    They are scaled to `size`, or else to the size of the first, and shrunk to `max_size`.
+    Without their `timeline`, containers that cannot seek to a time are decoded from the start.
     """
+    display = partial(Display, max_size=max_size, size=size)
     wanted = list(map(int, times_us))
     part = timeline.to_reach(wanted[0], wanted[-1]) if timeline and wanted else None
     if part and part.times_us[0] > SEEK_GAP_US:
         with open_video(path) as video:
             if (decoded := _from_landmark(video, part)) is not None:
-                yield from _pick(video, decoded, wanted, max_size, seek=None)
+                yield from _pick(video, decoded, wanted, display, seek=None)
                 return
     with open_video(path) as video:
         seek = _from_keyframe if video.can_seek_by_time else None
-        yield from _pick(video, video.frames(), wanted, max_size, seek)
+        yield from _pick(video, video.frames(), wanted, display, seek)
 
 
 def read_video(
     path: VideoFile, max_size: int | None = None
 ) -> UInt8[np.ndarray, "frame height width 3"]:
     """All frames of a short video."""
-    frame_times_us(path)  # Refuses a truncated file, which would decode without complaint.
-    return np.stack([image for _, image in iter_frames(path, max_size)])
+    return np.stack(list(all_frames(path, max_size)))
+
+
+def all_frames(path: VideoFile, max_size: int | None = None) -> Iterator[Image]:
+    """Unlike `iter_frames`, this refuses a file that is truncated or that changes its shape."""
+    timeline = read_timeline(path)
+    size = usual_size(path, timeline.times_us, timeline)
+    return frames_at(path, timeline.times_us, max_size, size=size)
 
 
 def _pick(
     video: OpenVideo,
     decoded: TimedFrames,
     times_us: list[int],
-    max_size: int | None,
+    display_for: Callable[[av.VideoFrame, float], Display],
     seek: Callable[[OpenVideo, int], TimedFrames] | None,
 ) -> Iterator[Image]:
     display, time_us = None, -1
@@ -74,7 +85,7 @@ def _pick(
         time_us, frame = next((pair for pair in decoded if pair[0] >= wanted_us), (-1, None))
         if frame is None or time_us != wanted_us:
             raise VideoError(f"{video.name}: damaged: no frame decodes at {wanted_us / 1e6:.3f} s")
-        display = display or Display(frame, video.stream.sample_aspect_ratio, max_size)
+        display = display or display_for(frame, video.pixel_aspect)
         yield display(frame)
 
 
@@ -95,7 +106,10 @@ def _from_landmark(video: OpenVideo, part: Timeline) -> TimedFrames | None:
     """Know the keyframe that `part` starts with by its pixels, and count on from there."""
     start_us = int(part.times_us[0])
     with suppress(av.FFmpegError):  # The seek may land within a packet.
-        video.seek(start_us - LANDMARK_MARGIN_US)
+        if start_us in part.positions:
+            video.container.seek(part.positions[start_us], unsupported_byte_offset=True)
+        else:
+            video.seek(start_us - LANDMARK_MARGIN_US)
         packets = dropwhile(lambda packet: not packet.is_keyframe, video.packets())
         frames = chain.from_iterable(map(video.stream.decode, packets))
         for frame in frames:
@@ -103,7 +117,7 @@ def _from_landmark(video: OpenVideo, part: Timeline) -> TimedFrames | None:
                 counted = zip(part.times_us.tolist(), chain([frame], frames), strict=False)
                 return _undamaged(video, counted)
             guess_us = microseconds(frame.best_effort_timestamp or 0, video.time_base)
-            if guess_us > start_us + LANDMARK_MARGIN_US:
+            if video.is_bare or guess_us > start_us + LANDMARK_MARGIN_US:
                 break
     return None
 
