@@ -24,7 +24,8 @@ def evaluate_trajectory(
     time_offset: float = 0.0,
 ) -> Report:
     """The figures of the command, whose options these are."""
-    from eval.trajectory_files import pair_poses, read_poses
+    from clipset.formats.trajectories import read_poses
+    from eval.trajectory_pairs import pair_poses
 
     if align not in get_args(Alignment):
         raise InputError(f"--align must be se3 or sim3, not {align}")

@@ -14,10 +14,10 @@ from annotate.settings import Settings, read_settings
 from clipset.errors import InputError
 from clipset.formats.pose_file import read_pose_file
 from clipset.formats.reading import find_sources
+from clipset.formats.trajectories import read_poses
 from clipset.samples import Split, Window, read_split_or_ids
 from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.subsets import read_subset
-from eval.trajectory_files import read_poses
 
 POSES = """https://www.youtube.com/watch?v=AbCdEfGhI_1
 100 0.5 0.9 0.5 0.4 0 0 1 0 0 0.1 0 1 0 0.2 0 0 1 0.3

@@ -11,10 +11,10 @@ from scipy.spatial.transform import Rotation
 from clipset.cameras import centres, invert, pinhole, relative_to_first
 from clipset.errors import InputError
 from clipset.formats.pose_file import Trajectory, write_pose_file
+from clipset.formats.trajectories import read_poses
 from eval import trajectory
 from eval.pose_errors import stands_still
 from eval.trajectory import evaluate_trajectory
-from eval.trajectory_files import read_poses
 from tests.eval.commands import run
 from tests.eval.paths import cameras_at, random_path, seeds, tripod
 

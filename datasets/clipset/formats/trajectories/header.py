@@ -48,6 +48,7 @@ class Columns:
     frame: int | None = None
     """Only where there is no time."""
     metres_per_unit: float | None = None
+    frame_beside_time: int | None = None
 
     @property
     def used(self) -> list[int]:
@@ -73,7 +74,9 @@ def read_header(names: list[str], units: list[str]) -> Columns:
         raise UnclearHeaderError("the position's columns are in different units")
     time = _time(others)
     frame = None if time else _frame(others)
-    return Columns(tuple(name.column for name in pose), time, frame, min(lengths, default=None))
+    beside = next((name.column for name in _best(others, _FRAME[:1])), None)
+    places = tuple(name.column for name in pose)
+    return Columns(places, time, frame, min(lengths, default=None), beside)
 
 
 def is_units_row(cells: list[str]) -> bool:

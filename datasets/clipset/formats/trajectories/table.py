@@ -4,22 +4,21 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
 
 from clipset.errors import PoseFileError
 from clipset.formats import pose_file as posefile
-from clipset.support.text import read_text
-from eval.trajectory_header import (
+from clipset.formats.trajectories.header import (
     Columns,
     UnclearHeaderError,
     is_units_row,
     read_header,
     speaks_of_columns,
 )
+from clipset.store.storage import Location
 
 TUM = Columns(pose=tuple(range(1, 8)), time=((0, None),))
 KITTI = Columns(pose=tuple(range(12)))
@@ -57,13 +56,17 @@ class _Line:
         return list(filter(None, self.cells))
 
 
-def read_table(path: Path) -> Table | None:
+def read_table(
+    path: Location, text: str, max_rows: int | None = None, by_frame: bool = False
+) -> Table | None:
     """None for a RealEstate10K pose file, which has its own reader."""
-    notes, rows = _notes_and_rows(path)
+    notes, rows = _notes_and_rows(path, text, max_rows)
     if not rows:
         raise PoseFileError(f"{path}: holds no poses")
     if header := _find_header(notes, rows):
         columns, width = header
+        if by_frame and columns.frame_beside_time is not None:
+            columns = replace(columns, time=(), frame=columns.frame_beside_time)
         cells = [_under_header(row, width) for row in rows]
     else:
         width = len(rows[0].filled)
@@ -81,14 +84,18 @@ def read_table(path: Path) -> Table | None:
     return Table(columns, np.array(values), places)
 
 
-def _notes_and_rows(path: Path) -> tuple[list[_Line], list[_Line]]:
+def _notes_and_rows(
+    path: Location, content: str, max_rows: int | None
+) -> tuple[list[_Line], list[_Line]]:
     """Notes are the comments, and whatever stands above the first row of numbers."""
     notes: list[_Line] = []
     rows: list[_Line] = []
     above: set[tuple[str, bool]] = set()
     has_index = False
     # Not stripped, since a tab at either end of a line marks an empty cell.
-    for number, whole in enumerate(read_text(path, error=PoseFileError).split("\n"), 1):
+    for number, whole in enumerate(content.split("\n"), 1):
+        if len(rows) == max_rows:
+            break
         place, text = f"{path}, line {number}", _COMMENT.sub("", whole)
         if is_comment := text != whole and not text.strip(' \t"'):
             text = whole.replace('"', "").lstrip("# \t").partition("#")[0]
