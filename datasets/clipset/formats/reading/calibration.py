@@ -11,6 +11,8 @@ from clipset.errors import InputError
 
 Size = tuple[int, int]
 """Width and height, in pixels."""
+ANY_SIZE = 1, 1
+"""The size of a camera whose numbers are divided by width and height."""
 
 
 class CameraModel(NamedTuple):
