@@ -48,7 +48,7 @@ def run_layer_job(
 
 def complete_layer(clips: ClipSet, layer: Layer, writer: LayerWriter, placement: Placement) -> int:
     """Compute it for the clips that lack it. The dataset's lock must be held."""
-    lacking = [key[0] for key in clips.row_keys if key not in writer.stored.positions]
+    lacking = [key.id for key in clips.row_keys if key not in writer.stored.positions]
     if layer.applies:
         lacking = [clip_id for clip_id in lacking if layer.applies(clips[clip_id])]
         layer = replace(layer, applies=None)  # It may know of every clip, and no task needs it.

@@ -13,9 +13,9 @@ from typing import Self
 import pyarrow as pa
 
 from annotate.rows import PackedRow
-from clipset.store.cells import Key, keys_of
 from clipset.store.folder import DatasetFolder
-from clipset.store.layer_keys import LayerKeys
+from clipset.store.layer_entries import LayerEntries
+from clipset.store.layer_key import LayerKey, layer_keys
 from clipset.store.layer_writer import LayerWriter, entry_of
 from clipset.store.own_layers import MASKS
 from clipset.store.rewriting import Labels, relabelled
@@ -33,8 +33,8 @@ class Saver:
             ShardWriter(dataset, folder=folder, before_closing=self._save_layers)
             for folder in (dataset.shards, dataset.pending)
         )
-        self._masks, self._earlier_entries = LayerWriter(dataset, MASKS, ""), LayerKeys(dataset)
-        self._unsaved: list[Key] = []
+        self._masks, self._earlier_entries = LayerWriter(dataset, MASKS, ""), LayerEntries(dataset)
+        self._unsaved: list[LayerKey] = []
         self._turn, self._is_over = threading.Lock(), threading.Event()
         self._clock = threading.Thread(target=self._roll_by_age, daemon=True)
         self._failure: Exception | None = None
@@ -53,7 +53,7 @@ class Saver:
         """Add a row, and return its bytes by column. A replacement waits for `upkeep.tidy`."""
         row = pa.Table.from_batches([pa.ipc.read_record_batch(packed.content, SCHEMA)])
         row = relabelled(row, labels)
-        (key,) = keys_of(row)
+        (key,) = layer_keys(row)
         with self._writing():
             self._unsaved.append(key)
             if packed.masks:
@@ -71,9 +71,9 @@ class Saver:
     def _save_layers(self) -> None:
         """Before their shard, so that a killed run leaves no row without its masks.
 
-        Entries that an earlier annotation of these clips left would pass for theirs, and go.
+        Entries that a killed run left for these rows would pass for theirs, and go.
         """
-        self._earlier_entries.change_ids(dict.fromkeys(self._unsaved))
+        self._earlier_entries.erase_namesakes(self._unsaved)
         self._unsaved.clear()
         self._masks.flush()
 

@@ -11,10 +11,10 @@ from clipset.errors import InputError
 from clipset.store.attached import change_columns, rows_for
 from clipset.store.collection import ClipSet
 
-Columns = pa.Table | Mapping[str, Sequence[Any]]
 
-
-def set_columns(clips: ClipSet, table: Columns, replace: bool = False) -> None:
+def set_columns(
+    clips: ClipSet, table: pa.Table | Mapping[str, Sequence[Any]], replace: bool = False
+) -> None:
     """Store the values of `table`, whose column `id` names some of the `clips`, each once.
 
     A null clears a value. Other clips keep theirs, unless `replace` starts these columns anew.

@@ -14,6 +14,7 @@ from clipset.errors import InputError
 from clipset.formats.pose_file import Trajectory
 from clipset.masks import MaskLabel, Masks
 from clipset.store.following import FollowedCells
+from clipset.store.layer_key import LayerKey, key_of
 from clipset.store.layers import Axes, Layers, StoredLayer
 from clipset.store.own_layers import LABELS, MASK_LAYERS, SOURCES, is_foreign
 from clipset.store.shards import naming_damage
@@ -49,7 +50,7 @@ class Clip:
         self.digest: str = summary["origin"]["digest"]
         """Of the contents of its input: the pixels', then a hyphen and the poses', if any."""
         self._frame_count: int = summary["frame_count"]
-        self._layers = layers
+        self._summary, self._layers = summary, layers
         self._cells = FollowedCells(shard, self.id, self.digest, summary["extents"])
 
     def __len__(self) -> int:
@@ -92,6 +93,11 @@ class Clip:
     def provenance(self) -> dict[str, Any]:
         """What made it: the version of c2v, the back end, its weights and the settings."""
         return json.loads(bytes(self._cells.read("provenance")))
+
+    @cached_property
+    def layer_key(self) -> LayerKey:
+        """Names this annotation of it in layers."""
+        return key_of(self._summary)
 
     @property
     def has_depth(self) -> bool:
@@ -165,7 +171,7 @@ class Clip:
 
     def masks(self, indices: Indices = None) -> Masks:
         """On the grid of depth: 0 is static, 1 moving, 2 sky, and 3 an overlay or a border."""
-        blob, _ = self.require_masks().blobs((self.id, self.digest))[LABELS]
+        blob, _ = self.require_masks().blobs(self.layer_key)[LABELS]
         numbers = self._numbers(indices)
         masks = fdcomp.loads(blob, frames=numbers.ravel().tolist()).astype(np.uint8)
         return masks.reshape(*numbers.shape, *masks.shape[1:])
@@ -199,7 +205,7 @@ class Clip:
 
         With `fill`, an unknown number is NaN and an unknown text is empty, so that they batch.
         """
-        stored, key = self._layers[name], (self.id, self.digest)
+        stored, key = self._layers[name], self.layer_key
         if key not in stored.positions:
             raise InputError(f"clip {self.id} lacks the layer {name}; c2v layer computes it")
         values = stored.values([key])
@@ -218,14 +224,14 @@ class Clip:
     def _own_layer(self, name: str) -> StoredLayer | None:
         """One of c2v's own, if it holds this clip."""
         layer = self._layers.get(name)
-        is_held = (self.id, self.digest) in layer.positions and not is_foreign(name, layer)
+        is_held = self.layer_key in layer.positions and not is_foreign(name, layer)
         return layer if is_held else None
 
     def _best(self, score: str) -> float | None:
         for source in SOURCES[score]:
             value = None if source else self.scores.get(score)
             if source and (layer := self._own_layer(source)):
-                value = layer.value((self.id, self.digest), score)
+                value = layer.value(self.layer_key, score)
             if value is not None:
                 return value
         return None

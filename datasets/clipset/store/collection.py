@@ -12,7 +12,8 @@ from clipset.store.attached import rows_for
 from clipset.store.clip import Clip
 from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.index import read_index
-from clipset.store.layers import FOLDER, Key, Layers
+from clipset.store.layer_key import LayerKey, layer_keys
+from clipset.store.layers import FOLDER, Layers
 from clipset.store.mending import as_mended, later_captions
 from clipset.store.storage import Location, locate
 from clipset.store.subsets import read_subset
@@ -80,10 +81,9 @@ class ClipSet:
         return {record["id"]: record["reason"] for record in self.rejections}
 
     @cached_property
-    def row_keys(self) -> list[Key]:
-        """The id and the digest of every clip, which together name one annotation of it."""
-        digests = pc.struct_field(self.table["origin"], "digest").to_pylist()
-        return list(zip(self.ids, digests, strict=True))
+    def row_keys(self) -> list[LayerKey]:
+        """The `layer_key` of every clip."""
+        return layer_keys(self.table)
 
     @property
     def layers(self) -> list[str]:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from clipset.errors import InputError
 from clipset.store.clip import Clip
 from clipset.store.folder import DatasetFolder
+from clipset.store.layer_key import LayerKey
 from clipset.store.layers import (
     AXES_KEY,
     FOLDER,
@@ -21,7 +22,6 @@ from clipset.store.layers import (
     VERSION_KEY,
     Axes,
     CodedMaps,
-    Key,
     StoredLayer,
 )
 from clipset.store.shards import SHARD_AGE_S, SHARD_BYTES, SHARD_ROWS
@@ -40,19 +40,19 @@ class Entry(NamedTuple):
 
 def make_entry(clip: Clip, results: Mapping[str, Any], axes: Mapping[str, Axes]) -> Entry:
     """`axes` are those of the arrays that follow the frames."""
-    return entry_of((clip.id, clip.digest), len(clip), results, axes)
+    return entry_of(clip.layer_key, len(clip), results, axes)
 
 
 def entry_of(
-    row: Key, frame_count: int, results: Mapping[str, Any], axes: Mapping[str, Axes]
+    row: LayerKey, frame_count: int, results: Mapping[str, Any], axes: Mapping[str, Axes]
 ) -> Entry:
     """`make_entry`, for a row that need not be stored yet."""
     if not isinstance(results, Mapping) or not all(map(_is_column_name, results)):
         raise InputError(
             "a layer's function must return a dict whose keys are lower-case names, "
-            "other than id and digest"
+            "other than id, digest and annotation"
         )
-    key = pa.table({"id": [row[0]], "digest": [row[1]]})
+    key = pa.table({name: [value] for name, value in row._asdict().items()})
     values, arrays = key, key
     for name in sorted({*results, *axes}):
         if isinstance(coded := results.get(name), CodedMaps):

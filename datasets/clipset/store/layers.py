@@ -17,18 +17,17 @@ import fdcomp
 from clipset.errors import InputError
 from clipset.store.attached import AttachedColumns
 from clipset.store.folder import DatasetFolder
-from clipset.store.shards import naming_damage
+from clipset.store.layer_key import LayerKey
+from clipset.store.shards import ShardError, naming_damage
 from clipset.store.side_files import read_whole
 from clipset.store.storage import Location, files_in
 from clipset.store.storage.fetching import read_ahead
 
-Key = tuple[str, str]
-"""A row's id and digest. A clip that is annotated again has another, and so lacks its layers."""
 Axes = Literal["clip", "frame", "map"]
 """What an array describes: the whole clip, each frame, or each frame's pixels."""
 
 FOLDER = "layers"
-KEY_COLUMNS = ["id", "digest"]
+KEY_COLUMNS = list(LayerKey._fields)
 AXES_KEY, VERSION_KEY = b"c2v.axes", b"c2v.layer_version"
 NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")
 _NPY_MAGIC = b"\x93NUMPY"
@@ -48,10 +47,14 @@ class StoredLayer:
         with naming_damage(self.values_folder):
             self.table = pa.concat_tables(tables or [pa.table({})], promote_options="permissive")
         self.table = self.table.combine_chunks()
-        self.entries: list[tuple[Key, str, int]] = []
+        self.entries: list[tuple[LayerKey, str, int]] = []
         """Each one's key, and its file's name and row."""
         for file, table in zip(self.files, tables, strict=True):
-            keys = zip(table["id"].to_pylist(), table["digest"].to_pylist(), strict=True)
+            if table.column_names[: len(KEY_COLUMNS)] != KEY_COLUMNS:
+                raise InputError(
+                    f"{file}: lacks a layer's keys; delete {folder}, and make it again"
+                )
+            keys = map(LayerKey, *(table[name].to_pylist() for name in KEY_COLUMNS))
             self.entries += [(key, file.name, row) for row, key in enumerate(keys)]
         self.positions = {key: position for position, (key, *_) in enumerate(self.entries)}
         self.has_arrays = {file.name for file in files_in(self.arrays_folder, ".parquet")}
@@ -62,28 +65,31 @@ class StoredLayer:
         metadata = self.table.schema.metadata or {}
         return metadata.get(VERSION_KEY, b"").decode() if self.files else None
 
-    def values(self, keys: list[Key]) -> pa.Table:
+    def values(self, keys: list[LayerKey]) -> pa.Table:
         """The small values of these rows, or nulls for a row that lacks them."""
         positions = pa.array(map(self.positions.get, keys), pa.int64())
         return self.table.drop_columns(KEY_COLUMNS).take(positions)
 
-    def value(self, key: Key, name: str) -> Any:
+    def value(self, key: LayerKey, name: str) -> Any:
         return self.table[name][self.positions[key]].as_py()
 
-    def arrays(self, key: Key) -> dict[str, tuple[np.ndarray, Axes]]:
+    def arrays(self, key: LayerKey) -> dict[str, tuple[np.ndarray, Axes]]:
         return {
             name: (np.load(io.BytesIO(b)) if b.startswith(_NPY_MAGIC) else fdcomp.loads(b), axes)
             for name, (b, axes) in self.blobs(key).items()
         }
 
-    def blobs(self, key: Key) -> dict[str, tuple[bytes, Axes]]:
+    def blobs(self, key: LayerKey) -> dict[str, tuple[bytes, Axes]]:
         """The arrays as they are stored."""
         _, name, row = self.entries[self.positions[key]]
         if name not in self.has_arrays:
             return {}
         with naming_damage(path := self.arrays_folder / name), path.open("rb") as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True)
-            cells = parquet.read_row_group(row, use_threads=False).drop_columns(KEY_COLUMNS)
+            cells = parquet.read_row_group(row, use_threads=False)
+            if cells["id"].null_count:
+                raise ShardError(f"{path}: the clip {key.id} has been removed")
+            cells = cells.drop_columns(KEY_COLUMNS)
             return {
                 field.name: (cell[0].as_py(), field.metadata[AXES_KEY].decode())
                 for field, cell in zip(cells.schema, cells.columns, strict=True)

@@ -9,9 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from clipset.store.attached import follow_ids
-from clipset.store.cells import keys_of
 from clipset.store.folder import DatasetFolder, ShardName
-from clipset.store.layer_keys import LayerKeys
+from clipset.store.layer_entries import LayerEntries
+from clipset.store.layer_key import layer_keys
 from clipset.store.schema import SCHEMA
 from clipset.store.shards import open_shard, writing_shard
 from clipset.store.storage import Location
@@ -27,8 +27,8 @@ def rewrite(dataset: DatasetFolder, index: pa.Table, changes: Mapping[int, Chang
     """Change the rows at these positions of `index`. The dataset's lock must be held."""
     # Layers first: after an interruption the next writer finds the same rows to rename.
     if renamed := {p: c["id"] for p, c in changes.items() if isinstance(c, dict) and "id" in c}:
-        keys = keys_of(index.take(list(renamed)))
-        LayerKeys(dataset).change_ids(dict(zip(keys, renamed.values(), strict=True)))
+        keys = layer_keys(index.take(list(renamed)))
+        LayerEntries(dataset).change_ids(dict(zip(keys, renamed.values(), strict=True)))
     _move_columns(dataset, index, renamed | {p: None for p, c in changes.items() if c is None})
     by_shard: dict[str, dict[int, Change]] = defaultdict(dict)
     for position, change in changes.items():
