@@ -102,9 +102,12 @@ def _explained_by_scene(
         far, near = np.percentile(1 / anchors.depth, [1, 99])
         scene = np.geomspace(far, near, 48)
     for inverse_depth in scene:
-        projected = at_infinity + transfers[..., 3:] * inverse_depth
-        shift = projected[:, :2] / np.maximum(projected[:, 2:], 1e-6) - pixels
+        if not len(left := np.flatnonzero(~explained)):
+            break
+        projected = at_infinity[..., left] + transfers[..., 3:] * inverse_depth
+        shift = projected[:, :2] / np.maximum(projected[:, 2:], 1e-6) - pixels[:, left]
         # A long slide along the edge leaks into its normal, which is only roughly known.
-        drift = np.abs((shift * normals).sum(axis=1)) - 0.15 * np.linalg.norm(shift, axis=1)
-        explained |= (drift < _MAX_DRIFT).mean(axis=0) >= 0.75
+        across = np.abs((shift * normals[:, left]).sum(axis=1))
+        drift = across - 0.15 * np.linalg.norm(shift, axis=1)
+        explained[left] = (drift < _MAX_DRIFT).mean(axis=0) >= 0.75
     return explained
