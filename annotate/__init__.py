@@ -33,7 +33,7 @@ def run(
     """Annotate the clips in a file or below a folder, or resume doing so, as `c2v annotate` does.
 
     Args:
-        input: A video, a pose file, or a folder or URL that holds them.
+        input: A video, a pose file, a manifest, or a folder or URL with footage below it.
         output: The folder or URL of the dataset, which is made or added to.
         settings: The command's options. By default the models are chosen to fit the GPUs.
 

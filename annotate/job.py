@@ -1,7 +1,6 @@
 """An annotation run from start to end: what to do, on what, and what came of it."""
 
 import hashlib
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from annotate.execution.sharing import refuse_unshared
 from annotate.execution.tasks import cluster_cpus
 from annotate.geometry.backends import find_backend
 from annotate.later_layers import LaterLayers
+from annotate.listed import keep_columns, listed_sources
 from annotate.planning.fingerprints import stamp
 from annotate.planning.holdings import Holdings
 from annotate.planning.ledger import Ledger, is_final
@@ -26,7 +26,7 @@ from annotate.progress import say
 from annotate.settings import Settings, fixed_settings, read_settings, save_settings, with_preset
 from annotate.summary import Summary
 from clipset.errors import InputError, MissingVideoError
-from clipset.formats.reading import ReadCache, Source, find_sources
+from clipset.formats.reading import ReadCache, Source, survey
 from clipset.store.collection import ClipSet
 from clipset.store.damage import set_aside_damaged
 from clipset.store.folder import DatasetFolder
@@ -47,21 +47,38 @@ def run_job(input: str | Location, dataset: str | Location, settings: Settings) 
     settings = with_preset(settings)
     if is_plugin(settings.geometry):  # A mistake in it is told before anything is written.
         find_backend(settings.geometry, bool(settings.geometry_weights))
-    root, folder = locate(input), DatasetFolder(locate(dataset).absolute())
-    if isinstance(root, Path):
-        root = Path(os.path.abspath(root))  # noqa: PTH100 (resolving a link would change its id)
+    folder = DatasetFolder(locate(dataset).absolute())
     if isinstance(folder.root, Path):
         refuse_temporary_dataset(folder.root)
     given = GivenCaptions(settings.captions)
     cache = ReadCache(folder.meta / "inputs.json")
-    sources = find_sources(root, cache)
-    if not sources:
-        raise InputError(f"{root}: holds no videos and no RealEstate10K pose files")
+    sources = tell_sources(input, cache)
     with _with_advice(folder), folder.locked():
         cache.save()
         if settings.redo_damaged:
             _set_aside(folder)
-        return _Job(root, sources, folder, settings, given).run()
+        return _Job(sources, folder, settings, given).run()
+
+
+def tell_sources(input: str | Location, cache: ReadCache | None = None) -> list[Source]:
+    """Find an input's sources, and say what was found and what was passed over."""
+    inventory = survey(input, cache)
+    if not inventory.sources:
+        for line in inventory.omissions():
+            say(line)
+        raise InputError(f"{inventory.top}: holds no videos, frames or scenes that c2v reads")
+    say(str(inventory))
+    return inventory.sources
+
+
+def rehearse(input: str | Location, settings: Settings) -> None:
+    """Say what a run would read. Nothing is written, and Ray is not started."""
+    given = GivenCaptions(settings.captions)
+    sources = tell_sources(input)
+    if all(source.fault for source in sources):
+        raise InputError(f"no input can be used: {sources[0].fault}")
+    if given:
+        say(f"{settings.captions} has captions for {given.count_among(sources):,} of them.")
 
 
 @contextmanager
@@ -95,13 +112,12 @@ class _Job:
 
     def __init__(
         self,
-        root: Location,
         sources: list[Source],
         dataset: DatasetFolder,
         settings: Settings,
         given: GivenCaptions,
     ) -> None:
-        self._root, self._sources, self._dataset, self._given = root, sources, dataset, given
+        self._sources, self._dataset, self._given = sources, dataset, given
         # In a fixed random order, the first clips say what the rest will cost.
         shuffled = sorted(sources, key=lambda source: hashlib.sha256(source.id.encode()).digest())
         self._chosen = shuffled[: settings.limit]
@@ -112,7 +128,9 @@ class _Job:
         stamps = {source.id: stamp(source) for source in self._chosen}
         # Rejections that were made under no lasting settings do not last either.
         retry = settings.retry_rejected or not saved
-        self._ledger = Ledger(self._holdings, sources[0].top, stamps, retry)
+        top = sources[0].top
+        elsewhere = {source.id: source.top for source in sources if source.top is not top}
+        self._ledger = Ledger(self._holdings, top, stamps, retry, elsewhere)
         self._summary = Summary()
 
     def run(self) -> Summary:
@@ -122,12 +140,10 @@ class _Job:
         pending.sort(key=lambda source: ledger.has_failed_before(source.id))
         uncaptioned = []
         if self._settings.captioner != "none" and clips.table["caption"].null_count:
-            given, lacks = (
-                self._given.for_clips(clips),
-                clips.table["caption"].is_null().to_pylist(),
-            )
+            given = self._listed_captions() | self._given.for_clips(clips)
+            lacks = clips.table["caption"].is_null().to_pylist()
             uncaptioned = [key for p, key in enumerate(clips.ids) if lacks[p] and p not in given]
-        with afterwards(self._reconcile):
+        with afterwards(self._keep_columns), afterwards(self._reconcile):
             if pending or uncaptioned:
                 with afterwards(self._reread), ray_session():
                     self._annotate(pending, uncaptioned)
@@ -156,9 +172,8 @@ class _Job:
         save_settings(self._dataset, fixed_settings(settings) | {"captioner": captioner})
         self._later_layers.resolve()
         input_ids = {source.id for source in self._sources if source.has_poses}
-        runner = Runner(
-            self._root, input_ids, self._holdings, self._ledger, settings, slots, self._given
-        )
+        tops = {source.top for source in self._sources}
+        runner = Runner(tops, input_ids, self._holdings, self._ledger, settings, slots, self._given)
         self._summary = summary = runner.summary
         runner.run(pending, uncaptioned)
         if settings.limit and summary.clips:
@@ -188,9 +203,19 @@ class _Job:
         self._change(dict.fromkeys(row.position for row in displaced))
         self._change(freed_ids(self._holdings, self._ledger.digests))
 
+    def _listed(self) -> dict[int, Source]:
+        return listed_sources(self._holdings, self._chosen, self._ledger.digests)
+
+    def _listed_captions(self) -> dict[int, str]:
+        return {position: each.caption for position, each in self._listed().items() if each.caption}
+
+    def _keep_columns(self) -> None:
+        keep_columns(self._holdings.clips, self._listed())
+
     def _apply_given_captions(self) -> None:
         clips = self._holdings.clips
-        given = self._given.for_clips(clips, self._chosen, self._ledger.digests)
+        given = self._listed_captions()
+        given |= self._given.for_clips(clips, self._chosen, self._ledger.digests)
         for line in self._given.complaints(clips, self._sources):
             say(printable(line))
         self._change(changes := caption_changes(clips, given))

@@ -1,7 +1,7 @@
 """A format of your own: one NumPy archive for each clip, with its frames and its cameras.
 
-python -m examples.data_format export DATASET FOLDER --format npz
-python -m examples.data_format annotate FOLDER NEW_DATASET
+c2v export DATASET FOLDER --format examples.data_format:FORMAT
+c2v annotate FOLDER NEW_DATASET --format examples.data_format:FORMAT
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,14 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from clipset import Trajectory
-from clipset.formats import FORMATS
 from clipset.formats.interface import Format
 from clipset.formats.reading import Found, Source
 from clipset.formats.writing.scene import Scene
 from clipset.images import fit_size, resize
 from clipset.store.storage import Location
 from clipset.video.media import Media
-from jobs.cli import main
 
 CAMERAS = ("timestamps_us", "intrinsics", "camera_from_world")
 
@@ -56,7 +54,3 @@ def write(scene: Scene, folder: Path) -> None:
 
 
 FORMAT = Format(frozenset({".npz"}), find, write)
-FORMATS["npz"] = __name__  # The one line that a format of c2v's own has in that table.
-
-if __name__ == "__main__":
-    main()

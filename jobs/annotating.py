@@ -7,15 +7,33 @@ from annotate.settings import Placement
 from clipset.support.terminal import counted
 
 
-def annotate(input: str, output: str, /, settings: Settings) -> None:
+def annotate(
+    input: str,
+    output: str,
+    /,
+    settings: Settings,
+    dry_run: bool = False,
+    format: str | None = None,
+) -> None:
     """Turn videos into shards with cameras, depth and captions. Run it again to resume.
 
     Args:
-        input: A video, a RealEstate10K pose file, or a folder with any of them below it.
-            A path, or a URL with s3://, gs:// or az://.
+        input: A video, a folder of frames, a posed scene, a folder with any of them below it, or
+            a manifest in CSV, JSONL or Parquet. A path, or a URL with s3://, gs:// or az://.
         output: The folder for the dataset: a path or such a URL.
+        dry_run: Say what was found and what was passed over, and stop.
+        format: MODULE:NAME of a format of your own, to read beside those that c2v has.
     """
-    print(run(input, output, settings))
+    if format:
+        from jobs.own_format import add_format
+
+        add_format(format, for_workers=not dry_run)
+    if dry_run:
+        from annotate.job import rehearse
+
+        rehearse(input, settings)
+    else:
+        print(run(input, output, settings))
 
 
 def caption(
@@ -31,7 +49,7 @@ def caption(
     Args:
         dataset: The folder or cloud URL that `c2v annotate` wrote.
         captioner: A Hugging Face id, a model's folder, or an OpenAI-compatible server's URL.
-        captions: A JSON file of existing captions. A captioner fills in the rest.
+        captions: A JSON file or a table of existing captions. A captioner fills in the rest.
         only_missing: Leave the clips that have a caption alone.
     """
     from annotate.execution.recaption import caption_dataset

@@ -14,4 +14,8 @@ def export(dataset: str, folder: Path, /, settings: ExportSettings) -> None:
     """
     from clipset.formats.writing.run import export_clips
 
+    if ":" in settings.format:
+        from jobs.own_format import add_format
+
+        add_format(settings.format, for_workers=False)
     print(export_clips(dataset, folder, settings))

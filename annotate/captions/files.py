@@ -1,33 +1,32 @@
-"""Captions that exist already, in the JSON files of CameraCtrl and of the thesis."""
+"""Captions that exist already, in a table or in the JSON files of CameraCtrl and the thesis."""
 
 import re
 from collections.abc import Iterator
 
 from clipset.errors import InputError
+from clipset.formats.reading.manifest import PATH_COLUMNS
 from clipset.store.storage import Location
 from clipset.support.names import REALESTATE_ID, VIDEO_SUFFIXES, listed_id, stem_and_suffix
-from clipset.support.text import read_json
+from clipset.support.tables import TABLE_SUFFIXES, read_table
+from clipset.support.text import one_line, read_json
 
 # A million captions of a paragraph each.
 MAX_BYTES = 1 << 30
+_NAME_COLUMNS = ("id", "clip_id", "clip_name", *PATH_COLUMNS)
 
 
 def read_caption_file(path: str | Location) -> dict[str, str]:
     """Captions by clip id, as written. Of a list the first counts; blank ones are left out.
 
     The file holds {"CLIP.mp4": ["caption"]}, {"CLIP.mp4": "caption"} or
-    [{"clip_name": "CLIP", "caption": "caption"}].
+    [{"clip_name": "CLIP", "caption": "caption"}], or is a table with a caption and an id or a path.
     """
     return read_caption_entries(path)[0]
 
 
 def read_caption_entries(path: str | Location) -> tuple[dict[str, str], set[str]]:
     """`read_caption_file`, and those of its keys that were written with a file's suffix."""
-    try:
-        # Objects become tuples of pairs, since a dict would hide a repeated key.
-        document = read_json(path, MAX_BYTES, object_pairs_hook=tuple)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    document = _read_pairs(path)
     captions: dict[str, str] = {}
     file_names = set()
     try:
@@ -42,6 +41,25 @@ def read_caption_entries(path: str | Location) -> tuple[dict[str, str], set[str]
     if not captions:
         raise InputError(f"{path}: holds no captions")
     return captions, file_names
+
+
+def _read_pairs(path: str | Location) -> object:
+    """Objects become tuples of pairs, since a dict would hide a repeated key."""
+    if stem_and_suffix(str(path))[1] not in TABLE_SUFFIXES:
+        try:
+            return read_json(path, MAX_BYTES, object_pairs_hook=tuple)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
+    table = read_table(path, _NAME_COLUMNS, ["caption"])
+    if "caption" not in table.columns.column_names:
+        raise InputError(f"{path}: needs a column named caption")
+    rows = zip(*map(table.values, _NAME_COLUMNS), strict=True)
+    names = [next(filter(None, row), None) for row in rows]
+    pairs = list(zip(names, table.values("caption"), strict=True))
+    for row, (name, caption) in enumerate(pairs):
+        if caption and not name:
+            raise InputError(f"{table.place(row)}: names no clip")
+    return tuple(pair for pair in pairs if pair[0])
 
 
 def _entries(document: object) -> Iterator[tuple[str, object]]:
@@ -62,8 +80,7 @@ def _caption(name: str, value: object) -> str:
         value = value[0] if value else None
     if not isinstance(value, str | None):
         raise ValueError(f"the caption of {name!r} is not text")
-    # Fixed-width exports pad with NUL, and a model's log has the terminal's colour codes.
-    caption = " ".join(re.sub(r"\x1b\[[\d;]*m|\0", "", value or "").split())
+    caption = one_line(value or "")
     if re.search("[\ud800-\udfff]", caption):  # JSON can spell these, but Parquet cannot.
         raise ValueError(f"the caption of {name!r} holds half of a Unicode character")
     return caption

@@ -34,7 +34,10 @@ class GivenCaptions:
 
     def for_new_clip(self, clip_id: str, source: Source) -> str | None:
         names = [clip_id, *_names_of(source)] if self else []
-        return next(filter(None, map(self._captions.get, names)), None)
+        return next(filter(None, map(self._captions.get, names)), source.caption)
+
+    def count_among(self, sources: Iterable[Source]) -> int:
+        return sum(not self._captions.keys().isdisjoint(_names_of(each)) for each in sources)
 
     def for_clips(
         self, clips: ClipSet, sources: Iterable[Source] = (), digests: Mapping[str, str] = {}

@@ -64,7 +64,7 @@ async def _tell_of_waits_for_cpus() -> None:
 class Runner:
     def __init__(
         self,
-        root: Location,
+        input_folders: Collection[Location],
         input_ids: Collection[str],
         holdings: Holdings,
         ledger: Ledger,
@@ -75,7 +75,7 @@ class Runner:
         self.summary = Summary()
         self._before = before = holdings.clips
         self._ledger, self._settings, self._given = ledger, settings, given
-        environment = storage_environment(root, before.dataset.root)
+        environment = storage_environment(*input_folders, before.dataset.root)
         self._tasks = tasks = Tasks(settings.timeout, environment=environment)
         backend = find_backend(settings.geometry)
         loader = partial(Network, settings.geometry, backend, settings.geometry_weights)

@@ -36,16 +36,21 @@ def is_final(rejection: Record) -> bool:
 
 class Ledger:
     def __init__(
-        self, holdings: Holdings, folder: Location, stamps: Mapping[str, str], retry: bool = False
+        self,
+        holdings: Holdings,
+        folder: Location,
+        stamps: Mapping[str, str],
+        retry: bool = False,
+        elsewhere: Mapping[str, Location] = {},
     ) -> None:
-        """`stamps` are those of this run's inputs, by id. With `retry` none stays rejected."""
+        """`stamps` are those of this run's inputs, by id. With `retry` none stays rejected.
+
+        `elsewhere` has the folders of those that a manifest lists outside `folder`.
+        """
         self.stamps, self._holdings, self._dataset = stamps, holdings, holdings.clips.dataset
         self.digests: dict[str, str] = {}
         """What each of those inputs holds now, as far as that is known yet."""
-        name = re.escape(storable(str(folder)).rstrip("/"))
-        # With the root as the folder, what is left of its name would match anywhere.
-        end = r"(/|(?=[:'\"]))" if name else "(/)"
-        self._input_folder = re.compile(rf"(?<![^\s'\"]){name}{end}")
+        self._folder, self._elsewhere = folder, elsewhere
         self._clip_counts: dict[str, int] = {}
         self._rejected: dict[str, dict[str, Origin]] = defaultdict(dict)
         self._unusable: set[str] = set()
@@ -107,7 +112,7 @@ class Ledger:
         record = {
             "id": clip_id,
             "kind": kind,
-            "reason": self._publishable(reason),
+            "reason": self._publishable(reason, origin),
             "origin": asdict(origin),
             "runs": 1 + self._failed_runs.get(_clip_key(clip_id, origin), 0),
         }
@@ -140,7 +145,7 @@ class Ledger:
                 self._failed |= {origin.input_id, origin.digest}
                 self._failed_runs[_clip_key(record["id"], origin)] = record.get("runs", 1)
             else:
-                standing.append(record | {"reason": self._publishable(record["reason"])})
+                standing.append(record | {"reason": self._publishable(record["reason"], origin)})
                 self._keep(record["id"], origin)
         write_records(self._dataset, self._dataset.rejections, standing)
 
@@ -163,11 +168,14 @@ class Ledger:
         count = self._clip_counts.get(digest) or max(e.clip_count for e in (*stored, *rejected))
         return len(stored) + len(rejected) >= count
 
-    def _publishable(self, reason: str) -> str:
+    def _publishable(self, reason: str, origin: Origin) -> str:
         """Datasets get published: files are named below the input, without its user's folders."""
-        return without_secrets(
-            self._input_folder.sub(lambda found: "" if found[1] else ".", reason)
-        )
+        folder = self._elsewhere.get(origin.input_id, self._folder)
+        name = re.escape(storable(str(folder)).rstrip("/"))
+        # With the root as the folder, what is left of its name would match anywhere.
+        end = r"(/|(?=[:'\"]))" if name else "(/)"
+        pattern = rf"(?<![^\s'\"]){name}{end}"
+        return without_secrets(re.sub(pattern, lambda found: "" if found[1] else ".", reason))
 
 
 def _piece(clip_id: str, origin: Origin) -> str:

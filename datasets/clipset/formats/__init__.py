@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from clipset.formats.interface import Format
 
 # A later format has first pick of an input's files, so the most general comes first.
-FORMATS = {
+FORMATS: dict[str, "str | Format"] = {
+    "frames": "clipset.formats.frames",
     "video": "clipset.formats.video",
     "realestate10k": "clipset.formats.realestate10k",
     "pixelsplat": "clipset.formats.pixelsplat",
@@ -25,4 +26,4 @@ FORMATS = {
 def format_named(name: str) -> "Format":
     if name not in FORMATS:
         raise InputError(f"no format is named {name!r}; there are {', '.join(FORMATS)}")
-    return import_module(FORMATS[name]).FORMAT
+    return import_module(entry).FORMAT if isinstance(entry := FORMATS[name], str) else entry

@@ -7,6 +7,7 @@ import unicodedata
 POSE_SUFFIX = ".txt"
 CHUNK_SUFFIX = ".torch"
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp"})
+PHOTO_SUFFIXES = IMAGE_SUFFIXES | {".jfif", ".mpo", ".tif", ".tiff", ".bmp", ".ppm", ".pgm"}
 MAIN_VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg"}
     | {".3gp", ".flv", ".wmv", ".ogv"}

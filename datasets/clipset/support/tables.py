@@ -69,7 +69,7 @@ def read_table(path: str | Location, keys: Sequence[str], text: Collection[str] 
     known, arrays = {*keys, *text}, {}
     for written, cells in columns:
         name = written.strip().lower() if written.strip().lower() in known else written.strip()
-        if name in arrays:
+        if name.lower() in map(str.lower, arrays):
             raise InputError(f"{file}: has two columns named {name}")
         try:
             if name in known:

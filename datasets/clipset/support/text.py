@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from typing import Any
 
 from clipset.errors import InputError
@@ -26,6 +27,11 @@ def read_text(
 def numbered_lines(text: str) -> list[tuple[int, str]]:
     """The lines that are not blank, stripped, with the numbers that an editor shows."""
     return [pair for pair in enumerate(map(str.strip, text.split("\n")), 1) if pair[1]]
+
+
+def one_line(text: str) -> str:
+    """Fixed-width exports pad with NUL, and a model's log has the terminal's colour codes."""
+    return " ".join(re.sub(r"\x1b\[[\d;]*m|\0", "", text).split())
 
 
 def read_json(path: str | Location, max_bytes: int = MAX_TEXT_BYTES, **options: Any) -> Any:

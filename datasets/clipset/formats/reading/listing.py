@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clipset.formats.reading.cache import ReadCache
+from clipset.formats.reading.source import Source
+from clipset.formats.reading.unread import why_unread
 from clipset.store.storage import Location
 from clipset.store.storage.walking import walk, walk_disk
-from clipset.support.names import POSE_SUFFIX, VIDEO_SUFFIXES, as_id, is_frame_name, stem_and_suffix
+from clipset.support.names import POSE_SUFFIX, VIDEO_SUFFIXES, as_id, stem_and_suffix
 from clipset.video.media import FrameFolder
+from clipset.video.photographs import NOT_FOOTAGE
 
 # Beside a clip, these hold its frames, or other things that are not clips of their own.
 FRAME_FOLDERS = frozenset({"frames", "images", "rgb", "color", "colour"})
@@ -24,16 +27,23 @@ class Found:
     """What lies below an input's folder and no format has claimed yet."""
 
     top: Location
+    """The folder from which ids are told: `listed`, or one above it."""
+    listed: Location
     cache: ReadCache
     files: list[Location] = field(default_factory=list)
     frame_folders: list[FrameFolder] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    """Those that other formats have returned."""
     ids: set[str] = field(default_factory=set)
-    """Those of the sources that other formats have returned."""
+    """Theirs."""
     asked_for: Location | None = None
     """Where the input is one file: that file. Sources of the others will be left out."""
     image_folders: dict[Location, str | None] = field(default_factory=dict)
     """Each folder with images, and in a bucket what changes with any of them."""
+    image_counts: dict[Location, int] = field(default_factory=dict)
     markers: list[Location] = field(default_factory=list)
+    unread: dict[Location, str] = field(default_factory=dict)
+    """The folders that were not entered and the kinds of file that no format asks for, and why."""
     passed_over: dict[Location, str] = field(default_factory=dict)
 
     def marked(self, names: Container[str]) -> list[Location]:
@@ -59,6 +69,7 @@ class Found:
         self.files = list(filter(is_free, self.files))
         self.markers = list(filter(is_free, self.markers))
         self.image_folders = {f: state for f, state in self.image_folders.items() if is_free(f)}
+        self.unread = {place: why for place, why in self.unread.items() if is_free(place)}
 
     def pass_over(self, place: Location, reason: str) -> None:
         """Have the user told of something that looks like footage or cameras and is not used."""
@@ -79,28 +90,37 @@ class Found:
 
 
 def list_input(
-    top: Location,
+    folder: Location,
     suffixes: Container[str],
     cache: ReadCache,
-    only: frozenset[str] | None = None,
+    only: Container[str] | None = None,
     markers: Container[str] = (),
 ) -> Found:
-    """The files with these suffixes and the folders of frames, in the folders named in `only`."""
-    found = Found(top, cache)
+    """The files with these suffixes and the folders of images, in the folders named in `only`."""
+    found = Found(folder, folder, cache)
 
-    def is_wanted(name: str) -> bool:
-        return stem_and_suffix(name)[1] in suffixes or name.lower() in markers
+    def is_wanted(name: str, suffix: str) -> bool:
+        return suffix in suffixes or name.lower() in markers
 
-    for listing in walk(top, is_wanted, is_frame_name, _to_enter, only):
+    for listing in walk(folder, is_wanted, _to_enter, only):
+        place = listing.folder
         if listing.has_frames:
-            found.frame_folders.append(FrameFolder(listing.folder, listing.frames_state))
-            found.image_folders[listing.folder] = listing.frames_state
+            found.frame_folders.append(FrameFolder(place, listing.images_state))
+        if listing.image_count:
+            found.image_folders[place] = listing.images_state
+            found.image_counts[place] = listing.image_count
         for file in listing.files:
             if (name := file.name).lower() in markers:
                 found.markers.append(file)
                 if stem_and_suffix(name)[1] not in suffixes:
                     continue
             found.files.append(file)
+        for suffix in sorted(listing.other_suffixes):
+            if suffix and (reason := why_unread(suffix)):
+                found.unread[place / f"*{suffix}"] = reason
+        for name in listing.not_entered:
+            if name.lower() in SIDE_FOLDERS:
+                found.unread[place / name] = NOT_FOOTAGE
     return found
 
 
