@@ -1,18 +1,23 @@
 """Keeping an export inside its own folder, and off the user's files."""
 
 import hashlib
+import json
+import os
 import re
 import shutil
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from clipset.errors import InputError
+from clipset.store.storage.files import sole_writer
+from clipset.store.storage.writing import replacing
 
 MAX_NAME_CHARACTERS = 56  # With four bytes each, a hash and a suffix, under a file name's 255.
 STAGING = "unfinished.export"  # No clip's name has a dot.
+_LOCK, _FILES, _MOVING = "lock", "files", "moving.json"
 
 
 def file_names(ids: Sequence[str], ascii_only: bool = False) -> dict[str, str]:
@@ -28,21 +33,53 @@ def file_names(ids: Sequence[str], ascii_only: bool = False) -> dict[str, str]:
 
 @contextmanager
 def filling(folder: Path) -> Iterator[Path]:
-    """A place to write, whose files move into `folder` if the block ends well."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if (present := next(folder.iterdir(), None)) is not None:
-        raise InputError(f"{folder}: already holds {present.name}; name a new or empty folder")
+    """A place to write, whose files move into `folder` if the block ends well.
+
+    Whatever a killed run left there is cleared away first.
+    """
     staging = folder / STAGING
-    staging.mkdir()
-    try:
-        yield staging
-        entries = list(staging.iterdir())
-        if taken := next((each for each in entries if (folder / each.name).exists()), None):
-            raise InputError(f"{folder / taken.name}: appeared during the export, and is kept")
-        for entry in entries:
-            entry.rename(folder / entry.name)
-    finally:
-        shutil.rmtree(staging)
+    if not staging.is_dir() or staging.is_symlink():
+        folder.mkdir(parents=True, exist_ok=True)
+        _require_empty(folder)
+        staging.mkdir()
+    with ExitStack() as unlocked, sole_writer(folder, staging / _LOCK):
+        try:
+            _undo(staging)
+            _require_empty(folder, but=STAGING)
+            (staging / _FILES).mkdir()
+            yield staging / _FILES
+            _move_out(staging)
+        finally:
+            _undo(staging)
+            (staging / _LOCK).unlink()
+            unlocked.callback(staging.rmdir)  # NFS keeps a file for as long as it is open.
+
+
+def _require_empty(folder: Path, but: str = "") -> None:
+    if present := next((each for each in folder.iterdir() if each.name != but), None):
+        raise InputError(f"{folder}: already holds {present.name}; name a new or empty folder")
+
+
+def _move_out(staging: Path) -> None:
+    folder, names = staging.parent, sorted(each.name for each in (staging / _FILES).iterdir())
+    if taken := next((name for name in names if os.path.lexists(folder / name)), None):
+        raise InputError(f"{folder / taken}: appeared during the export, and is kept")
+    with replacing(staging / _MOVING, staging) as file:
+        file.write(json.dumps(names).encode())
+    for name in names:
+        (staging / _FILES / name).rename(folder / name)
+    (staging / _MOVING).unlink()
+
+
+def _undo(staging: Path) -> None:
+    """Take back the files of a move that did not end, and delete all that was written."""
+    if (moving := staging / _MOVING).exists():
+        for name in {*json.loads(moving.read_bytes())} & {e.name for e in staging.parent.iterdir()}:
+            if not (staging / _FILES / name).exists():
+                (staging.parent / name).rename(staging / _FILES / name)
+        moving.unlink()
+    for entry in (each for each in staging.iterdir() if each.name != _LOCK):
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
 
 def _folded(name: str) -> str:
