@@ -71,6 +71,14 @@ def rotation_angle(rotation: Rotations) -> Float[np.ndarray, "*batch"]:
     return np.arctan2(sine, (np.trace(rotation, axis1=-2, axis2=-1) - 1.0) / 2.0)
 
 
+def rotation_vector(rotation: Rotations) -> Float[np.ndarray, "*batch 3"]:
+    """Returns the axis times the angle. Of a half turn, only the vector's length can be trusted."""
+    axis = rotation[..., [2, 0, 1], [1, 2, 0]] - rotation[..., [1, 2, 0], [2, 0, 1]]
+    is_symmetric = ~axis.any(axis=-1, keepdims=True)
+    axis = np.where(is_symmetric, np.diagonal(rotation, axis1=-2, axis2=-1) + 1, axis)
+    return axis * (rotation_angle(rotation) / np.linalg.norm(axis, axis=-1))[..., None]
+
+
 def nearest_rotation(matrix: Float[np.ndarray, "*batch 3 3"]) -> Rotations:
     """Returns the rotation closest to `matrix` in the Frobenius norm."""
     left, _, right = np.linalg.svd(np.asarray(matrix, np.float64))

@@ -34,14 +34,14 @@ def look(cameras, depth=DEPTH, focal=1.0, times=None):
 
 
 PATHS = {
-    "dolly": walk((0, -0.25, 1)),
-    "truck": walk((1, 0, 0), phase=np.sin(np.pi * PHASE)),
-    "pedestal": walk((0, -0.5, 0)),
-    "pan": walk(degrees=(0, 300, 0)),
-    "tilt": walk(degrees=(-20, 0, 0)),
-    "roll": walk(degrees=(0, 0, 20)),
-    "truck pan orbit": orbit(40, DEPTH),
-    "truck pan": orbit(40, -DEPTH),
+    "dolly dolly_forward": walk((0, -0.25, 1)),
+    "truck truck_right truck_left": walk((1, 0, 0), phase=np.sin(np.pi * PHASE)),
+    "pedestal pedestal_up": walk((0, -0.5, 0)),
+    "pan pan_right": walk(degrees=(0, 300, 0)),
+    "tilt tilt_down": walk(degrees=(-20, 0, 0)),
+    "roll roll_clockwise": walk(degrees=(0, 0, 20)),
+    "truck pan orbit truck_left pan_right orbit_left": orbit(40, DEPTH),
+    "truck pan truck_right pan_right": orbit(40, -DEPTH),
     "still": walk((0.002, 0, 0), (0.1, 0, 0), np.random.default_rng(0).normal(size=PHASE.shape)),
 }
 
@@ -65,12 +65,12 @@ def test_lengths_and_angles_are_those_of_the_path():
     expected = {"path_length": DEPTH * np.pi / 2, "travel": np.pi / 2, "rotation_degrees": 90}
     expected |= {"seconds": 2, "fov_degrees": 90, "median_depth": DEPTH}
     assert {name: scores[name] for name in expected} == pytest.approx(expected, rel=0.01)
-    far_from_the_origin = PATHS["pan"] @ rigid(np.eye(3), np.array([5.0, 6, 7]))
+    far_from_the_origin = PATHS["pan pan_right"] @ rigid(np.eye(3), np.array([5.0, 6, 7]))
     assert look(far_from_the_origin).scores["path_length"] == pytest.approx(0, abs=1e-9)
 
 
 def test_a_zoom_is_not_still():
-    assert look(walk(), focal=1 + PHASE[:, 0]).motion == ["zoom"]
+    assert look(walk(), focal=1 + PHASE[:, 0]).motion == ["zoom", "zoom_in"]
 
 
 def test_a_leap_is_a_jump_unless_time_leaps_too():

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clipset.curation.motion_columns import MOTION_COLUMNS, motion_columns
 from clipset.store.collection import ClipSet
 from clipset.store.own_layers import SOURCES
-from clipset.store.schema import MOTIONS
 
 _PLAIN = (
     *("id", "caption", "split", "source", "source_url", "frame_count", "height", "width"),
-    *("bytes", "scale_source", "depth_cameras", "flags", "motion"),
+    *("bytes", "scale_source", "depth_cameras", "flags"),
 )
 
 
@@ -37,13 +37,13 @@ def attached_columns(clips: ClipSet) -> dict[str, pa.ChunkedArray]:
 def taken_names(clips: ClipSet) -> set[str]:
     """Those that no attached column can have, in lower case, since SQL ignores case."""
     scores = pc.unique(pc.struct_field(pc.list_flatten(clips.table["scores"]), "name"))
-    names = (*_PLAIN, *MOTIONS, *SOURCES, *scores.to_pylist(), *clips.layers, "_row")
+    names = (*_PLAIN, *MOTION_COLUMNS, *SOURCES, *scores.to_pylist(), *clips.layers, "_row")
     return set(map(str.lower, names))
 
 
 def own_columns(clips: ClipSet) -> dict[str, Any]:
     columns = {name: clips.table[name] for name in _PLAIN}
-    columns |= {label: _holds(clips.table["motion"], label) for label in MOTIONS}
+    columns |= motion_columns(clips)
     unknown = dict.fromkeys(SOURCES, np.full(len(clips), np.nan))
     for name, values in (unknown | score_columns(clips)).items():
         columns[name] = pa.array(values, mask=np.isnan(values))
@@ -68,10 +68,3 @@ def score_columns(clips: ClipSet) -> dict[str, np.ndarray]:
         if ranked := [found[source] for source in sources if source in found]:
             by_name[name] = reduce(lambda best, rest: np.where(np.isnan(best), rest, best), ranked)
     return {name: by_name[name] for name in sorted(by_name)}
-
-
-def _holds(lists: pa.ChunkedArray, label: str) -> np.ndarray:
-    holds = np.zeros(len(lists), bool)
-    owners = pc.list_parent_indices(lists).filter(pc.equal(pc.list_flatten(lists), label))
-    holds[owners.to_numpy()] = True
-    return holds

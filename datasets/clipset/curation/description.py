@@ -6,14 +6,16 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from clipset.curation.frames import FrameMeasures
-from clipset.curation.motion import motion_labels, motion_scores
+from clipset.curation.motion import motion_scores
 from clipset.curation.signatures import make_signature
+from clipset.moves import motion_labels
 
 
 @dataclass(frozen=True)
 class Description:
     scores: dict[str, float]
     motion: list[str]
+    """The motions, and then their directions."""
     signature: bytes
     """What near-duplicates are found by."""
 

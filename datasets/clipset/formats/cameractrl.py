@@ -27,7 +27,7 @@ def export_cameractrl(scene: Scene, folder: Path) -> tuple[str, Entry] | None:
         path.parent.mkdir(parents=True, exist_ok=True)
     video.write_bytes(scene.clip.blob("video"))
     write_pose_file(poses, scene.trajectory)
-    caption = " ".join((scene.clip.caption or "").split())
+    caption = " ".join((scene.caption or "").split())
     source, *rows = poses.read_text(encoding="utf-8").splitlines()
     write_lines(metadata, [source, scene.name, caption, *rows])
     entry = {

@@ -94,10 +94,11 @@ def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sa
                 images[key] = _nearest(value[distinct], window_from_image, sampling.size)
     views |= {name: each.index_select(0, torch.from_numpy(slots)) for name, each in images.items()}
     count = len(window.target)
+    caption = clip.caption_with_motion(window.target) if sampling.motion_caption else clip.caption
     sample = Sample(
         id=clip.id,
         digest=clip.digest,
-        caption=clip.caption or "",
+        caption=caption or "",
         stride=window.target.step,
         cameras="reference" if is_reference else clip.depth_cameras,
         scale=scale,
@@ -112,6 +113,8 @@ def load_sample(clip: Clip, window: Window, sampling: Sampling = TRAINING) -> Sa
 
 def check_clip(clip: Clip, sampling: Sampling) -> None:
     """Refuse a clip that lacks what `sampling` asks for."""
+    if sampling.pixels:
+        clip.require_pixels()
     if sampling.depth:
         clip.require_depth()
     if sampling.masks:

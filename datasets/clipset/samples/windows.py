@@ -46,6 +46,8 @@ class Sampling:
     """Add these layers' results, each under the key "LAYER.RESULT"."""
     columns: tuple[str, ...] = ()
     """Add the values of these attached columns, under the key "columns"."""
+    motion_caption: bool = False
+    """End the caption with what the camera does in the target's frames."""
 
     def __post_init__(self) -> None:
         faults = {

@@ -13,10 +13,12 @@ import fdcomp
 from clipset.errors import InputError
 from clipset.formats.pose_file import Trajectory
 from clipset.masks import MaskLabel, Masks
+from clipset.moves import DIRECTIONS, STILL, motion_labels, motion_sentence
 from clipset.store.following import FollowedCells
 from clipset.store.layer_key import LayerKey, key_of
 from clipset.store.layers import Axes, Layers, StoredLayer
 from clipset.store.own_layers import LABELS, MASK_LAYERS, SOURCES, is_foreign
+from clipset.store.schema import NO_PIXELS
 from clipset.store.shards import naming_damage
 from clipset.store.storage import Location
 
@@ -45,7 +47,7 @@ class Clip:
         """Whether `camera_from_world`, which depth agrees with, is "estimated" or "reference"."""
         self.scores: dict[str, float] = {each["name"]: each["value"] for each in summary["scores"]}
         self.flags: tuple[str, ...] = tuple(summary["flags"])
-        self.motion: tuple[str, ...] = tuple(summary["motion"])
+        self.motion: tuple[str, ...] = tuple(m for m in summary["motion"] if m not in DIRECTIONS)
         """What the camera does: "dolly", "pan", "still" and so on."""
         self.digest: str = summary["origin"]["digest"]
         """Of the contents of its input: the pixels', then a hyphen and the poses', if any."""
@@ -99,6 +101,18 @@ class Clip:
         """Names this annotation of it in layers."""
         return key_of(self._summary)
 
+    @cached_property
+    def directions(self) -> tuple[str, ...]:
+        """Which way each of its motions goes: "dolly_forward", "pan_left" and so on."""
+        labels = self._summary["motion"]
+        if len(labels) == len(self.motion) and STILL not in labels:  # 0.2.0 stored none.
+            labels = motion_labels(*self._path(None))
+        return tuple(m for m in labels if m in DIRECTIONS and m.partition("_")[0] in self.motion)
+
+    @property
+    def has_pixels(self) -> bool:
+        return NO_PIXELS not in self.flags
+
     @property
     def has_depth(self) -> bool:
         """Whether the depth of any pixel is known."""
@@ -142,13 +156,22 @@ class Clip:
         assert intrinsics is not None
         return Trajectory(source, self.timestamps_us, intrinsics, self.reference_camera_from_world)
 
+    def motion_sentence(self, indices: Indices = None) -> str:
+        """Such as "The camera moves forward and pans left.", for these frames in this order."""
+        return motion_sentence(*self._path(indices))
+
+    def caption_with_motion(self, indices: Indices = None) -> str:
+        """Its caption, if it has one, and then `motion_sentence`."""
+        caption = (self.caption or "").rstrip()
+        return f"{caption}{'.' * caption[-1:].isalnum()} {self.motion_sentence(indices)}".lstrip()
+
     def frames(self, indices: Indices = None) -> UInt8[np.ndarray, "*frame height width 3"]:
         """RGB."""
         from clipset.video.clip_video import decode_frames  # Cameras and depth need no PyAV.
 
-        numbers = self._numbers(indices)
+        numbers, video = self._numbers(indices), self.blob("video")
         with naming_damage(self._cells.shard):
-            frames = decode_frames(self.blob("video"), numbers.ravel().tolist())
+            frames = decode_frames(video, numbers.ravel().tolist())
         return frames.reshape(*numbers.shape, *frames.shape[1:])
 
     def each_frame(self, indices: Indices = None) -> Iterator[UInt8[np.ndarray, "height width 3"]]:
@@ -158,8 +181,9 @@ class Clip:
         numbers = self._numbers(indices).ravel()
         if (np.diff(numbers) <= 0).any():
             raise ValueError("each_frame takes rising frame numbers; frames takes any")
+        video = self.blob("video")
         with naming_damage(self._cells.shard):
-            yield from decode_in_turn(self.blob("video"), numbers.tolist())
+            yield from decode_in_turn(video, numbers.tolist())
 
     def depth(self, indices: Indices = None) -> Maps:
         """Along the optical axis, over the frames' whole field of view; 0 is unknown."""
@@ -187,6 +211,13 @@ class Clip:
             self.require_depth()
             raise InputError(f"clip {self.id} has no masks; `c2v layer DATASET masks` finds them")
         return layer
+
+    def require_pixels(self) -> None:
+        if not self.has_pixels:
+            footage = f"; its footage is at {self.source_url}" if self.source_url else ""
+            raise InputError(
+                f"clip {self.id} has no frames: it was published with --no-pixels{footage}"
+            )
 
     def require_depth(self) -> None:
         """Refuse a clip whose depth was never sought."""
@@ -216,6 +247,8 @@ class Clip:
 
     def blob(self, name: str) -> memoryview:
         """The stored "video" (an MP4 file), "depth" or "confidence" (fdcomp files)."""
+        if name == "video":
+            self.require_pixels()
         return self._cells.read(name)
 
     def _mask_layer(self) -> StoredLayer | None:
@@ -243,6 +276,10 @@ class Clip:
         with naming_damage(self._cells.shard):
             maps = fdcomp.loads(blob, frames=frames)
         return maps.astype(np.float32, copy=False).reshape(*numbers.shape, *maps.shape[1:])
+
+    def _path(self, indices: Indices) -> tuple[np.ndarray, np.ndarray, float]:
+        numbers, depth = self._numbers(indices).ravel(), self.scores.get("median_depth", 0.0)
+        return self.camera_from_world[numbers], self.intrinsics[numbers], depth
 
     def _numbers(self, indices: Indices) -> np.ndarray:
         key: Any = slice(None) if indices is None else indices

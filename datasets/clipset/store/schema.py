@@ -11,7 +11,8 @@ FORMAT_VERSION = 1
 VERSION_KEY = b"c2v.format_version"
 MAX_BLOB_BYTES = 2**31 - 2**20  # A Parquet page's size is a signed 32-bit number.
 SIGNATURE_HASHES = 32
-MOTIONS = ("dolly", "truck", "pedestal", "pan", "tilt", "roll", "orbit", "zoom", "still")
+NO_PIXELS = "no_pixels"
+"""The flag of a row that was published without its video."""
 
 _MATRICES = pa.list_(pa.list_(pa.float64()))
 # A list of pairs, because Hugging Face `datasets` cannot open Parquet's own map type.

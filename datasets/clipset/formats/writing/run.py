@@ -1,6 +1,7 @@
 """Exporting the clips of a dataset."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -14,16 +15,18 @@ from clipset.errors import InputError
 from clipset.formats import format_named
 from clipset.formats.interface import Format
 from clipset.formats.writing.destination import file_names, filling
-from clipset.formats.writing.scene import Scene, write_json
+from clipset.formats.writing.scene import Scene, UnfitClipError, write_json
 from clipset.formats.writing.settings import ExportSettings
+from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet, open_some_clips
 from clipset.store.held_out import is_held_out
 from clipset.store.storage import Location, is_within
 from clipset.store.training_scale import has_usable_reference, metric_scale, training_scale
 from clipset.support.pools import map_ahead
-from clipset.support.terminal import counted
+from clipset.support.terminal import counted, printable
 
-MANIFEST = "clips.json"
+MANIFEST, LEFT_OUT = "clips.json", "left-out.json"
+_IDS_SHOWN = 5
 # The codecs release the interpreter's lock. More threads would only queue for it.
 MAX_THREADS = 8
 
@@ -39,7 +42,7 @@ def export_clips(dataset: str | Location, folder: Path, settings: ExportSettings
     held_out = dict(zip(clips.ids, is_held_out(clips).tolist(), strict=True))
     needs_reference = settings.cameras == "reference"
     prefers_reference = form.is_for_training if settings.cameras == "auto" else needs_reference
-    manifest = {}
+    manifest, left_out, without_depth = {}, defaultdict(list), []
 
     def scenes() -> Iterator[Scene]:
         for clip_id, name in names.items():
@@ -51,27 +54,68 @@ def export_clips(dataset: str | Location, folder: Path, settings: ExportSettings
             scale = training_scale(clip, uses_reference) if form.is_for_training else 1.0
             if settings.metres:
                 scale = metric_scale(clip, uses_reference)
-            manifest[name] = {
-                "id": clip_id,
-                "part": part,
-                "caption": clip.caption,
-                "cameras": "reference" if uses_reference else clip.depth_cameras,
-                "scale_source": "reference" if uses_reference else clip.scale_source,
-                "scale": scale,
-                "in_metres": settings.metres,
-                "flags": clip.flags,
-            }
             yield Scene(clip, name, part, uses_reference, scale, settings)
 
-    with (
-        filling(folder) as staging,
-        closing(_in_threads(lambda scene: write_clip(scene, staging), scenes())) as results,
-    ):
+    def write(scene: Scene) -> tuple[Scene, Any]:
+        try:
+            if form.has_depth:
+                _require_parallax(scene.clip)
+            return scene, write_clip(scene, staging)
+        except UnfitClipError as error:
+            return scene, error
+
+    def recorded(results: Iterable[tuple[Scene, Any]]) -> Iterator[Any]:
+        for scene, result in results:
+            if not isinstance(result, UnfitClipError):
+                manifest[scene.name] = _entry(scene)
+                if form.has_depth and not scene.clip.has_depth:
+                    without_depth.append(scene.clip.id)
+                yield result
+            elif settings.clips:
+                raise InputError(f"{settings.format} cannot hold clip {scene.clip.id}: {result}")
+            else:
+                left_out[str(result)].append(scene.clip.id)
+
+    with filling(folder) as staging, closing(_in_threads(write, scenes())) as results:
         console = Console(stderr=True)
         shown = track(results, "Exporting", len(names), console=console, transient=True)
-        form.write_shared(iter(shown), staging)
+        form.write_shared(recorded(shown), staging)
+        if not manifest:
+            reasons = "; ".join(left_out)
+            raise InputError(f"{dataset}: {settings.format} can hold none of its clips: {reasons}")
         write_json(staging / MANIFEST, manifest)
-    return f"Exported {counted(len(names), 'clip')} to {folder} as {settings.format}"
+        if left_out:
+            write_json(staging / LEFT_OUT, left_out)
+    lines = [f"Exported {counted(len(manifest), 'clip')} to {folder} as {settings.format}"]
+    lines += [f"Left out {_some(ids)}: {why}; see {LEFT_OUT}" for why, ids in left_out.items()]
+    if without_depth:
+        lines.append(f"No depth or points for {_some(without_depth)}: annotated with --depth none")
+    return "\n".join(lines)
+
+
+def _require_parallax(clip: Clip) -> None:
+    """Cameras that were annotated alone still make a scene, unless they stand in one place."""
+    if not clip.has_depth and ("no_parallax" in clip.flags or "no_depth" not in clip.flags):
+        raise UnfitClipError("no parallax, so no depth, and the scene would be empty")
+
+
+def _entry(scene: Scene) -> dict[str, Any]:
+    clip, uses_reference = scene.clip, scene.uses_reference
+    return {
+        "id": clip.id,
+        "part": scene.part,
+        "caption": scene.caption,
+        "cameras": "reference" if uses_reference else clip.depth_cameras,
+        "scale_source": "reference" if uses_reference else clip.scale_source,
+        "scale": scene.scale,
+        "in_metres": scene.settings.metres,
+        "flags": clip.flags,
+    }
+
+
+def _some(ids: list[str]) -> str:
+    shown = ", ".join([*ids[:_IDS_SHOWN], *["..."] * (len(ids) > _IDS_SHOWN)])
+    return f"{counted(len(ids), 'clip')} ({printable(shown)})"
 
 
 def _check(form: Format, clips: ClipSet, folder: Path, settings: ExportSettings) -> None:

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from clipset.cameras import scale_world
+from clipset.errors import InputError
 from clipset.formats.pose_file import Trajectory
 from clipset.formats.writing.points import Cloud, lift
 from clipset.formats.writing.settings import ExportSettings
@@ -21,6 +22,13 @@ from clipset.video.display import Image
 
 JPEG_QUALITY = 95
 _ROWS_AT_ONCE = 4096
+
+
+class UnfitClipError(InputError):
+    """A format cannot hold a clip, and has written nothing of it. The export goes on without it.
+
+    The message is the reason alone, and the same for all such clips: "no parallax, so no depth".
+    """
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,12 @@ class Scene:
     @property
     def numbers(self) -> range:
         return range(0, len(self.clip), self.settings.every)
+
+    @cached_property
+    def caption(self) -> str | None:
+        if self.settings.motion_caption:
+            return self.clip.caption_with_motion(self.numbers)
+        return self.clip.caption
 
     @cached_property
     def trajectory(self) -> Trajectory:

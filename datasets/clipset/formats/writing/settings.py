@@ -22,6 +22,8 @@ class ExportSettings:
     cami2v), and otherwise the annotated ones, which its depth agrees with."""
     metres: bool = False
     """Write cameras, depth and points in metres. A clip whose metres are not known is refused."""
+    motion_caption: bool = False
+    """End each caption with what the camera does in the exported frames."""
     every: int = 1
     """Keep every n-th frame, in the formats without a video file."""
     max_points: int = 300_000
