@@ -56,7 +56,24 @@ else()
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_fdcomp NO_EXTRAS fdcomp/native/module.cpp)
   target_link_libraries(_fdcomp PRIVATE codecs)
+
+  # PART is fdcomp or clipset, when one of them is installed without the rest. No file then has
+  # the place of another distribution's, so each can be uninstalled: a part lies in a folder of its
+  # own, which a .pth file puts on the path after the whole job.
+  set(place .)
+  if(PART)
+    set(place ${PART}.site)
+    set(packages fdcomp)
+    if(PART STREQUAL clipset)
+      list(APPEND packages datasets/clipset)
+    endif()
+    install(DIRECTORY ${packages} DESTINATION ${place}
+            REGEX "/(fdcomp/(native|pyproject.toml|build|dist)|__pycache__|\\.[^/]*)$" EXCLUDE)
+    file(WRITE ${CMAKE_BINARY_DIR}/${PART}.pth "${place}\n")
+    install(FILES ${CMAKE_BINARY_DIR}/${PART}.pth DESTINATION .)
+    install(FILES LICENSE DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+  endif()
   # At the top level, because a checkout's fdcomp/ folder would hide a module inside the package.
-  install(TARGETS _fdcomp DESTINATION .)
-  install(FILES fdcomp/native/_fdcomp.pyi DESTINATION _fdcomp-stubs RENAME __init__.pyi)
+  install(TARGETS _fdcomp DESTINATION ${place})
+  install(FILES fdcomp/native/_fdcomp.pyi DESTINATION ${place}/_fdcomp-stubs RENAME __init__.pyi)
 endif()
