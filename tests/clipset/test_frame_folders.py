@@ -108,7 +108,8 @@ def test_folders_that_are_not_looked_into_are_sorted_alike_later(tmp_path, monke
     put(tmp_path / "a/1b.png", size=(40, 16))
     put_three(tmp_path / "b", mode="I;16")
     colour, depth = find_sources(tmp_path)
-    assert [list(map(number_of, each)) for each in sequences(colour)] == [[0, 1, 2]]
+    with pytest.warns(UserWarning, match=r"1b\.png: far smaller"):
+        assert [list(map(number_of, each)) for each in sequences(colour)] == [[0, 1, 2]]
     with pytest.raises(VideoError, match="depth or labels"):
         sequences(depth)
 

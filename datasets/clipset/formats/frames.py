@@ -7,18 +7,18 @@ from clipset.formats.reading import Found, Source
 from clipset.formats.realestate10k import names_of
 from clipset.store.storage import Location
 from clipset.support.names import stem_and_suffix
-from clipset.video.media import FrameFolder, Video
-from clipset.video.photographs import (
+from clipset.video.image_sorting import (
     MIN_IMAGES,
     NOT_FOOTAGE,
     TOO_FEW,
     Header,
-    Photographs,
     in_sequences,
     is_side_name,
     named_as_footage,
     read_header,
 )
+from clipset.video.media import FrameFolder, Video
+from clipset.video.photographs import Photographs
 
 # To say at the start which images are left out, so many are opened, the smallest folders first.
 MAX_HEADERS = 5000
@@ -31,7 +31,7 @@ def find_frames(found: Found) -> Iterator[Source]:
         if budget < 0 and count < MIN_IMAGES:
             found.pass_over(folder, TOO_FEW)
         elif budget < 0 or _may_have_a_sequence(folder, found):
-            media = Photographs(folder, found.image_folders[folder])
+            media = Photographs(folder, found.image_folders[folder], is_announced=budget >= 0)
             yield Source(found.id_of(folder), found.top, media)
 
 

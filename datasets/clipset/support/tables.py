@@ -66,7 +66,8 @@ def read_table(path: str | Location, keys: Sequence[str], text: Collection[str] 
             columns, lines = _read_json_lines(file)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
-    known, arrays = {*keys, *text}, {}
+    known = {*keys, *text}
+    arrays: dict[str, pa.Array | pa.ChunkedArray] = {}
     for written, cells in columns:
         name = written.strip().lower() if written.strip().lower() in known else written.strip()
         if name.lower() in map(str.lower, arrays):

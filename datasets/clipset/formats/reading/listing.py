@@ -10,8 +10,8 @@ from clipset.formats.reading.unread import why_unread
 from clipset.store.storage import Location
 from clipset.store.storage.walking import walk, walk_disk
 from clipset.support.names import POSE_SUFFIX, VIDEO_SUFFIXES, as_id, stem_and_suffix
+from clipset.video.image_sorting import NOT_FOOTAGE
 from clipset.video.media import FrameFolder
-from clipset.video.photographs import NOT_FOOTAGE
 
 # Beside a clip, these hold its frames, or other things that are not clips of their own.
 FRAME_FOLDERS = frozenset({"frames", "images", "rgb", "color", "colour"})
@@ -31,6 +31,8 @@ class Found:
     listed: Location
     cache: ReadCache
     files: list[Location] = field(default_factory=list)
+    suffixes: set[str] = field(default_factory=set)
+    """All that `files` have had, which spares most formats a pass over them."""
     frame_folders: list[FrameFolder] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     """Those that other formats have returned."""
@@ -81,6 +83,8 @@ class Found:
 
     def take(self, suffixes: Container[str]) -> list[Location]:
         """Claim the files with these suffixes."""
+        if not any(suffix in suffixes for suffix in self.suffixes):
+            return []
         taken: list[Location] = []
         left: list[Location] = []
         for file in self.files:
@@ -99,8 +103,15 @@ def list_input(
     """The files with these suffixes and the folders of images, in the folders named in `only`."""
     found = Found(folder, folder, cache)
 
+    marked = set()
+
     def is_wanted(name: str, suffix: str) -> bool:
-        return suffix in suffixes or name.lower() in markers
+        if is_marker := name.lower() in markers:
+            marked.add(name)
+        if suffix in suffixes:
+            found.suffixes.add(suffix)
+            return True
+        return is_marker
 
     for listing in walk(folder, is_wanted, _to_enter, only):
         place = listing.folder
@@ -109,18 +120,17 @@ def list_input(
         if listing.image_count:
             found.image_folders[place] = listing.images_state
             found.image_counts[place] = listing.image_count
-        for file in listing.files:
-            if (name := file.name).lower() in markers:
-                found.markers.append(file)
-                if stem_and_suffix(name)[1] not in suffixes:
-                    continue
-            found.files.append(file)
+        if marked:
+            found.markers += [file for file in listing.files if file.name in marked]
+        found.files += listing.files
         for suffix in sorted(listing.other_suffixes):
             if suffix and (reason := why_unread(suffix)):
                 found.unread[place / f"*{suffix}"] = reason
         for name in listing.not_entered:
             if name.lower() in SIDE_FOLDERS:
                 found.unread[place / name] = NOT_FOOTAGE
+    if only_marks := {name for name in marked if stem_and_suffix(name)[1] not in suffixes}:
+        found.files = [file for file in found.files if file.name not in only_marks]
     return found
 
 
