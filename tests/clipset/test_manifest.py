@@ -72,10 +72,11 @@ def test_a_path_that_cannot_be_used_spares_the_other_rows(tmp_path):
         ("a.mp4,2,1", "line 2: its end, 1 s, is not after its start"),
         (",1,2", "line 2: its path is empty"),
         ("https://example.invalid/a.mp4,,", "line 2: https:// is not supported"),
+        ("a.mp4,,,trian", "line 2: the split 'trian' is not"),
         ("", "has no rows"),
     ],
 )
 def test_a_mistake_in_a_manifest_is_refused_with_its_line(tmp_path, rows, message):
     touch(tmp_path, "a.mp4")
     with pytest.raises(InputError, match=message):
-        listed(tmp_path, f"path,start,end\n{rows}")
+        listed(tmp_path, f"path,start,end,split\n{rows}")

@@ -49,3 +49,9 @@ def test_a_bad_table_is_refused_with_its_place(tmp_path, name, content, message)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_table(tmp_path / name, ["id"])
+
+
+def test_a_point_among_decimal_commas_is_not_guessed_at(tmp_path):
+    (tmp_path / "t.csv").write_text("id;score;takes\na;0,5;1.200\n")
+    rows = read_table(tmp_path / "t.csv", ["id"]).columns.to_pylist()
+    assert rows == [{"id": "a", "score": 0.5, "takes": "1.200"}]

@@ -24,7 +24,9 @@ _HEADER_WITHIN_LINES = 20
 # As programs print numbers. So 007, 1e5 and twenty digits in a row are names.
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)
 _REAL = re.compile(r"-?((0|[1-9]\d{0,17})(\.\d+)?|\.\d+)([eE][-+]\d+)?|-?inf", re.ASCII)
-_MISSING = frozenset({"nan", "na", "n/a", "#n/a", "null", "none"})
+_WITH_COMMA = re.compile(r"-?\d*,\d+([eE][-+]\d+)?", re.ASCII)
+_WITH_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}", re.ASCII)
+MISSING = frozenset({"nan", "na", "n/a", "#n/a", "null", "none"})
 
 _Columns = list[tuple[str, Any]]
 
@@ -85,7 +87,8 @@ def read_table(path: str | Location, keys: Sequence[str], text: Collection[str] 
 
 
 def _no_key(file: Location, keys: Sequence[str]) -> InputError:
-    return InputError(f"{file}: needs a column named {' or '.join(keys)}")
+    others = f" (or {', '.join(keys[1:])})" if keys[1:] else ""
+    return InputError(f"{file}: needs a column named {keys[0]}{others}")
 
 
 def _read_csv(file: Location, keys: Sequence[str]) -> tuple[_Columns, list[int], str]:
@@ -122,7 +125,9 @@ def _read_csv(file: Location, keys: Sequence[str]) -> tuple[_Columns, list[int],
     # A first column without a name is the row number that pandas and R write.
     named = [(name, place) for place, name in enumerate(header) if name]
     columns = [(name, [row[place] or None for row in rows[1:]]) for name, place in named]
-    return columns, lines[1:], "," if separator == ";" else "."
+    cells_of_all = (cell for row in rows for cell in row)
+    has_commas = separator == ";" and any(map(_WITH_COMMA.fullmatch, cells_of_all))
+    return columns, lines[1:], "," if has_commas else "."
 
 
 def _read_json_lines(file: Location) -> tuple[_Columns, list[int]]:
@@ -159,7 +164,9 @@ def _cell_text(value: object) -> str | None:
 
 
 def _typed(cells: list[str | None], decimal_mark: str) -> pa.Array:
-    filled = {cell for cell in cells if cell and cell.lower() not in _MISSING}
+    filled = {cell for cell in cells if cell and cell.lower() not in MISSING}
+    if decimal_mark == "," and any(map(_WITH_THOUSANDS.fullmatch, filled)):
+        return pa.array(cells, pa.string())  # Among decimal commas, 1.200 may be 1200.
     values: dict[str | None, object]
     if filled and all(cell.lower() in ("true", "false") for cell in filled):
         values = {cell: cell.lower() == "true" for cell in filled}

@@ -9,15 +9,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clipset.errors import InputError
-from clipset.formats.reading.source import Source
+from clipset.formats.reading.source import SPLITS, Source
 from clipset.store.storage import Location, ObjectPath, is_url, locate
 from clipset.support.names import as_id
-from clipset.support.tables import read_table
+from clipset.support.tables import MISSING, read_table
 from clipset.support.text import one_line
 
 PATH_COLUMNS = ("path", "file_path", "video_path", "file_name", "filename", "file", "video")
 _KNOWN = ("id", "caption", "split", "start", "end")
-_SPLIT_NAMES = {"training": "train", "testing": "test"}
+_SPLIT_NAMES = {name: name for name in (*SPLITS, "valid", "dev", "eval")}
+_SPLIT_NAMES |= {"training": "train", "testing": "test"}
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?(?:e[-+]?\d+)?|[.,]\d+) ?s?", re.I)
 
 
@@ -67,7 +68,7 @@ def read_manifest(file: Location) -> list[Entry]:
             start, end = _seconds(start), _seconds(end)
             if end is not None and end <= (start or 0):
                 raise InputError(f"its end, {end:g} s, is not after its start")
-            split = split and _SPLIT_NAMES.get(split.lower(), split.lower())
+            split = _split(split)
             columns = {name: values[row] for name, values in others.items()}
             labels = (
                 clip_id and as_id(clip_id),
@@ -98,8 +99,19 @@ def _storable(cells: list[object]) -> list[object]:
     return [None if c is None else json.dumps(c, ensure_ascii=False, default=str) for c in cells]
 
 
+def _split(cell: str | None) -> str | None:
+    """All but train is held out, so a slip of the pen must not pass."""
+    if cell is None or cell.lower() in MISSING:
+        return None
+    if cell.lower() not in _SPLIT_NAMES:
+        raise InputError(
+            f"the split {cell[:40]!r} is not train, val or test; rename the column to keep others"
+        )
+    return _SPLIT_NAMES[cell.lower()]
+
+
 def _seconds(cell: str | None) -> float | None:
-    if cell is None or cell.lower() in ("nan", "na", "inf"):
+    if cell is None or cell.lower() in MISSING:
         return None
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
         raise InputError(f"the comma in the time {cell} is ambiguous; write a point or nothing")
