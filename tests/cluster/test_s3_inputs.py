@@ -102,6 +102,18 @@ def test_every_layout_gives_what_it_does_on_a_disk(local, bucket):
         find_sources(bucket / "absent")
 
 
+def test_a_manifest_lists_videos_and_photographs_in_a_bucket(local, bucket, tmp_path):
+    (bucket / "data/a.mp4").write_bytes((local / "test/cut.MP4").read_bytes())
+    for number in 8, 9, 10:
+        image = cv2.imencode(".jpg", videos.numbered(number))[1]
+        (bucket / f"data/trip/IMG_{number}.JPG").write_bytes(image.tobytes())
+    (bucket / "lists/near.csv").write_bytes(b"path\n../data/a.mp4\n../data/trip\n")
+    (tmp_path / "far.csv").write_text(f"path\n{bucket}/data/a.mp4\n{bucket}/data/trip/\n")
+    found = described(bucket / "data")
+    assert found["trip"][0] == [8, 9, 10]
+    assert described(bucket / "lists/near.csv") == described(tmp_path / "far.csv") == found
+
+
 def test_finding_and_stamping_cost_a_listing(bucket, relay, tmp_path):
     poses = videos.write_poses(tmp_path / "a.txt", range(20), URL).read_bytes()
 
