@@ -10,18 +10,29 @@ import pyarrow.compute as pc
 from clipset.curation.motion_columns import MOTION_COLUMNS, motion_columns
 from clipset.store.collection import ClipSet
 from clipset.store.own_layers import SOURCES
+from clipset.store.subsets import memberships
 
+MARK = "mark"
+"""The attached column in which the viewer saves "keep" or "drop"."""
 _PLAIN = (
     *("id", "caption", "split", "source", "source_url", "frame_count", "height", "width"),
     *("bytes", "scale_source", "depth_cameras", "flags"),
 )
 
 
-def flat_table(clips: ClipSet) -> pa.Table:
-    """What a condition of `c2v curate` sees. A score or a layer that a clip lacks is null."""
+def flat_table(clips: ClipSet, where: str = "") -> pa.Table:
+    """What a condition of `c2v curate` sees. A score or a layer that a clip lacks is null.
+
+    Columns that take time to read are there only if `where` names them.
+    """
     layers = {name: clips.layer(name) for name in clips.layers}
     structs = {name: table.to_struct_array() for name, table in layers.items() if table.num_columns}
-    return pa.table(structs | own_columns(clips) | attached_columns(clips))
+    columns = structs | own_columns(clips) | attached_columns(clips)
+    if MARK not in map(str.lower, columns):
+        columns[MARK] = pa.nulls(len(clips), pa.string())
+    if "subsets" in where.lower():
+        columns["subsets"] = memberships(clips.dataset, clips.ids)
+    return pa.table(columns)
 
 
 def attached_columns(clips: ClipSet) -> dict[str, pa.ChunkedArray]:
@@ -37,7 +48,15 @@ def attached_columns(clips: ClipSet) -> dict[str, pa.ChunkedArray]:
 def taken_names(clips: ClipSet) -> set[str]:
     """Those that no attached column can have, in lower case, since SQL ignores case."""
     scores = pc.unique(pc.struct_field(pc.list_flatten(clips.table["scores"]), "name"))
-    names = (*_PLAIN, *MOTION_COLUMNS, *SOURCES, *scores.to_pylist(), *clips.layers, "_row")
+    names = (
+        *_PLAIN,
+        *MOTION_COLUMNS,
+        *SOURCES,
+        *scores.to_pylist(),
+        *clips.layers,
+        "subsets",
+        "_row",
+    )
     return set(map(str.lower, names))
 
 

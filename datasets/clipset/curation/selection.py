@@ -1,6 +1,7 @@
 """`c2v curate`: from a condition to a named subset, accounting for every clip left out."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from datetime import date
 from itertools import islice
 
 import numpy as np
@@ -8,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.curation.columns import flat_table
-from clipset.curation.condition import evaluate_terms
+from clipset.curation.condition import Passes, evaluate_terms
 from clipset.curation.duplicates import NearDuplicates, Rows
 from clipset.curation.splits import given_parts, split, video_digest
 from clipset.curation.stored_landmarks import with_landmarks
 from clipset.errors import InputError
-from clipset.store.collection import open_some_clips
+from clipset.store.collection import ClipSet, open_some_clips
 from clipset.store.storage import Location
 from clipset.store.subsets import subset_path, write_subset
 from clipset.support.terminal import counted, format_table, printable
@@ -89,7 +90,7 @@ def curate(
         raise InputError(
             f"{dataset}: has a subset named {name}; add --replace or take another name"
         )
-    table, is_kept, steps = flat_table(clips), np.ones(len(clips), bool), []
+    table, is_kept, steps = flat_table(clips, where or ""), np.ones(len(clips), bool), []
 
     def keep(step: str, passes: np.ndarray, alone: int | None = None) -> None:
         steps.append(Filter(step, int((is_kept & ~passes).sum()), alone))
@@ -115,8 +116,22 @@ def curate(
     if name is not None:
         made_by = {"where": where, "test_share": test_share, "seed": seed}
         found = {"keep_duplicates": keep_duplicates, "duplicates": duplicates}
-        write_subset(clips.dataset, name, train, test, made_by | found)
+        counts = {"date": str(date.today()), "total": len(clips), "steps": list(map(asdict, steps))}
+        write_subset(clips.dataset, name, train, test, made_by | counts | found)
     return Selection(len(clips), steps, duplicates, train, test, name)
+
+
+def matching(clips: ClipSet, where: str) -> Passes:
+    """Which clips meet a condition."""
+    terms = evaluate_terms(flat_table(clips, where), where)
+    return np.logical_and.reduce([passes for _, passes in terms])
+
+
+def narrowed(clips: ClipSet, where: str) -> ClipSet:
+    """The clips that meet a condition, of which there must be one."""
+    if not (passes := matching(clips, where)).any():
+        raise InputError(f"--where: no clip meets {printable(where)}")
+    return ClipSet(clips.dataset, clips.table.filter(passes), clips.subset)
 
 
 def _best_first(table: pa.Table) -> Rows:

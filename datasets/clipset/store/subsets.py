@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+import pyarrow as pa
+
 from clipset.errors import InputError
 from clipset.store.folder import DatasetFolder
 from clipset.store.storage import Location, files_in
@@ -50,3 +52,19 @@ def read_subset(dataset: DatasetFolder, subset: str) -> list[str]:
             raise InputError(f'{path}: needs a list of quoted ids under "{key}"')
         ids += map(as_id, listed)
     return ids
+
+
+def read_made_by(dataset: DatasetFolder, subset: str) -> dict[str, Any]:
+    """What `c2v curate` recorded of a subset that can be read. One written by hand has nothing."""
+    made_by = read_json(subset_path(dataset, subset.partition("/")[0])).get("made_by")
+    return made_by if isinstance(made_by, dict) else {}
+
+
+def memberships(dataset: DatasetFolder, ids: list[str]) -> pa.Array:
+    """For each id, the subsets that hold it: NAME, and NAME/train or NAME/test."""
+    held: dict[str, list[str]] = {clip_id: [] for clip_id in ids}
+    for name in filter(_NAME.fullmatch, subset_names(dataset)):
+        for part in (f"{name}/{each}" for each in PARTS):
+            for clip_id in held.keys() & read_subset(dataset, part):
+                held[clip_id] += name, part
+    return pa.array(held.values(), pa.list_(pa.string()))
