@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from clipset.cameras import invert, relative_to_first
+from clipset.cameras import centres, invert, relative_to_first
 from clipset.images import resize
 from clipset.masks import MaskLabel
 from clipset.store.clip import Clip, Indices
@@ -20,10 +20,14 @@ MASK_COLOURS = {
     MaskLabel.SKY: (222, 235, 250),
     MaskLabel.OVERLAY: (140, 140, 140),
 }
+_INK = (70, 76, 90)
 _GAP = 2
 _VIEW_TICKS = 8
 # The map spans at least this share of the scene's depth, so that jitter does not pass for a walk.
 _LEAST_SPAN = 0.2
+# A path that gives no parallax is short beside the scene's depth: about this share of it.
+_UNSEEN_PATH = 0.03
+_NO_LENGTH = 1e-6
 _SUBPIXEL_BITS = 4
 
 
@@ -37,11 +41,29 @@ def draw_clip(clip: Clip, columns: int = 3, height: int = 96) -> Picture:
     """
     shown = np.linspace(0, len(clip) - 1, columns).round().astype(int)
     size = height, max(1, round(height * clip.width / clip.height))
-    frames = [resize(frame, *size) for frame in clip.frames(shown)]
+    frames = draw_frames(clip, shown.tolist(), *size)
     sheet = _join([_join(frames, axis=1), _join(draw_depth(clip, shown, *size), axis=1)], axis=0)
-    least_span = _LEAST_SPAN * clip.scores.get("median_depth", 0.0)
-    path = draw_paths(*estimate_and_reference(clip), len(sheet), least_span)
+    least_span = _LEAST_SPAN * scene_depth(clip)
+    path = draw_paths(*estimate_and_reference(clip), len(sheet), least_span, clip.metres_per_unit)
     return _join([sheet, path], axis=1)
+
+
+def scene_depth(clip: Clip) -> float:
+    """The median depth, or else a guess by which to draw the path; 0 if there is no path either."""
+    if depth := clip.scores.get("median_depth"):
+        return depth
+    paths = [centres(path) for path in estimate_and_reference(clip) if path is not None]
+    extent = float(np.ptp(np.concatenate(paths), axis=0).max())
+    return extent / _UNSEEN_PATH if extent > _NO_LENGTH else 0.0
+
+
+def draw_frames(clip: Clip, numbers: list[int], height: int, width: int) -> list[Picture]:
+    """Draws several frames in this size. They are blank for a clip without pixels."""
+    if not clip.has_pixels:
+        return [np.full((height, width, 3), _BACKGROUND, np.uint8) for _ in numbers]
+    rising = sorted(set(numbers))
+    frames = [resize(frame, height, width) for frame in clip.each_frame(rising)]
+    return [frames[rising.index(number)] for number in numbers]
 
 
 def draw_depth(clip: Clip, numbers: Indices, height: int, width: int) -> list[Picture]:
@@ -69,14 +91,14 @@ def estimate_and_reference(clip: Clip) -> tuple[Cameras | None, Cameras | None]:
 
 
 def colour_depth(
-    depth: Float[np.ndarray, "*frame height width"],
+    depth: Float[np.ndarray, "*frame height width"], near_and_far: tuple[float, float] | None = None
 ) -> UInt8[np.ndarray, "*frame height width 3"]:
     """Colours depth in RGB, on one log scale for all frames: red near, blue far, grey unknown."""
     is_known = depth > 0
     colours = np.full((*depth.shape, 3), _NO_DEPTH, np.uint8)
     if is_known.any():
         log_disparity = -np.log(depth[is_known])
-        far, near = np.percentile(log_disparity, [1, 99])
+        near, far = -np.log(near_and_far) if near_and_far else np.percentile(log_disparity, [99, 1])
         # Turbo's two ends are too dark to tell from unknown depth.
         levels = np.interp(log_disparity, [far, near + 1e-6], [16, 240]).astype(np.uint8)
         colours[is_known] = cv2.applyColorMap(levels[:, None], cv2.COLORMAP_TURBO)[:, 0, ::-1]
@@ -84,18 +106,24 @@ def colour_depth(
 
 
 def draw_paths(
-    estimate: Cameras | None, reference: Cameras | None, side: int, least_span: float = 0.0
+    estimate: Cameras | None,
+    reference: Cameras | None,
+    side: int,
+    least_span: float = 0.0,
+    metres_per_unit: float | None = None,
 ) -> Picture:
     """Draws paths of `camera_from_world` from above, `side` pixels square, with x right and z up.
 
     A dot marks the start, and ticks the view. The map spans at least `least_span` world units.
+    It has a legend, and a scale bar that is in metres if `metres_per_unit` is given.
     """
     styles = [(reference, REFERENCE_GREEN, 3.0), (estimate, ESTIMATE_BLUE, 1.0)]
     paths = [(invert(path), colour, weight) for path, colour, weight in styles if path is not None]
     ground = np.concatenate([world_from_camera[:, [0, 2], 3] for world_from_camera, *_ in paths])
     middle = (ground.min(axis=0) + ground.max(axis=0)) / 2
     # A path with no length at all is drawn as a point, whatever its rounding errors.
-    scale = 0.72 * side / max(np.ptp(ground, axis=0).max(), least_span, 1e-6)
+    span = max(np.ptp(ground, axis=0).max(), least_span, _NO_LENGTH)
+    scale = 0.64 * side / span
     picture = np.full((side, side, 3), _BACKGROUND, np.uint8)
     for world_from_camera, colour, weight in paths:
         points = side / 2 + (world_from_camera[:, [0, 2], 3] - middle) * scale * (1, -1)
@@ -105,7 +133,35 @@ def draw_paths(
         _stroke(picture, np.stack([points, tips], axis=1)[ticks], colour, 1 + side // 600)
         _stroke(picture, points[None], colour, thickness)
         _stroke(picture, points[None, [0, 0]], colour, thickness + side // 28)
+    left = 0.03
+    for name, (path, colour, _) in zip(("reference", "estimate"), styles, strict=True):
+        if path is not None:
+            left = _write(picture, name, left, 0.075, tuple(0.7 * each for each in colour)) + 0.05
+    if span > _NO_LENGTH:
+        _add_scale_bar(picture, scale / (metres_per_unit or 1), "m" if metres_per_unit else "units")
     return picture
+
+
+def _add_scale_bar(picture: Picture, pixels_per_unit: float, unit: str) -> None:
+    """The longest of 1, 2 or 5 times a power of ten that fits."""
+    side = len(picture)
+    most = 0.4 * side / pixels_per_unit
+    power = 10 ** np.floor(np.log10(most))
+    length = power * max(digit for digit in (1, 2, 5) if digit == 1 or digit * power <= most)
+    left, right = 0.04, 0.04 + length * pixels_per_unit / side
+    corners = np.array([[(left, 0.935), (left, 0.96), (right, 0.96), (right, 0.935)]])
+    _stroke(picture, side * corners, _INK, 1 + side // 600)
+    label = f"{length:g} {unit.removesuffix('s') if length == 1 else unit}"
+    _write(picture, label, right + 0.03, 0.97, _INK)
+
+
+def _write(picture: Picture, text: str, left: float, baseline: float, colour: tuple) -> float:
+    """Places are shares of the picture's side. Returns where the text ends."""
+    side, font = len(picture), cv2.FONT_HERSHEY_SIMPLEX
+    size, thickness = side / 500, 1 + side // 600
+    origin = round(left * side), round(baseline * side)
+    cv2.putText(picture, text, origin, font, size, colour, thickness, cv2.LINE_AA)
+    return left + cv2.getTextSize(text, font, size, thickness)[0][0] / side
 
 
 def _stroke(

@@ -26,8 +26,9 @@ def browser_page(width, height):
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        page, errors = browser.new_page(viewport={"width": width, "height": height}), []
-        page.set_default_timeout(TIMEOUT_MS)
+        context = browser.new_context(viewport={"width": width, "height": height})
+        context.set_default_timeout(TIMEOUT_MS)
+        page, errors = context.new_page(), []
         page.requested = []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: page.requested.append(request.url))

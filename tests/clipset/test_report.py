@@ -1,4 +1,7 @@
+import re
 from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,10 +9,13 @@ from playwright.sync_api import expect
 
 import clipset
 from benchmarks.large_dataset import write_large_dataset
-from clipset.cameras import scale_world
+from clipset.cameras import centres, scale_world
+from clipset.curation import glossary
+from clipset.curation.columns import score_columns
 from clipset.curation.selection import curate
-from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, colour_depth, draw_clip
+from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, colour_depth, draw_clip, draw_paths
 from clipset.report import summarise
+from clipset.report.overview import Distribution
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.store.folder import DatasetFolder, write_records
@@ -27,7 +33,8 @@ def tour():
 @pytest.fixture
 def output(tmp_path, tour):
     folder, scores = tmp_path / "<b>out", {"a": {"blur": 0.5}, "b": {}, "c": {"blur": 0.25}}
-    rows = [tour_row(tour, name, scores=each) for name, each in scores.items()]
+    own = {"c": {"video": b"", "flags": ["no_pixels"]}}
+    rows = [tour_row(tour, name, scores=each, **own.get(name, {})) for name, each in scores.items()]
     rows.append(tour_row(tour, f"d{MARKUP}", scores={"blur": 0.75}, caption=MARKUP))
     write_rows(folder, rows)
     kinds = ["bad video", MARKUP, "bad video"]
@@ -57,8 +64,27 @@ def test_the_summary_counts_clips_and_rejections(output, capsys):
 
     curate(output, "sharp", where="blur < 0.6", keep_duplicates=True, test_share=0)
     main(["inspect", str(output), "--subset", "sharp/train"])
-    assert "(sharp/train): 2 clips" in capsys.readouterr().out
-    assert (output / "meta/report-sharp-train.html").exists()
+    text = " ".join(capsys.readouterr().out.split())
+    assert "(sharp/train): 2 clips" in text
+    assert "Where blur < 0.6 Split train 2, test 0 Rejected bad video 2" in text
+    curate(output, "sharp-train", keep_duplicates=True)
+    main(["inspect", str(output), "--subset", "sharp-train", "--pictures", "0"])
+    reports = {path.name for path in (output / "meta").glob("report-*.html")}
+    assert reports == {"report-sharp@train.html", "report-sharp-train.html"}
+
+
+def test_a_histogram_spans_the_true_range_and_counts_what_its_bars_say():
+    values = np.append(np.random.default_rng(0).uniform(0.2, 0.9, 5000), 1.6)
+    spread = Distribution.of(values)
+    assert (spread.edges[0], spread.edges[-1], spread.counts[-1]) == (values.min(), 1.6, 1)
+    for (low, high), count in zip(pairwise(spread.edges[:-1]), spread.counts[:-1], strict=True):
+        assert count == np.sum((low <= values) & (values < high))
+
+
+def test_the_docs_explain_scores_and_flags_as_the_report_does(tour):
+    assert glossary.markdown() in (Path(__file__).parents[2] / "docs/scores.md").read_text()
+    explained = {name for scores in glossary.SCORES.values() for name in scores}
+    assert {each["name"] for each in tour_row(tour, "a")["scores"][0].as_py()} <= explained
 
 
 def test_the_report_is_not_written_over_data_or_among_shards(output):
@@ -88,11 +114,15 @@ def test_the_page_shows_text_as_text_sorts_and_searches(output, page):
     assert page.locator("#rejected summary").all_text_contents() == ["bad video: 2", f"{MARKUP}: 1"]
     assert page.evaluate("[...document.images].map(image => image.naturalHeight)") == [194] * 4
 
-    page.locator(".histogram", has_text="blur").click()
-    assert [each[0] for each in shown_ids(page)] == list("cadb")
-    page.get_by_label("Greatest first").check()
+    assert "3 clips" in page.locator("#rejected").text_content()
+    blur = page.locator(".score", has=page.get_by_role("button", name="blur", exact=True))
+    expect(blur).to_contain_text(re.compile("high is bad.*Sharp footage.*Unknown for 1 clip"))
+
+    blur.get_by_role("button").click()
     assert [each[0] for each in shown_ids(page)] == list("dacb")
-    page.get_by_label("Search").fill("ONERROR dolly")
+    page.get_by_label("Order").select_option(label="Best first")
+    assert [each[0] for each in shown_ids(page)] == list("cadb")
+    page.get_by_label("Search").fill("ONERROR alert")
     assert shown_ids(page) == [f"d{MARKUP}"]
     assert [each for each in page.requested if not each.startswith("data:")] == [url]
 
@@ -105,6 +135,7 @@ def test_a_damaged_clip_is_named_in_the_page(output, page):
     main(["inspect", str(output)])
     page.goto((output / "meta/report.html").as_uri())
     expect(page.locator(".clip").first).to_contain_text("damaged")
+    expect(page.locator("#facts")).to_contain_text("1 of the 4 clips read for pictures")
     assert output.parent.name not in page.content()
     assert page.locator(".clip img").count() == 3
 
@@ -125,12 +156,13 @@ def test_eighty_thousand_clips_are_curated_and_browsed(tmp_path, page):
     assert len(curate(tmp_path).duplicates) == 1600
     main(["inspect", str(tmp_path), "--pictures", "100"])
     page.goto((tmp_path / "meta/report.html").as_uri())
-    expect(page.get_by_role("status")).to_have_text("1\u201340 of 100")
-    page.get_by_label("With pictures").uncheck()
-    page.get_by_label("Sort by").select_option("blur")
+    expect(page.get_by_role("status")).to_have_text("1\u201340 of 80,000")
+    assert page.locator(".clip img").count() == 40
+    page.get_by_label("Sort by").select_option("worst_blur")
     clips = clipset.open(tmp_path)
-    order = np.argsort(summarise(clips).values["blur"].astype(np.float32), kind="stable")
-    assert page.locator(".clip").first.locator("img").count() == 1
+    order = np.argsort(-score_columns(clips)["worst_blur"], kind="stable")
+    assert shown_ids(page) == [clips.ids[row] for row in order[:40]]
+    assert page.locator(".clip:nth-child(-n+4) img").count() == 4
     page.get_by_role("button", name="Next").click()
     assert shown_ids(page) == [clips.ids[row] for row in order[40:80]]
     expect(page.get_by_role("status")).to_have_text("41\u201380 of 80,000")
@@ -156,3 +188,14 @@ def test_the_picture_shows_an_estimate_that_falls_short_of_its_reference(tmp_pat
     blue, green = (np.nonzero((path == c).all(-1))[0] for c in (ESTIMATE_BLUE, REFERENCE_GREEN))
     assert green.min() < blue.min() - 100
     assert green.max() == pytest.approx(blue.max(), abs=5)
+
+
+def test_shake_without_depth_is_drawn_small_and_a_scale_bar_measures_the_path(tmp_path, tour):
+    write_rows(tmp_path, [tour_row(tour, "a", scores={"median_depth": 0.0})])
+    path = draw_clip(clipset.open(tmp_path)[0], height=200)[:, -402:]
+    assert np.ptp(np.nonzero((path == REFERENCE_GREEN).all(-1))[0]) < 402 / 4
+
+    extent = np.ptp(centres(tour.camera_from_world)[:, [0, 2]], axis=0).max()
+    picture = draw_paths(tour.camera_from_world, None, 500, 2 * extent, 0.5 / extent)
+    bar = np.flatnonzero(picture[470, :, 0] < 150)[:2]  # The path is half a metre long.
+    assert np.ptp(bar) == pytest.approx(0.64 * 500 / 2, abs=2)
