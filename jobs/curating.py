@@ -13,7 +13,7 @@ def inspect(
         dataset: The folder or cloud URL that `c2v annotate` wrote.
         subset: Only the clips of this subset from `c2v curate`: NAME, NAME/train or NAME/test.
         html: Where the report goes; by default into DATASET/meta.
-        pictures: How many clips to draw: those at the ends of each score, and others at random.
+        pictures: How many clips to draw: the worst of each score, and others at random.
     """
     from clipset.report import summarise, write_report
     from clipset.store.collection import open_clips
@@ -70,20 +70,28 @@ def tidy(dataset: str, /) -> None:
 
 
 def view(
-    dataset: str, clip: str | None = None, /, subset: str | None = None, port: int = 8080
+    dataset: str,
+    clip: str | None = None,
+    /,
+    subset: str | None = None,
+    where: str | None = None,
+    port: int = 8080,
 ) -> None:
-    """Show clips' point clouds and cameras in a browser on this machine.
+    """Play clips in 3D in a browser on this machine, and mark them to keep or drop.
 
     Args:
         dataset: The folder or cloud URL that `c2v annotate` wrote.
         clip: The id of the clip to start with.
         subset: Only the clips of this subset from `c2v curate`.
+        where: Only the clips that meet this condition of `c2v curate`, such as "blur > 0.5".
         port: If it is taken, the next free one is used.
     """
+    from clipset.curation.selection import narrowed
     from clipset.store.collection import open_some_clips
     from clipset.viewer import Viewer
 
-    viewer = Viewer(open_some_clips(dataset, subset), clip, port)
+    clips = open_some_clips(dataset, subset)
+    viewer = Viewer(clips if where is None else narrowed(clips, where), clip, port)
     print(f"Open {viewer.url} in a browser. Ctrl-C stops the viewer.", flush=True)
     with suppress(KeyboardInterrupt), closing(viewer):
         Event().wait()

@@ -28,7 +28,7 @@ class PrivateServer(viser.ViserServer):
             redirect_stdout(io.StringIO()),
         ):
             super().__init__(host=HOST, port=port, label="c2v", verbose=False)
-        self.gui.configure_theme(show_share_button=False, show_logo=False)
+        self.gui.configure_theme(show_share_button=False, show_logo=False, control_width="large")
 
     def request_share_url(self, *_: Any, **__: Any) -> NoReturn:
         """viser would publish the scene through a relay on the internet, at a client's request."""

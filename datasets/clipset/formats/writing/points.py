@@ -1,6 +1,6 @@
 """A clip's depth as coloured points in its world."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,15 +22,21 @@ class Cloud:
     frame: Int[np.ndarray, "point"]
 
 
-def lift(clip: Clip, frames: Sequence[int], max_points: int, drop_unsure: float = 0.0) -> Cloud:
+def lift(
+    clip: Clip,
+    frames: Sequence[int],
+    max_points: int,
+    drop_unsure: float = 0.0,
+    images: Iterable[np.ndarray] | None = None,
+) -> Cloud:
     """An equal number of each frame's pixels, drawn at random since a grid gives moiré.
 
     `frames` rise. `drop_unsure` is the share of each one's depth, by lowest confidence, that gives
-    no points. Nor do moving things, sky and overlays.
+    no points. Nor do moving things, sky and overlays. `images` colour them in place of the frames.
     """
     quotas = np.diff(np.linspace(0, max_points, len(frames) + 1).astype(int))
     maps = (one_by_one(read, frames) for read in (clip.still_depth, clip.confidence))
-    layers = clip.each_frame(frames), *maps
+    layers = clip.each_frame(frames) if images is None else images, *maps
     rng, parts = np.random.default_rng(0), []
     for frame, quota, image, depth, confidence in zip(frames, quotas, *layers, strict=True):
         known = np.flatnonzero(np.isfinite(depth) & (depth > 0))
