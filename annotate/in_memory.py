@@ -38,12 +38,16 @@ class DecodedFrames:
     frames: Frames
     intrinsics: Intrinsics | None
     reference: None = None
+    recording: None = None
 
     def __len__(self) -> int:
         return len(self.frames)
 
     def decode(self, frames: Iterable[int]) -> Frames:
         return self.frames[list(frames)]
+
+    def without_guesses(self) -> "DecodedFrames":
+        return self
 
 
 class _GeometryAssembler:

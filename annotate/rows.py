@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import compress
 from typing import Any
@@ -21,6 +21,7 @@ from annotate.planning.holdings import Origin
 from annotate.settings import Settings, fixed_settings
 from clipset.curation.description import describe
 from clipset.curation.frames import FrameMeasures, measure_frames
+from clipset.formats.pose_file import Trajectory
 from clipset.masks import Masks
 from clipset.store.own_layers import IN_METRES, CodedMasks, encode_masks, mask_results
 from clipset.store.schema import make_row
@@ -94,10 +95,22 @@ class RowAssembler:
         coded = [piece.masks for piece in pieces if piece.masks]
         masks = mask_results(coded) if len(coded) == len(pieces) else None
         known = {"moving_share": masks["moving_share"]} if masks else {}
+        if plan.unposed_frames:
+            known["unposed_frames"] = plan.unposed_frames
+        if plan.recording and not plan.recording.sensor.is_in_metres:
+            scores_of_cameras = {k: v for k, v in solution.scores.items() if k not in IN_METRES}
+            solution = replace(solution, scores=scores_of_cameras)
         if reference and solution.scale_source == "reference":
             known |= IN_METRES if reference.is_in_metres or settings.poses_in_metres else {}
         look = describe(measures, solution.camera_from_world, solution.intrinsics, times)
         video = clip_video.join_pieces((piece.video for piece in pieces), times)
+        flags = [
+            *solution.flags,
+            *plan.flags,
+            *(depth_flags(scores) if has_depth else ["no_depth"]),
+        ]
+        # Poses that came without a calibration are stored with the one that was found.
+        stated = reference if isinstance(reference, Trajectory) else solution
         row = make_row(
             id=plan.id,
             caption=None,
@@ -109,7 +122,7 @@ class RowAssembler:
             scale_source=solution.scale_source,
             depth_cameras="reference" if settings.poses == "reference" else "estimated",
             scores=solution.scores | scores | look.scores | known,
-            flags=[*solution.flags, *(depth_flags(scores) if has_depth else ["no_depth"])],
+            flags=list(dict.fromkeys(flags)),
             motion=look.motion,
             signature=look.signature,
             origin=asdict(self.origin),
@@ -118,7 +131,7 @@ class RowAssembler:
             camera_from_world=solution.camera_from_world,
             intrinsics=solution.intrinsics,
             reference_camera_from_world=reference.camera_from_world if reference else None,
-            reference_intrinsics=reference.intrinsics if reference else None,
+            reference_intrinsics=stated.intrinsics if reference else None,
             provenance=json.dumps(self.provenance | attempt),
             video=video,
             depth=_join_maps([piece.depth for piece in pieces], settings),

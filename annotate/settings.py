@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from annotate.geometry.backends import BACKENDS, find_backend
 from annotate.plugins import is_plugin
 from clipset.errors import InputError
+from clipset.formats.calibration_file import camera_line, given_camera
 from clipset.store.folder import DatasetFolder
 from clipset.support.options import flag, require_at_least
 from clipset.support.terminal import printable
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from clipset.store.collection import ClipSet
 
 MIN_CHUNK_FRAMES = 8
+MIN_FOV = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,9 +60,16 @@ class Settings(Placement):
     poses: Literal["estimate", "reference"] = "estimate"
     """With reference, keep the pose file's cameras and make depth that agrees with them."""
     poses_in_metres: bool = False
-    """The input's pose files are in metres. RealEstate10K's own are not."""
-    depth: Literal["estimate", "none"] = "estimate"
-    """With none, store cameras alone."""
+    """The input's pose files are in metres. RealEstate10K's own are not. The dataset
+    remembers it for this input."""
+    intrinsics: str | Path | None = None
+    """A file with the camera's calibration, for all inputs: a 3x3 matrix, fx fy cx cy, JSON, or
+    that of COLMAP, OpenCV or ROS. Its lens distortion is removed."""
+    fov: float | None = None
+    """The view from left to right in degrees, for the inputs that have no calibration."""
+    depth: Literal["auto", "estimate", "sensor", "none"] = "auto"
+    """auto stores a sensor's depth where an input's layout has it, and estimates the rest. With
+    none, store cameras alone."""
     metric_model: str | None = None
     """A metric depth model's Hugging Face id or folder, which finds each clip's metres_per_unit."""
     mask_model: str = "auto"
@@ -121,6 +130,17 @@ class Settings(Placement):
         is_trvl = self.depth_codec == "trvl" or self.preset == "thesis"
         if is_trvl and self.depth_error != Settings.depth_error:
             raise InputError("--depth-error is for fdc; trvl has no error bound")
+        if self.fov is not None and not MIN_FOV <= self.fov < 180:
+            raise InputError(f"--fov is in degrees, from {MIN_FOV} to below 180, not {self.fov}")
+        if self.fov and self.intrinsics:
+            raise InputError("--fov and --intrinsics both state the focal length; leave one out")
+        if self.intrinsics:  # Workers may not see the file, and a dataset must keep its numbers.
+            object.__setattr__(self, "intrinsics", camera_line(given_camera(self.intrinsics)))
+
+    @property
+    def picks_keyframes(self) -> bool:
+        """Whether a network sees keyframes alone. Only refinement places the frames between."""
+        return self.keyframes == "auto" and self.refine
 
 
 # One dataset holds one kind of annotation, so these cannot change once it has a clip.
@@ -128,6 +148,8 @@ FIXED = (
     "geometry",
     "geometry_weights",
     "poses",
+    "intrinsics",
+    "fov",
     "depth",
     "chunk_frames",
     "chunk_overlap",
@@ -141,7 +163,7 @@ FIXED = (
     "self_check",
 )
 # A dataset that does not record one of these was made with this value.
-_UNLESS_RECORDED = {"keyframes": "all", "depth": "estimate"}
+_UNLESS_RECORDED = {"keyframes": "all", "depth": "estimate", "intrinsics": None, "fov": None}
 
 
 def with_preset(settings: Settings) -> Settings:
@@ -154,6 +176,7 @@ def with_preset(settings: Settings) -> Settings:
         "geometry": "vggt",
         "captioner": "auto" if settings.captions else NVILA_15B,
         "keyframes": "all",
+        "depth": "estimate",
         "mask_model": "none",
         "depth_codec": "trvl",
         "refine": False,

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from annotate.execution.timing import stage
+from annotate.geometry.chunk_cameras import SparseGeometry
 from annotate.geometry.depth_checks import check_depth, depth_scores
 from annotate.geometry.interface import DepthMaps, Frames, Geometry, UncertainPathError
 from annotate.geometry.networks import Network
@@ -18,13 +19,19 @@ from annotate.geometry.prediction.keyframes import choose_network_keyframes, sti
 from annotate.geometry.prediction.model import FrameNumbers, Pictures, Prediction, small_pictures
 from annotate.geometry.prediction.vetting import vet_prediction
 from annotate.geometry.prediction.weighing import allowing_for_noise
+from annotate.geometry.reference_lens import against_poses, calibrated
+from annotate.geometry.sensor.depth import sensor_maps
+from annotate.geometry.sensor.recording import Recording
+from annotate.geometry.sensor.scale import to_sensor_scale
 from annotate.geometry.solve import Solution, solve_clip
 from annotate.geometry.stereo import measure_depth
+from annotate.geometry.tracking.join import join_tracks
 from annotate.geometry.tracks import Tracks, track_frames
 from annotate.planning.chunking import owned_frames
 from annotate.settings import Settings
 from clipset.cameras import Intrinsics, Transforms
 from clipset.formats.pose_file import Trajectory
+from clipset.formats.reading.poses import Poses
 from clipset.masks import Masks
 
 
@@ -32,10 +39,13 @@ class FrameSource(Protocol):
     """A clip's plan, or frames in memory."""
 
     @property
-    def reference(self) -> Trajectory | None: ...
+    def reference(self) -> Trajectory | Poses | None: ...
     @property
     def intrinsics(self) -> Intrinsics | None: ...
+    @property
+    def recording(self) -> Recording | None: ...
     def __len__(self) -> int: ...
+    def without_guesses(self) -> "FrameSource": ...
     def decode(self, frames: Iterable[int]) -> Frames: ...
 
 
@@ -87,7 +97,7 @@ def estimate(
     tracks: Tracks,
     attempt: int,
 ) -> Geometry:
-    return from_tracks(tracks, None if plan.intrinsics is None else plan.intrinsics[chunk], attempt)
+    return from_tracks(tracks, _intrinsics(plan, chunk), attempt)
 
 
 def prepare(
@@ -98,10 +108,10 @@ def prepare(
     transform: Callable[[Frames], Any] | None,
     settings: Settings,
 ) -> NetworkInput:
-    """A chunk's keyframes. Only refinement places the frames between them."""
+    """A chunk's keyframes."""
     chunk = chunks[index]
     frames, keyframes = _decode(plan, chunk), np.arange(len(chunk))
-    if tracks is not None and settings.keyframes == "auto" and settings.refine:
+    if tracks is not None and settings.picks_keyframes:
         keyframes = choose_network_keyframes(frames, tracks, stitching_frames(chunks, index))
         frames = frames[keyframes]
     shown, reference = keyframes + chunk.start, plan.reference
@@ -109,7 +119,7 @@ def prepare(
         transform(frames) if transform else frames,
         keyframes,
         None if tracks is None else small_pictures(frames),
-        None if plan.intrinsics is None else plan.intrinsics[shown],
+        _intrinsics(plan, shown),
         reference.camera_from_world[shown] if reference and settings.poses == "reference" else None,
     )
 
@@ -121,8 +131,7 @@ def network(model: Network, given: NetworkInput) -> Prediction:
 
 
 def vet(plan: FrameSource, chunk: range, prediction: Prediction, tracks: Tracks) -> Prediction:
-    intrinsics = None if plan.intrinsics is None else plan.intrinsics[chunk]
-    return vet_prediction(prediction, tracks, intrinsics)
+    return vet_prediction(prediction, tracks, _intrinsics(plan, chunk))
 
 
 def solve(
@@ -134,19 +143,34 @@ def solve(
     must_travel: bool = False,
 ) -> Solution:
     """With `must_travel`, an earlier try saw parallax, which noisier tracks may have drowned."""
+    reference, intrinsics, keep = plan.reference, plan.intrinsics, settings.poses == "reference"
+    joined = join_tracks(chunks, list(tracks)) if tracks and isinstance(reference, Poses) else None
+    if keep and isinstance(reference, Poses):
+        reference = calibrated(reference, intrinsics, joined, chunks, geometries)
     solution = solve_clip(
         chunks,
         geometries,
         tracks,
-        plan.reference,
-        intrinsics=plan.intrinsics,
-        keep_reference=settings.poses == "reference",
+        None if isinstance(reference, Poses) else reference,
+        intrinsics=intrinsics,
+        keep_reference=keep,
         refine=settings.refine,
         check=settings.self_check,
     )
     if must_travel and not solution.has_parallax:
         raise UncertainPathError("the camera travels, but the footage shows too little of its path")
-    return solution
+    if isinstance(reference, Poses):
+        solution = against_poses(solution, reference, joined, settings.self_check)
+    if (recording := plan.recording) is None:
+        return solution
+    predictions = (
+        None if not geometries or isinstance(geometries[0], SparseGeometry) else geometries
+    )
+    poses, in_metres = (
+        (reference.camera_from_world, reference.is_in_metres) if reference else (None, False)
+    )
+    shares_unit = in_metres or settings.poses_in_metres or not recording.sensor.is_in_metres
+    return to_sensor_scale(solution, recording, predictions, poses, shares_unit, keep)
 
 
 def depth(
@@ -157,7 +181,7 @@ def depth(
     assembler: Assembler,
     settings: Settings,
 ) -> Piece:
-    """Depth and masks under the final cameras: from a network's prediction, or else by stereo."""
+    """Depth and masks under the final cameras: a sensor's, a network's, or else by stereo."""
     chunk, owned = solution.chunks[index], owned_frames(solution.chunks)[index]
     cameras = solution.for_chunk(index)
     scores = {"keyframe_share": len(predicted.keyframes) / len(chunk)} if predicted else {}
@@ -170,7 +194,10 @@ def depth(
     frames = cameras.undistort(_decode(plan, chunk))  # Both ways need the neighbours too.
     wanted = range(owned.start - chunk.start, owned.stop - chunk.start)
     views = cameras.camera_from_world, cameras.intrinsics
-    if predicted:
+    if plan.recording:
+        maps = sensor_maps(frames, plan.recording, solution, chunk, owned)
+        scores["sensor_share"] = len(plan.recording.measured(owned)) / len(owned)
+    elif predicted:
         maps = predicted_depth(frames, predicted, cameras, wanted)
     else:
         assert cameras.anchors is not None
@@ -194,9 +221,15 @@ def assemble(
     """Raises GeometryError if the clip's depth is bad."""
     pieces = list(pieces)
     if self_check and (with_depth := [piece for piece in pieces if piece.has_depth]):
-        check_depth(allowing_for_noise(_mean_scores(with_depth), solution.scores))
+        # A sensor's holes say nothing against the rest.
+        excused = {"depth_coverage": 1.0} if plan.recording else {}
+        check_depth(allowing_for_noise(_mean_scores(with_depth) | excused, solution.scores))
     packed = [piece.packed for piece in pieces]
     return assembler.join(plan, solution, packed, _mean_scores(pieces), attempt)
+
+
+def _intrinsics(plan: FrameSource, frames: range | FrameNumbers) -> Intrinsics | None:
+    return None if (known := plan.intrinsics) is None else known[frames]
 
 
 def _decode(plan: FrameSource, frames: Iterable[int]) -> Frames:

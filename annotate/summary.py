@@ -35,6 +35,8 @@ class Summary:
     """Earlier clips that gave way to new ones. Their rows are in meta/replaced."""
     copies: int = 0
     """Inputs that hold the same footage as another, which is stored once."""
+    unposed_frames: int = 0
+    """Frames of the new clips' inputs that were left out, because they have no pose."""
     rejected: Counter[str] = field(default_factory=Counter)
     """By kind of reason, over all the inputs asked for, whichever run tried them."""
     to_try_again: int = 0
@@ -57,6 +59,8 @@ class Summary:
             "Moved": self.moved and f"{counted(self.moved, 'clip')}, now filed where they lie",
             "Replaced": self.replaced and f"{counted(self.replaced, 'clip')}, now in meta/replaced",
             "Copies": self.copies and f"{counted(self.copies, 'input')} with another's footage",
+            "Left out": self.unposed_frames
+            and f"{counted(self.unposed_frames, 'frame')} without a pose",
             "Rejected": _listing({kind: str(count) for kind, count in self.rejected.most_common()}),
             "Next run": self.to_try_again and f"tries {self.to_try_again} of those again",
             "Captions added": self.captions_added,

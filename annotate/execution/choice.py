@@ -48,6 +48,8 @@ def resume(settings: Settings, saved: dict[str, Any], dataset: DatasetFolder) ->
         return settings
     if settings.keyframes == "auto":
         settings = replace(settings, keyframes=saved["keyframes"])
+    if settings.depth == "auto" and saved["depth"] != "none":
+        settings = replace(settings, depth=saved["depth"])
     if settings.geometry == saved["geometry"] and not settings.geometry_weights:
         settings = replace(settings, geometry_weights=saved["geometry_weights"])
     settings = resolve(settings)

@@ -59,6 +59,8 @@ class ClipFlow:
         """What `assembler` makes of the first attempt that passes the checks."""
         settings, shares, number = self._settings, self._backend.attempts, 0
         travels = False
+        if not settings.refine and settings.poses != "reference":  # Nothing would correct them.
+            plan = plan.without_guesses()
         while True:
             length = max(MIN_CHUNK_FRAMES, round(self.chunk_frames * shares[number]))
             assert settings.chunk_overlap is not None
@@ -76,9 +78,10 @@ class ClipFlow:
                 travels |= isinstance(error, UncertainPathError)
                 is_final = isinstance(error, ReferenceMismatchError) or number == len(shares)
                 # What failed on keyframes may need no more than every frame.
-                was_thinned = has_network and settings.keyframes == "auto" and settings.refine
+                was_thinned = has_network and settings.picks_keyframes
                 if is_final or not (settings.self_check or (was_thinned and number == 1)):
                     raise
+                plan = plan.without_guesses()
 
     async def _try(self, attempt: _Attempt) -> Any:
         tasks = self._tasks

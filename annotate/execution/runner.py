@@ -179,6 +179,7 @@ class Runner:
         self.summary.bytes.update(sizes)
         self.summary.clips += 1
         self.summary.frames += len(plan)
+        self.summary.unposed_frames += plan.unposed_frames
         self.summary.replaced += clip.is_replacement
         if clip.stored_id != plan.id and not (
             clip.is_replacement or self._settings.replace_changed

@@ -7,7 +7,7 @@ import numpy as np
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.tracking.table import Tracks, evenly_spaced
-from clipset.cameras import pinhole, ray_directions
+from clipset.cameras import centres, invert, pinhole, ray_directions
 from clipset.formats.pose_file import Trajectory
 
 _MAX_PAIRS = 40
@@ -28,13 +28,16 @@ _DISTORTIONS = np.arange(-0.8, 0.21, 0.02)
 _DISTORTION_GAIN = 1.5
 # Under the known poses, the true shape of the pixels fits best by a wide margin.
 _SLIGHT_STRETCH, _SHAPE_GAIN = 0.05, 1.2
+_CONVENTION_GAIN = 3.0
+_FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
+_IN_OPENGL = "the cameras' y and z axes are reversed, as between OpenGL and OpenCV"
 
 
 class ReferenceMismatchError(GeometryError):
     """The video does not show what its pose file says. Other settings would not help."""
 
 
-class _MatchedPairs:
+class MatchedPairs:
     """Pairs of frames up to a second apart, spread over the clip, with their shared tracks."""
 
     def __init__(self, tracks: Tracks) -> None:
@@ -48,6 +51,11 @@ class _MatchedPairs:
                 matches.append((before[some], after[some]))
         self.frames = np.array(pairs, int).reshape(-1, 2)
         self.pixels = np.array(matches).reshape(-1, 2, _MAX_MATCHES, 2)
+
+    @classmethod
+    def of(cls, tracks: Tracks) -> "MatchedPairs | None":
+        """None where no two frames share enough."""
+        return pairs if tracks.frame_count > 1 and len((pairs := cls(tracks)).frames) else None
 
     def motion(self) -> np.ndarray:
         return np.median(np.linalg.norm(self.pixels[:, 1] - self.pixels[:, 0], axis=-1), axis=1)
@@ -93,20 +101,22 @@ def check_reference(
 
     `may_distort` says that the frames need not be a pinhole's, since they will be rectified.
     """
-    if tracks.frame_count < 2 or not len((pairs := _MatchedPairs(tracks)).frames):
+    if not (pairs := MatchedPairs.of(tracks)):
         return {}
     views = CameraSet.of(reference.camera_from_world, reference.intrinsics, tracks.size)
     if may_distort:
         views = _with_likely_distortion(pairs, views)
     errors = pairs.errors(views)
     error = float(np.median(errors))
+    mismatch = f"the video does not match its pose file: its tracks are {error:.1f} pixels off"
+    if enforce and error > _GOOD_PIXELS and (other := _better_convention(pairs, views, error)):
+        raise ReferenceMismatchError(f"{mismatch}, and fit if {other}")
     if enforce and _needs_square_pixels(pairs, views):
         raise ReferenceMismatchError(
             "the pose file's intrinsics do not fit the picture's shape: they make a pixel "
             f"{np.exp(views.log_aspect):.2f} times as wide as high, but square pixels fit better"
         )
     if enforce and error > _GOOD_PIXELS:
-        mismatch = f"the video does not match its pose file: its tracks are {error:.1f} pixels off"
         if seconds := _better_delay(pairs, views, reference.timestamps_us / 1e6):
             raise ReferenceMismatchError(f"{mismatch}, and fit cameras {seconds:+.1f} s away")
         if error > _ROUGH_PIXELS and np.median(errors - _ROUGH_SHARE * pairs.motion()) > 0:
@@ -114,7 +124,7 @@ def check_reference(
     return {"reference_epipolar_error": error}
 
 
-def _with_likely_distortion(pairs: _MatchedPairs, views: CameraSet) -> CameraSet:
+def _with_likely_distortion(pairs: MatchedPairs, views: CameraSet) -> CameraSet:
     if (error := pairs.median_error(views)) <= _GOOD_PIXELS:
         return views
     lenses = (replace(views.lens, distortion=float(k)) for k in _DISTORTIONS)
@@ -122,7 +132,23 @@ def _with_likely_distortion(pairs: _MatchedPairs, views: CameraSet) -> CameraSet
     return best if pairs.median_error(best) * _DISTORTION_GAIN < error else views
 
 
-def _needs_square_pixels(pairs: _MatchedPairs, views: CameraSet) -> bool:
+def _better_convention(pairs: MatchedPairs, views: CameraSet, error: float) -> str | None:
+    """Another reading of the same matrices under which they fit far better."""
+    given = views.camera_from_world
+    readings = [
+        ("the poses are inverted", invert(given)),
+        (_IN_OPENGL, _FLIP @ given),
+        (f"the poses are inverted and {_IN_OPENGL}", _FLIP @ invert(given)),
+        (f"{_IN_OPENGL} and the poses are inverted", invert(_FLIP @ given)),
+    ]
+    errors = [
+        pairs.median_error(replace(views, rotation=poses[:, :3, :3], centre=centres(poses)))
+        for _, poses in readings
+    ]
+    return readings[np.argmin(errors)][0] if min(errors) * _CONVENTION_GAIN < error else None
+
+
+def _needs_square_pixels(pairs: MatchedPairs, views: CameraSet) -> bool:
     """As when the picture was padded or cropped later, or fy was divided by the width."""
     if abs(views.log_aspect) < _SLIGHT_STRETCH:
         return False
@@ -130,7 +156,7 @@ def _needs_square_pixels(pairs: _MatchedPairs, views: CameraSet) -> bool:
     return min(map(pairs.median_error, squares)) * _SHAPE_GAIN < pairs.median_error(views)
 
 
-def _better_delay(pairs: _MatchedPairs, views: CameraSet, seconds: np.ndarray) -> float | None:
+def _better_delay(pairs: MatchedPairs, views: CameraSet, seconds: np.ndarray) -> float | None:
     """A shift in time under which the reference fits far better.
 
     A steady glide fits almost as well a second late as a rough reference does on time, so no

@@ -1,5 +1,6 @@
 """The reference's scale, by the ratio of arc lengths (thesis eq. 4.1-4.2)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from clipset.sim3 import fit_sim3
 Path = Float[np.ndarray, "frame 3"]
 
 _MIN_EXPLAINED = 0.5
+_SIGMA_PER_DEVIATION = 1.4826
 
 
 def arc_length_ratio(estimate: Path, reference: Path) -> float | None:
@@ -33,8 +35,7 @@ def arc_length_ratio(estimate: Path, reference: Path) -> float | None:
 
 def to_reference_scale(solution: Solution, reference: Transforms) -> Solution:
     """Poses and depth in the reference's scale, if there is movement to measure it by."""
-    owned = owned_frames(solution.chunks)
-    owner = np.repeat(np.arange(len(owned)), [len(frames) for frames in owned])
+    owner = _owning_chunks(solution)
     path, wanted = centres(solution.camera_from_world), centres(reference)
     # Scale does not carry across a standstill, so each run of moving chunks has its own ratio.
     moves = solution.chunk_has_parallax
@@ -46,15 +47,32 @@ def to_reference_scale(solution: Solution, reference: Transforms) -> Solution:
     if not found:
         return solution
     ratios = np.array([found.get(run, np.median([*found.values()])) for run in runs])
-    path = np.cumsum(np.diff(path, axis=0, prepend=0) * ratios[owner, None], axis=0)
+    return replace(rescaled(solution, ratios), scale_source="reference")
+
+
+def rescaled(solution: Solution, ratios: Float[np.ndarray, "chunk"]) -> Solution:
+    """With each chunk's steps and depths multiplied by its ratio."""
+    steps = np.diff(centres(solution.camera_from_world), axis=0, prepend=0)
+    path = np.cumsum(steps * ratios[_owning_chunks(solution), None], axis=0)
     world_from_camera = rigid(solution.camera_from_world[:, :3, :3].transpose(0, 2, 1), path)
     return replace(
         solution,
         camera_from_world=invert(world_from_camera),
         depth_scales=solution.depth_scales * ratios,
         anchors=solution.anchors and list(map(Anchors.scaled, solution.anchors, ratios)),
-        scale_source="reference",
     )
+
+
+def median_and_spread(log_ratios: Sequence[float] | np.ndarray) -> tuple[float, float]:
+    """The median ratio, and a robust standard deviation as a share of it."""
+    middle = np.median(log_ratios)
+    deviation = np.median(np.abs(np.subtract(log_ratios, middle)))
+    return float(np.exp(middle)), float(_SIGMA_PER_DEVIATION * deviation)
+
+
+def _owning_chunks(solution: Solution) -> np.ndarray:
+    owned = owned_frames(solution.chunks)
+    return np.repeat(np.arange(len(owned)), [len(frames) for frames in owned])
 
 
 def _step_starts(path: Path) -> list[int]:

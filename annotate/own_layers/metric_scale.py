@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from annotate.geometry.scale import median_and_spread
 from clipset.images import resize
 from clipset.store.clip import Clip
 
@@ -13,7 +14,6 @@ MetresOf = Callable[[int], np.ndarray]
 KEYFRAMES = 8
 # A frame counts if both have depth for this share of it.
 MIN_SHARED = 0.02
-_SIGMA_PER_DEVIATION = 1.4826
 
 
 def fit_metres(clip: Clip, numbers: Sequence[int], metres_of: MetresOf) -> dict[str, float | None]:
@@ -22,10 +22,9 @@ def fit_metres(clip: Clip, numbers: Sequence[int], metres_of: MetresOf) -> dict[
     votes = [vote for part in parts if (vote := _vote(clip, part, metres_of)) is not None]
     if not votes:
         return {"metres_per_unit": None, "metres_spread": None}
-    middle = np.median(votes)
-    spread = _SIGMA_PER_DEVIATION * np.median(np.abs(np.subtract(votes, middle)))
+    metres, spread = median_and_spread(votes)
     # One frame agrees with itself, which says nothing.
-    return {"metres_per_unit": np.exp(middle), "metres_spread": spread if votes[1:] else None}
+    return {"metres_per_unit": metres, "metres_spread": spread if votes[1:] else None}
 
 
 def _vote(clip: Clip, part: np.ndarray, metres_of: MetresOf) -> float | None:

@@ -1,56 +1,33 @@
 """From an input to its clips: which frames each one has."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from annotate.execution import watchdog
-from annotate.geometry.interface import Frames
-from annotate.planning.fingerprints import Digests, digests
+from annotate.geometry.sensor.recording import Recording
+from annotate.planning.fingerprints import Digests, calibration_hash, digests, sensor_hashes
 from annotate.planning.layouts import require_one_view
+from annotate.planning.optics import Optics, best_calibration, only_cameras
+from annotate.planning.plan import ClipPlan
+from annotate.planning.sensors import find_sensor
 from annotate.planning.shots.finding import find_shots
+from annotate.planning.stretches import chosen_poses, only_poses, posed_frames, within_span
 from annotate.settings import Settings
-from clipset.cameras import Intrinsics
-from clipset.errors import InputError, VideoError
+from clipset.errors import InputError, MissingVideoError, VideoError
 from clipset.formats.pose_file import Trajectory
 from clipset.formats.reading import Source
-from clipset.video.media import Media, Times
+from clipset.formats.reading.calibration import Calibration
+from clipset.formats.reading.poses import Poses
+from clipset.formats.reading.sensor import SensorDepth
+from clipset.video.media import Media, Shots, Times
 
 # Eleven minutes at 30 fps. At the default size a row's columns then stay well under 2 GiB.
 MAX_CLIP_FRAMES = 20_000
-
-
-@dataclass(frozen=True)
-class ClipPlan:
-    id: str
-    media: Media
-    keys: Times
-    """What `media.read` knows the frames by."""
-    source_frames: Times
-    timestamps_us: Times
-    max_size: int
-    reference: Trajectory | None
-
-    @property
-    def intrinsics(self) -> Intrinsics | None:
-        return self.reference.intrinsics if self.reference else None
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def decode(self, frames: Iterable[int]) -> Frames:
-        """The frames with these numbers in the clip, which must not decrease."""
-        keys, slots = np.unique(self.keys[list(frames)], return_inverse=True)
-        decoded = np.empty(0, np.uint8)
-        for index, image in enumerate(self.media.read(keys.tolist(), self.max_size)):
-            if index == 0:
-                decoded = np.empty((len(slots), *image.shape), np.uint8)
-            decoded[slots == index] = image
-        return decoded
 
 
 Planned = tuple[list[ClipPlan], Digests]
@@ -69,43 +46,97 @@ def plan_together(sources: Sequence[Source], settings: Settings) -> list[Planned
     outcomes: list[Planned | Exception] = []
     with ExitStack() as closing:
         opened = cache(lambda media: closing.enter_context(media.opened()))
+        shots = cache(lambda media: media.shots(find_shots))
         for source in watchdog.progress(sources):
             try:
-                reference, media = _checked_reference(source, settings), opened(source.media)
-                plans = _plan(source.id, media, reference, settings)
-                first_frame = plans[0].source_frames[0]
-                outcomes.append((plans, digests(source, media.hashes(), reference, first_frame)))
+                outcomes.append(_plan(_with_open_media(source, opened), shots, settings))
             except (InputError, OSError) as error:
                 outcomes.append(error.with_traceback(None))
     return outcomes
 
 
-def _checked_reference(source: Source, settings: Settings) -> Trajectory | None:
-    if isinstance(source.fault, OSError):  # It may not even be a pose file.
-        raise source.fault
-    reference = source.reference()
-    if source.fault is not None:
-        raise source.fault
-    if reference is None and settings.poses == "reference":
-        raise InputError(f"{source.path}: has no pose file, which --poses reference needs")
-    if reference is not None and len(reference) > MAX_CLIP_FRAMES:
-        raise InputError(f"{source.path}: past the limit of {MAX_CLIP_FRAMES} poses; split it")
+def _with_open_media(source: Source, opened: Callable[[Media | None], Media]) -> Source:
+    try:
+        if source.fault is not None:
+            raise source.fault
+        return replace(source, media=opened(source.media))
+    except (MissingVideoError, VideoError):
+        _checked_reference(source)  # What is wrong with its poses is told first.
+        raise
+
+
+def _checked_reference(source: Source) -> Trajectory | Poses | None:
+    if (reference := source.reference()) and not source.span:
+        _refuse_too_many(source, len(reference))
     return reference
 
 
-def _plan(
-    input_id: str, media: Media, reference: Trajectory | None, settings: Settings
-) -> list[ClipPlan]:
-    """One clip where there are poses; else a clip for each stretch of each shot."""
-    if reference is not None:
-        numbers, keys = media.locate(times := reference.timestamps_us)
-        media = media.narrowed(keys)
-        return [ClipPlan(input_id, media, keys, numbers, times, settings.max_size, reference)]
+def _refuse_too_many(source: Source, poses: int) -> None:
+    if poses > MAX_CLIP_FRAMES:
+        raise InputError(f"{source.path}: past the limit of {MAX_CLIP_FRAMES} poses; split it")
 
-    times, pieces = _pieces(media, settings)
+
+def _plan(source: Source, shots: Callable[[Media], Shots], settings: Settings) -> Planned:
+    """One clip where there are poses; else a clip for each stretch of each shot."""
+    media, reference = source.media, _checked_reference(source)
+    assert media is not None
+    if reference is not None:
+        plan, chosen = _with_poses(source, media, reference, settings)
+        plans, stretches, count = [plan], [chosen], len(reference)
+    elif settings.poses == "reference":
+        raise InputError(f"{source.path}: has no pose file, which --poses reference needs")
+    else:
+        plans = _without_poses(source, media, shots(media), settings)
+        stretches, count = [plan.source_frames for plan in plans], len(shots(media)[0])
+
+    frames = np.concatenate([plan.source_frames for plan in plans])
+    times = np.concatenate([plan.timestamps_us for plan in plans])
+    stated, sensor = source.calibration(), find_sensor(source, settings.depth, frames, times)
+    extras = [calibration_hash(stated)] if stated else []
+    extras += sensor_hashes(sensor) if sensor else []
+    equipped = [
+        _equipped(plan, only_cameras(stated, count, own) if stated else None, sensor, settings)
+        for plan, own in zip(plans, stretches, strict=True)
+    ]
+    return equipped, digests(source, media.hashes(), plans[0].reference, frames[0], extras)
+
+
+def _equipped(
+    plan: ClipPlan, stated: Calibration | None, sensor: SensorDepth | None, settings: Settings
+) -> ClipPlan:
+    """With what is known of its lens, and with its part of the sensor's depth."""
+    size = cache(plan.recorded_size)
+    has_own = isinstance(plan.reference, Trajectory) and not (settings.intrinsics or stated)
+    if not has_own and (calibration := best_calibration(stated, plan.media, size, settings)):
+        plan = plan.through(Optics.of(calibration, size(), len(plan), str(plan.media.path)))
+    if sensor is None:
+        return plan
+    lenses = plan.optics.lenses if plan.optics else None
+    recording = Recording.of(sensor, plan.source_frames, lenses, size(), plan.max_size)
+    return replace(plan, recording=recording)
+
+
+def _with_poses(
+    source: Source, media: Media, reference: Trajectory | Poses, settings: Settings
+) -> tuple[ClipPlan, Times]:
+    """The clip, and which of the poses it has."""
+    posed, keys = posed_frames(reference, media)
+    chosen, unposed = chosen_poses(source, reference, posed)
+    _refuse_too_many(source, len(chosen))
+    reference, keys = only_poses(reference, chosen), keys[chosen]
+    frames = media.narrowed(keys), keys, posed[chosen], reference.timestamps_us
+    plan = ClipPlan(source.id, *frames, settings.max_size, reference, unposed_frames=unposed)
+    return plan, chosen
+
+
+def _without_poses(
+    source: Source, media: Media, shots: Shots, settings: Settings
+) -> list[ClipPlan]:
+    times = shots[0]
+    pieces = _pieces(media, shots, within_span(source, times), settings)
     return [
         ClipPlan(
-            id=input_id if len(pieces) == 1 else piece_id(input_id, piece),
+            id=source.id if len(pieces) == 1 else piece_id(source.id, piece),
             media=media.narrowed(times[piece]),
             keys=times[piece],
             source_frames=piece,
@@ -121,10 +152,10 @@ def piece_id(input_id: str, source_frames: Times) -> str:
     return f"{input_id}_{source_frames[0]}"
 
 
-def _pieces(media: Media, settings: Settings) -> tuple[Times, list[Times]]:
-    """The times of all frames, and the numbers of those in each clip."""
-    times, shots = media.shots(find_shots)
-    is_kept = np.isin(np.arange(len(times)), thin(times, settings.max_fps))
+def _pieces(media: Media, found: Shots, wanted: Times, settings: Settings) -> list[Times]:
+    """The numbers of the frames in each clip, out of the `wanted` ones."""
+    times, shots = found
+    is_kept = np.isin(np.arange(len(times)), wanted[thin(times[wanted], settings.max_fps)])
     thinned = [shot[is_kept[shot]] for shot in shots]
     longest = min(settings.max_clip_frames, MAX_CLIP_FRAMES)
     pieces = [
@@ -136,7 +167,7 @@ def _pieces(media: Media, settings: Settings) -> tuple[Times, list[Times]]:
     if not pieces:
         raise VideoError(f"{media.path}: its frames are blank")
     require_one_view(media, times[max(pieces, key=len)])
-    return times, pieces
+    return pieces
 
 
 def thin(times_us: Times, max_fps: float) -> Times:

@@ -50,10 +50,4 @@ def _is_within(stretch: Stretch, spans: np.ndarray) -> Bool[np.ndarray, "frame"]
 
 
 def _part(input_id: str, plan: ClipPlan, run: range) -> ClipPlan:
-    return replace(
-        plan,
-        id=piece_id(input_id, plan.source_frames[run]),
-        keys=plan.keys[run],
-        source_frames=plan.source_frames[run],
-        timestamps_us=plan.timestamps_us[run],
-    )
+    return replace(plan.part(run), id=piece_id(input_id, plan.source_frames[run]))

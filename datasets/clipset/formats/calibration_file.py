@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -44,6 +45,16 @@ def read_calibration(path: str | Location) -> Calibration:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         raise InputError(f"{place}: holds no calibration; expected {_FORMS}") from None
+
+
+def given_camera(given: str | Path) -> Camera:
+    """From the option --intrinsics: a file, or else what would be its one line."""
+    if re.fullmatch(r"[A-Z_]*[-+.,\de ]+[, ][-+.\de]+", text := str(given).strip()):
+        return parse_camera(text, "--intrinsics")
+    try:
+        return read_calibration(given).cameras[0]
+    except OSError as error:
+        raise InputError(f"--intrinsics {given}: {error.strerror or error}") from None
 
 
 def parse_camera(text: str, place: str) -> Camera:

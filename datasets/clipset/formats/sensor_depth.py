@@ -3,14 +3,40 @@
 from collections import Counter
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from clipset.errors import InputError
+from clipset.formats.calibration_file import read_calibration
+from clipset.formats.reading.calibration import Size
+from clipset.formats.reading.sensor import SensorDepth, read_grey
+from clipset.formats.reading.source import Source
 from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet
+from clipset.store.storage import Location
+from clipset.support.names import VIDEO_SUFFIXES, stem_and_suffix
+from clipset.video.media import Times
 
 ASPECT_TOLERANCE = 0.02
+CALIBRATION_STEM = "intrinsics"
+
+
+def folder_beside(source: Source) -> Location | None:
+    """`<id>/depth`, else `depth` beside a source that has its folder to itself."""
+    if (own := source.top / source.id / "depth").is_dir():
+        return own
+    if source.media is None or not (beside := source.media.path.parent / "depth").is_dir():
+        return None
+    videos = (e for e in beside.parent.iterdir() if stem_and_suffix(e.name)[1] in VIDEO_SUFFIXES)
+    return beside if all(each.name == source.media.path.name for each in videos) else None
+
+
+def timestamped_depth(folder: Location, frames: Times, timestamps_us: Times) -> SensorDepth:
+    """Of these frames. A depth camera that is not the colour camera has a calibration there."""
+    named = {file.name: file for file in folder.iterdir()}
+    names = zip(frames.tolist(), (f"{time}.png" for time in timestamps_us), strict=True)
+    stated = (named[name] for name in sorted(named) if name.split(".")[0] == CALIBRATION_STEM)
+    camera = next((read_calibration(file).cameras[0] for file in stated), None)
+    return SensorDepth({n: named[name] for n, name in names if name in named}, camera=camera)
 
 
 def find_depth_folders(root: Path, clips: ClipSet) -> dict[str, Path]:
@@ -43,13 +69,14 @@ def sensor_files(folder: Path, clip: Clip) -> dict[int, Path]:
 
 def read_sensor_depth(path: Path, clip: Clip) -> np.ndarray:
     """In metres; 0 is unknown."""
-    data = np.fromfile(path, np.uint8)
-    millimetres = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if len(data) else None
-    if millimetres is None or millimetres.dtype != np.uint16 or millimetres.ndim != 2:
-        raise InputError(f"{path}: not a 16-bit grey PNG")
-    height, width = millimetres.shape
-    if abs(width / height * clip.height / clip.width - 1) > ASPECT_TOLERANCE:
-        raise InputError(
-            f"{path}: {width}x{height} is not the shape of the {clip.width}x{clip.height} frames"
-        )
+    millimetres = read_grey(path, np.uint16)
+    require_shape_of_frames(millimetres, (clip.width, clip.height), str(path))
     return millimetres.astype(np.float32) / 1000
+
+
+def require_shape_of_frames(depth: np.ndarray, frame_size: Size, place: str) -> None:
+    (height, width), (frame_width, frame_height) = depth.shape, frame_size
+    if abs(width / height * frame_height / frame_width - 1) > ASPECT_TOLERANCE:
+        raise InputError(
+            f"{place}: {width}x{height} is not the shape of the {frame_width}x{frame_height} frames"
+        )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int64
 
+from clipset.formats.pose_file import Trajectory
+
 
 @dataclass(frozen=True)
 class Poses:
@@ -16,6 +18,12 @@ class Poses:
     """How many of the source's frames are left out, because they have no pose."""
     source: str = ""
     """The address of the footage, if the layout has one."""
+    frame_numbers: Int64[np.ndarray, "frame"] | None = None
+    """Rising: those of their frames in the media, where the poses have a clock of their own."""
 
     def __len__(self) -> int:
         return len(self.timestamps_us)
+
+    def with_intrinsics(self, intrinsics: Float[np.ndarray, "frame 3 3"]) -> Trajectory:
+        parts = self.source, self.timestamps_us, intrinsics, self.camera_from_world
+        return Trajectory(*parts, is_in_metres=self.is_in_metres)

@@ -29,6 +29,8 @@ class SensorDepth:
     """The depth camera. None means that the maps, at any size, lie on the frames as recorded."""
     depth_from_colour: Float[np.ndarray, "4 4"] | None = None
     """Takes a point from the colour camera's frame into the depth camera's, in metres."""
+    is_in_metres: bool = True
+    """False where all that is said here of metres holds for the unit of the source's poses."""
 
     def depth(self, frame: int) -> Map:
         """In metres along the optical axis; 0 is unknown."""

@@ -1,0 +1,103 @@
+"""How long a clip's unit is, by the depth that a sensor measured at the clip's own points."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from annotate.geometry.interface import Anchors, Geometry, GeometryError
+from annotate.geometry.prediction.model import Prediction
+from annotate.geometry.reference_check import ReferenceMismatchError
+from annotate.geometry.scale import arc_length_ratio, median_and_spread, rescaled
+from annotate.geometry.sensor.recording import Recording
+from annotate.geometry.solution import Solution
+from annotate.geometry.stereo.masks import anchors_on
+from annotate.geometry.tracking.table import evenly_spaced
+from clipset.cameras import Transforms, centres, project, transform_points, unproject_to_world
+
+FRAMES_PER_CHUNK = 12
+MIN_POINTS = 10
+# Poses in metres and a sensor differ by a few percent. This much, on every frame, is another unit.
+_OTHER_UNIT, _SURE_SPREAD = 1.5, 0.1
+
+
+def to_sensor_scale(
+    solution: Solution,
+    recording: Recording,
+    predictions: Sequence[Geometry] | None,
+    reference: Transforms | None,
+    shares_unit: bool,
+    keep_reference: bool,
+) -> Solution:
+    """With `metres_per_unit` among its scores. Its unit is the reference's, or else the metre.
+
+    Estimated cameras take the sensor's scale chunk by chunk, which also undoes their drift.
+    With `shares_unit`, the reference is known to have the sensor's unit.
+    """
+    votes = [_votes(solution, i, recording, predictions) for i in range(len(solution.chunks))]
+    has_unit = solution.scale_source == "reference"
+    if not any(votes):
+        if shares_unit if has_unit else not solution.has_parallax:
+            return _with_unit(solution, 1.0, 0.0)
+        remedy = "--poses-in-metres if they are, or " if has_unit else ""
+        raise GeometryError(
+            "the sensor's depth cannot be brought to the cameras' scale, as too few tracked "
+            f"features have any; pass {remedy}--depth estimate"
+        )
+    ratio, spread = median_and_spread(np.concatenate(votes))
+    if has_unit and shares_unit and spread < _SURE_SPREAD and max(ratio, 1 / ratio) > _OTHER_UNIT:
+        raise ReferenceMismatchError(
+            f"the sensor's depth is {ratio:.3g} times what the poses give: their units differ"
+        )
+    if keep_reference:
+        return _with_unit(solution, 1.0 if shares_unit else ratio, spread)
+
+    known = [index for index, own in enumerate(votes) if own]
+    logs = np.interp(range(len(votes)), known, [np.median(votes[index]) for index in known])
+    solution = rescaled(solution, np.exp(logs))
+    spread = median_and_spread(np.concatenate([votes[index] - logs[index] for index in known]))[1]
+    if reference is None or shares_unit or not has_unit:
+        return _with_unit(solution, 1.0, spread)
+    factor = arc_length_ratio(centres(solution.camera_from_world), centres(reference)) or 1 / ratio
+    return _with_unit(rescaled(solution, np.full(len(votes), factor)), 1 / factor, spread)
+
+
+def _with_unit(solution: Solution, metres: float, spread: float) -> Solution:
+    scores = {"metres_per_unit": metres, "metres_spread": spread}
+    return replace(solution, scores=solution.scores | scores)
+
+
+def _votes(
+    solution: Solution, index: int, recording: Recording, predictions: Sequence[Geometry] | None
+) -> list[float]:
+    """The log of metres per unit, by each of a few frames of a chunk."""
+    chunk, points = solution.chunks[index], _own_points(solution, index, predictions)
+    measured, votes = recording.measured(chunk), []
+    if not measured or not len(points.depth):
+        return []
+    for frame in np.array(measured)[evenly_spaced(len(measured), FRAMES_PER_CHUNK)].tolist():
+        nearest = points.frame[np.abs(points.frame + chunk.start - frame).argmin()]
+        own, seen_in = points.frame == nearest, nearest + chunk.start
+        cameras = solution.intrinsics[seen_in], solution.camera_from_world[seen_in]
+        in_world = unproject_to_world(points.image_points[own], points.depth[own], *cameras)
+        in_camera = transform_points(solution.camera_from_world[frame], in_world)
+        at = project(in_camera, solution.intrinsics[frame])
+        is_seen = (in_camera[:, 2] > 0) & ((at >= 0) & (at < 1)).all(axis=1)
+        metres = recording.maps(frame, solution)[0]
+        columns, rows = (at[is_seen] * metres.shape[::-1]).astype(int).T
+        ratios = metres[rows, columns] / in_camera[is_seen, 2]
+        if np.count_nonzero(ratios) >= MIN_POINTS:
+            votes.append(float(np.median(np.log(ratios[ratios > 0]))))
+    return votes
+
+
+def _own_points(solution: Solution, index: int, predictions: Sequence[Geometry] | None) -> Anchors:
+    """Triangulated tracks, or a network's depth where there are none."""
+    cameras = solution.for_chunk(index)
+    if cameras.anchors is not None and len(cameras.anchors.depth):
+        return cameras.anchors
+    if predictions is None or not cameras.depth_scale > 0:
+        return Anchors.none()
+    prediction = Prediction.of(predictions[index])
+    points = anchors_on(cameras.undistort(prediction.depth, nearest=True))
+    return replace(points, frame=prediction.keyframes[points.frame]).scaled(cameras.depth_scale)

@@ -1,0 +1,21 @@
+"""Remembering the inputs whose poses are in metres, so that a resumed run need not be told."""
+
+from dataclasses import replace
+
+from annotate.planning.fingerprints import location
+from annotate.settings import Settings
+from clipset.store.folder import DatasetFolder, append_record, read_records
+from clipset.store.storage import Location
+
+
+def with_remembered_unit(settings: Settings, root: Location, dataset: DatasetFolder) -> Settings:
+    """It holds for `root` and all below it. Another input of the dataset may have another unit."""
+    log = dataset.meta / "inputs_in_metres.jsonl"
+    known, place = {record["location"] for record in read_records(log)}, root
+    while known and location(place) not in known and place.parent != place:
+        place = place.parent
+    if location(place) in known:
+        return replace(settings, poses_in_metres=True)
+    if settings.poses_in_metres:
+        append_record(log, {"location": location(root)})
+    return settings
