@@ -20,10 +20,10 @@ from clipset.images import fit_size, resize
 from clipset.store.storage import Location, file_state
 from clipset.store.storage.fetching import FetchedFile, fetched, read_ahead
 from clipset.support.names import is_frame_name
-from clipset.video import MAX_SIDE, Timeline, VideoFile, frames_at, read_timeline
+from clipset.video import MAX_SIDE, Timeline, VideoFile, frame_times_us, frames_at, read_timeline
 from clipset.video.display import Image, Size
 from clipset.video.layout import Layout, tagged_layout
-from clipset.video.sizes import frame_sizes, shape_changes, usual_size
+from clipset.video.sizes import shape_changes, usual_size
 
 Times = Int64[np.ndarray, "frame"]
 Shots = tuple[Times, list[Times]]
@@ -100,7 +100,7 @@ class Video(Media):
     _size: Size | None = field(default=None, compare=False)
 
     def timestamps_us(self) -> Times:
-        return (self.timeline or read_timeline(self.path)).times_us
+        return self.timeline.times_us if self.timeline else frame_times_us(self.path)
 
     def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
         return frames_at(self._file or self.path, keys, max_size, self.timeline, self._size)
@@ -116,7 +116,7 @@ class Video(Media):
     def shots(self, scan: Callable[[VideoFile], Shots]) -> Shots:
         """A new shape starts a new shot."""
         times, shots = scan(file := self._file or self.path)
-        changes = shape_changes(frame_sizes(file, times, self.timeline or read_timeline(file)))
+        changes = shape_changes((self.timeline or read_timeline(file)).sizes_at(times))
         parts = (np.split(shot, np.searchsorted(shot, changes)) for shot in shots)
         return times, [part for part in chain.from_iterable(parts) if len(part)]
 
@@ -129,9 +129,8 @@ class Video(Media):
             yield replace(self, timeline=read_timeline(file), _file=file, _digest=file_digest(file))
 
     def narrowed(self, keys: Times) -> Self:
-        file = self._file or self.path
-        timeline = self.timeline or read_timeline(file)
-        size = usual_size(file, keys, timeline)
+        timeline = self.timeline or read_timeline(self.path)
+        size = usual_size(self.path, keys, timeline)
         return replace(self, timeline=timeline.to_reach(keys[0], keys[-1]), _file=None, _size=size)
 
 

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import av
@@ -24,7 +26,12 @@ class Timeline:
     positions: dict[int, int] = field(default_factory=dict)
     """In a bare stream: the byte at which each keyframe begins, by its time."""
     sizes: dict[int, Size] = field(default_factory=dict)
-    """Where the frames were decoded: each new size, by the time at which it begins."""
+    """Each size of frame, by the time at which it begins."""
+
+    def sizes_at(self, times_us: Int64[np.ndarray, "frame"]) -> list[Size]:
+        starts = sorted(self.sizes)
+        latest = (np.searchsorted(starts, times_us, "right") - 1).clip(min=0)
+        return [self.sizes[starts[number]] for number in latest]
 
     def to_reach(self, first_us: int, last_us: int) -> "Timeline | None":
         """The part from the landmark before these frames to their end; None without landmarks."""
@@ -40,21 +47,25 @@ class Timeline:
 
 def frame_times_us(path: VideoFile) -> Int64[np.ndarray, "frame"]:
     """When each frame is shown, in order. Refuses a file that ends before its header says."""
-    return read_timeline(path).times_us
+    return read_timeline(path, with_sizes=False).times_us
 
 
-def read_timeline(path: VideoFile) -> Timeline:
+def read_timeline(path: VideoFile, with_sizes: bool = True) -> Timeline:
     with open_video(path) as video:
-        times_us, starts_cleanly = _packet_times(video)
+        sizes: dict[int, Size] = {}
+        packets = video.demux()
+        if with_sizes and video.has_presentation_times:
+            packets = _noting_sizes(video, packets, sizes)
+        times_us, starts_cleanly = _packet_times(video, packets)
         if video.has_presentation_times and starts_cleanly:
-            return Timeline(times_us)
+            return Timeline(times_us, sizes=sizes)
     with open_video(path) as video:
         if not video.has_presentation_times:
             return _decoded_timeline(video)
         # A stream that was joined late, or cut without recoding, begins with frames that need
         # earlier ones. Players leave them out.
         for first_us, _ in video.frames():
-            return Timeline(times_us[times_us >= first_us])
+            return Timeline(times_us[times_us >= first_us], sizes=sizes)
     raise VideoError(f"{path}: holds no frames")
 
 
@@ -64,12 +75,34 @@ def fingerprint(frame: av.VideoFrame) -> bytes:
     return hashlib.sha256(rows[:, : plane.width].tobytes()).digest()[:12]
 
 
-def _packet_times(video: OpenVideo) -> tuple[Int64[np.ndarray, "frame"], bool]:
+def _noting_sizes(
+    video: OpenVideo, packets: Iterator[av.Packet], sizes: dict[int, Size]
+) -> Iterator[av.Packet]:
+    """Only a keyframe can change the shape, so the frames between them are not decoded."""
+    decoder = video.stream.codec_context
+    size = sizes[-(2**62)] = decoder.height, decoder.width * video.pixel_aspect
+    for packet in packets:
+        is_keyframe = packet.is_keyframe and packet.stream_index == video.stream.index
+        # Codecs with keyframes alone, as ProRes and DV, keep their size.
+        if is_keyframe and packet.pts is not None and not decoder.codec.intra_only:
+            with suppress(av.FFmpegError):  # Damage is for the reader of the frames to name.
+                for frame in decoder.decode(packet) or decoder.decode(None):
+                    if size != (
+                        shown := (frame.height, frame.width * video.current_pixel_aspect())
+                    ):
+                        size = sizes[microseconds(packet.pts, video.time_base)] = shown
+            decoder.flush_buffers()
+        yield packet
+
+
+def _packet_times(
+    video: OpenVideo, packets: Iterator[av.Packet]
+) -> tuple[Int64[np.ndarray, "frame"], bool]:
     """Also whether the first packet is a keyframe, and is shown first."""
     container, name = video.container, video.name
     time_bases = [stream.time_base or video.time_base for stream in container.streams]
     times, decoding_stamps, end_us, first = [], [], 0, None
-    for packet in video.demux():
+    for packet in packets:
         stamp = packet.dts if packet.pts is None else packet.pts
         if packet.size == 0 or stamp is None:
             continue
