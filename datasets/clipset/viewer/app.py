@@ -26,9 +26,9 @@ class Viewer:
 
     def close(self) -> None:
         """Waits for the marks that are being saved."""
-        self._server.stop()
         for tab in list(self._tabs.values()):
             tab.close()
+        self._server.stop()
         self._marks.close()
 
     async def _open_tab(self, client: viser.ClientHandle) -> None:

@@ -1,7 +1,7 @@
 """Keep and drop marks, which are saved at once in the attached column `mark`."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Literal, get_args
 
 import pyarrow as pa
@@ -20,6 +20,7 @@ class Marks:
 
     def __init__(self, clips: ClipSet) -> None:
         self._clips, self._thread = clips, ThreadPoolExecutor(1)
+        self._reading: Future | None = None
         self.saved: dict[str, Mark] = {}
         """By id, as they were last read from the dataset."""
         self.listeners: set[Callable[[], None]] = set()
@@ -42,7 +43,8 @@ class Marks:
 
     def refresh(self) -> None:
         """Pick up the marks of other viewers. A fault is reported when a mark is to be saved."""
-        self._thread.submit(self._read)
+        if self._reading is None or self._reading.done():  # Else quick steps would delay a mark.
+            self._reading = self._thread.submit(self._read)
 
     def close(self) -> None:
         self._thread.shutdown()

@@ -81,7 +81,7 @@ def _buttons(*labels: str) -> str:
     """Each presses its key. Of clicks on viser's own buttons, a busy page sends only the last."""
     style = (
         "flex: 1; padding: 3px 0; border: 1px solid; border-radius: 4px; background: none; "
-        "font: inherit; cursor: pointer"
+        "font: inherit; white-space: nowrap; cursor: pointer"
     )
     buttons = []
     for label in labels:

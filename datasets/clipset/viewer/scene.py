@@ -91,7 +91,7 @@ class ClipScene:
 
     def fitted_view(self, fov: float, aspect: float) -> PointOfView:
         cameras = np.concatenate([path.camera_from_world for path in self._paths])
-        return fit_view(cameras, self._cloud.points, 2 * _CAMERA_SIZE, fov, aspect)
+        return fit_view(cameras, self._cloud.points, 1.5 * _CAMERA_SIZE, fov, aspect)
 
     def _lift(self, frames: list[int]) -> Cloud:
         """In the axes of the first camera, as the paths are."""

@@ -1,6 +1,7 @@
 """The thread that makes one tab show what is wanted, leaving out what is no longer wanted."""
 
 import time
+import traceback
 from dataclasses import dataclass, replace
 from threading import Condition, Thread
 from typing import Any
@@ -85,7 +86,9 @@ class Stage:
                     self._load(wanted)
                     started = time.monotonic()
                 self._draw(wanted)
-            except (InputError, StorageError, OSError) as error:  # Frames are checked as they come.
+            except Exception as error:  # No clip may end the thread, and so strand the tab.
+                if not isinstance(error, InputError | StorageError | OSError):
+                    traceback.print_exc()
                 with self._changed:
                     if wanted.loads == self.wanted.loads:
                         self._panel.show_nothing(f"It cannot be read: {error}", is_fault=True)

@@ -32,6 +32,7 @@ class Tab:
         self._stage = Stage(client, panel, clips, position)
         self._lock = RLock()  # The outcome of a mark comes from another thread.
         self._wrong_id = ""
+        """Why the id that was typed is not the one on show."""
         self._saving: list[str] = []
         self._unsaved: dict[str, str] = {}
         """By id, why its mark was not saved."""
@@ -66,7 +67,9 @@ class Tab:
         if clip_id in self._clips:
             self._open(self._clips.ids.index(clip_id))
         else:
-            self._wrong_id = clip_id
+            self._wrong_id = f"No clip in this list is named {clip_id}." if clip_id else ""
+            if reason := self._clips.rejected.get(clip_id):
+                self._wrong_id = f"{clip_id} was rejected: {reason}"
             self._name()
 
     def _open(self, position: int) -> None:
@@ -102,9 +105,8 @@ class Tab:
 
     def _name(self) -> None:
         with self._lock:
-            clip_id, faults = self._clips.ids[self.position], []
-            if self._wrong_id:
-                faults.append(f"No clip in this list is named {self._wrong_id}.")
+            clip_id = self._clips.ids[self.position]
+            faults = [self._wrong_id] if self._wrong_id else []
             if self._unsaved:  # It stays in view, since the user may have gone on to another clip.
                 *_, last = self._unsaved.values()
                 faults.append(f"The mark of {', '.join(self._unsaved)} was not saved: {last}")
