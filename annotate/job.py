@@ -36,7 +36,7 @@ from clipset.store.schema import score_list
 from clipset.store.shards import NewerShardError, ShardError
 from clipset.store.storage import Location, locate
 from clipset.store.upkeep import afterwards, changed_clips, tidy
-from clipset.support.terminal import counted, printable
+from clipset.support.terminal import counted, listed, printable
 
 # Of so many inputs, every node must see the files.
 SAMPLED_INPUTS = 4
@@ -244,8 +244,12 @@ class _Job:
 
         def is_stored(source: Source) -> bool:
             if isinstance(source.fault, MissingVideoError):
-                return bool(holdings.by_input[source.id])
-            return bool(holdings.by_digest[digests.get(source.id, "")])
+                return holdings.knows_input(source.id)
+            return holdings.knows(digests.get(source.id, "")) or source.id in self._ledger.kept_out
+
+        removed = {name for name, digest in digests.items() if holdings.removed.by_digest[digest]}
+        if removed := removed | self._ledger.kept_out:
+            say(printable(f"Clips that c2v remove deleted stay out, of {listed(sorted(removed))}."))
 
         if not summary.clips and not any(map(is_stored, self._chosen)):
             reason = rejections[0]["reason"] if rejections else "see the rejections above"

@@ -11,11 +11,13 @@ from annotate.planning.fingerprints import Digests, pixels_of
 from annotate.planning.holdings import Holdings, Origin, Row
 from annotate.planning.ledger import Ledger
 from annotate.planning.reconciling import is_seen_from_below
-from annotate.planning.remainder import is_covered, overlap, remainder
+from annotate.planning.remainder import remainder
 from clipset.formats.reading import Source
 from clipset.store.clip import Clip
 from clipset.store.mending import distinct_id
+from clipset.store.removals import Removal
 from clipset.store.rewriting import Labels
+from clipset.store.stretches import is_covered, overlap, span_of
 
 Compare = Callable[[list[Clip], list[ClipPlan]], Awaitable[list[bool]]]
 """`likeness.showing_the_same`, wherever it runs."""
@@ -52,17 +54,20 @@ class Admission:
         self, source: Source, origin: Origin, plans: list[ClipPlan], digests: Digests
     ) -> list[Admitted]:
         """The clips to annotate, of those that the input has. `origin` still lacks its digest."""
-        stored_as = (each for each in digests.former if self.holdings.by_digest[each])
-        digest = digests.current
-        digest = digest if self.holdings.by_digest[digest] else next(stored_as, digest)
+        known = filter(self.holdings.knows, (digests.current, *digests.former))
+        digest = next(known, digests.current)
         origin = replace(origin, digest=digest)
         if digest in self._digests or self.ledger.is_whole(digest):  # A copy, or it has moved.
             self.ledger.note_footage(origin)
             return []
         self._digests.add(digest)
         related = await self._of_same_video(source, digest, plans)
+        removed = await self._removed_from(source, digest, related)
         if plans[0].reference is None:
-            admitted = await self._without_poses(origin, plans, related)
+            admitted = await self._without_poses(origin, plans, related, removed)
+        elif any(each.is_shown_by(span_of(plans[0]), has_poses=True) for each in removed):
+            self.ledger.kept_out.add(source.id)
+            return []
         else:
             self.ledger.note_plan(origin, {source.id})
             admitted = [await self._with_poses(origin, plans[0], related)]
@@ -85,22 +90,35 @@ class Admission:
         alike = [row for row, is_alike in zip(posed, verdicts, strict=True) if is_alike]
         return holdings.by_pixels[pixels] + alike
 
+    async def _removed_from(self, source: Source, digest: str, related: list[Row]) -> list[Removal]:
+        """The removed clips of this video, but for mere copies of clips that are stored."""
+        known = self.holdings.removed
+        removed = known.of_video(digest, source.id) or known.namesakes(source.media_name)
+        spans = (span_of(self.holdings.clip(row)) for row in related)
+        stored = await asyncio.to_thread(set, spans) if removed else set()
+        return [each for each in removed if each.frames not in stored]
+
     async def _without_poses(
-        self, origin: Origin, plans: list[ClipPlan], related: list[Row]
+        self, origin: Origin, plans: list[ClipPlan], related: list[Row], removed: list[Removal]
     ) -> list[Admitted]:
-        own = [row for row in related if row.digest == origin.digest]
-        if related:
-            plans = await asyncio.to_thread(self._left_of, origin, plans, related)
+        own = self.holdings.origins(origin.digest)
+        if related or removed:
+            plans = await asyncio.to_thread(self._left_of, origin, plans, related, removed)
         if not plans and not own:
-            self.ledger.note_footage(replace(origin, digest=related[0].digest))
+            if removed:
+                self.ledger.kept_out.add(origin.input_id)
+            else:
+                self.ledger.note_footage(replace(origin, digest=related[0].digest))
             return []
         origin = replace(origin, clip_count=len(own) + len(plans))
         self.ledger.note_plan(origin, {plan.id for plan in plans})
         ids = self._claim_ids(origin, plans, related)
         return [Admitted(plan, clip_id, origin) for plan, clip_id in zip(plans, ids, strict=True)]
 
-    def _left_of(self, origin: Origin, plans: list[ClipPlan], related: list[Row]) -> list[ClipPlan]:
-        stored = [self.holdings.clip(row) for row in related]
+    def _left_of(
+        self, origin: Origin, plans: list[ClipPlan], related: list[Row], removed: list[Removal]
+    ) -> list[ClipPlan]:
+        stored: list[Clip | Removal] = [*map(self.holdings.clip, related), *removed]
         posed = [clip for clip in stored if clip.digest != origin.digest]
         left = [plan for plan in plans if not is_covered(plan, posed)]
         return remainder(origin.input_id, left, stored)

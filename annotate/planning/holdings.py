@@ -8,6 +8,8 @@ from functools import cached_property
 from annotate.planning.fingerprints import pixels_of
 from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet
+from clipset.store.merge_record import held_out_digests
+from clipset.store.removals import Removals, read_removals
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,21 @@ class Holdings:
         """The digests of 0.2.0 do not tell, so this may read the row."""
         return row.digest != row.pixels or self.clip(row).reference_camera_from_world is not None
 
+    def knows(self, digest: str) -> bool:
+        """Whether a clip of this footage is stored, or was until it was removed."""
+        return bool(self.by_digest[digest] or self.removed.by_digest[digest])
+
+    def knows_input(self, input_id: str) -> bool:
+        return bool(self.by_input[input_id]) or input_id in self.removed.input_ids
+
+    @cached_property
+    def removed(self) -> Removals:
+        return Removals(read_removals(self.clips.dataset))
+
+    @cached_property
+    def held_out_by_merge(self) -> set[str]:
+        return held_out_digests(self.clips.dataset)
+
     @cached_property
     def by_digest(self) -> Groups:
         return self._grouped(lambda row: row.digest)
@@ -73,6 +90,11 @@ class Holdings:
     @cached_property
     def by_source(self) -> Groups:
         return self._grouped(lambda row: row.source)
+
+    def origins(self, digest: str) -> list[Origin]:
+        """One for each clip of this footage, stored or removed."""
+        removed = (Origin(**each.origin) for each in self.removed.by_digest[digest])
+        return [*(row.origin for row in self.by_digest[digest]), *removed]
 
     def _grouped(self, key: Callable[[Row], str]) -> Groups:
         groups: Groups = defaultdict(list)

@@ -51,6 +51,8 @@ class Ledger:
         self.digests: dict[str, str] = {}
         """What each of those inputs holds now, as far as that is known yet."""
         self._folder, self._elsewhere = folder, elsewhere
+        self.kept_out: set[str] = set()
+        """Those of them that show removed clips, under other poses or without them."""
         self._clip_counts: dict[str, int] = {}
         self._rejected: dict[str, dict[str, Origin]] = defaultdict(dict)
         self._unusable: set[str] = set()
@@ -61,8 +63,8 @@ class Ledger:
         self._reopen_rejections()
 
     def is_finished(self, source: Source) -> bool:
-        """Whether every clip of this input, as it is now, is annotated or rejected."""
-        if isinstance(source.fault, MissingVideoError) and self._holdings.by_input[source.id]:
+        """Whether every clip of this input, as it is now, is annotated, rejected or removed."""
+        if isinstance(source.fault, MissingVideoError) and self._holdings.knows_input(source.id):
             return True  # Videos get deleted, to save disk, once they are annotated.
         if source.id in self._unusable:
             return True
@@ -71,7 +73,7 @@ class Ledger:
         return self._are_all(digest, self._rejected[digest].values())
 
     def is_whole(self, digest: str) -> bool:
-        """Whether all the clips of this footage are stored."""
+        """Whether all the clips of this footage are stored or removed."""
         return self._are_all(digest, ())
 
     def note_footage(self, origin: Origin) -> None:
@@ -99,7 +101,7 @@ class Ledger:
             write_records(self._dataset, log, kept)
             for piece in outdated:
                 del rejected[piece]
-        if rejected or self._holdings.by_digest[origin.digest]:  # Else its rows will say so.
+        if rejected or self._holdings.knows(origin.digest):  # Else its rows will say so.
             append_record(self._dataset.restamped, asdict(origin))
 
     def has_failed_before(self, input_id: str) -> bool:
@@ -129,7 +131,10 @@ class Ledger:
         write_records(self._dataset, log, latest.values())
         restamped = [Origin(**each) for each in latest.values()]
         self._clip_counts = {each.digest: each.clip_count for each in restamped if each.clip_count}
-        for origin in (*(row.origin for row in self._holdings.rows), *restamped):
+        removed = (
+            Origin(**e.origin) for of in self._holdings.removed.by_digest.values() for e in of
+        )
+        for origin in (*removed, *(row.origin for row in self._holdings.rows), *restamped):
             if self.stamps.get(origin.input_id) == origin.stamp:
                 self.digests[origin.input_id] = origin.digest
 
@@ -162,7 +167,7 @@ class Ledger:
 
     def _are_all(self, digest: str, rejected: Collection[Origin]) -> bool:
         """Whether the footage has no other clips. Rows keep the count of their day."""
-        stored = [row.origin for row in self._holdings.by_digest[digest]]
+        stored = self._holdings.origins(digest)
         if not (stored or rejected):
             return False
         count = self._clip_counts.get(digest) or max(e.clip_count for e in (*stored, *rejected))

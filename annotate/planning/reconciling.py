@@ -11,12 +11,12 @@ import numpy as np
 from annotate.planning.fingerprints import location, pixels_of
 from annotate.planning.holdings import Holdings, Row
 from annotate.planning.ledger import Ledger
-from annotate.planning.remainder import is_covered
 from clipset.errors import InputError, MissingVideoError
 from clipset.formats.reading import Source
 from clipset.store.mending import distinct_id
 from clipset.store.rewriting import Labels
 from clipset.store.storage import Location
+from clipset.store.stretches import is_covered
 from clipset.support.names import is_held_out_split
 
 
@@ -130,7 +130,7 @@ def _labels(row: Row, copies: list[Source], holdings: Holdings, ledger: Ledger) 
     if (
         is_held_out_split(row.split)
         and not is_held_out_split(split)
-        and _has_a_copy_there(row, source)
+        and (row.digest in holdings.held_out_by_merge or _has_a_copy_there(row, source))
     ):
         return {}
     if origin != row.origin and ledger.stamps.get(row.origin.input_id) == row.origin.stamp:

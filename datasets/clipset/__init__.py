@@ -13,6 +13,9 @@ from clipset.errors import InputError, StorageError
 
 if TYPE_CHECKING:
     from clipset.curation.selection import curate
+    from clipset.editing.attaching import attach
+    from clipset.editing.merging import merge
+    from clipset.editing.removing import remove
     from clipset.formats.pose_file import Trajectory, read_pose_file, write_pose_file
     from clipset.formats.writing.run import export_clips
     from clipset.formats.writing.settings import ExportSettings
@@ -27,10 +30,13 @@ __all__ = [
     "InputError",
     "StorageError",
     "Trajectory",
+    "attach",
     "curate",
     "export_clips",
+    "merge",
     "open",
     "read_pose_file",
+    "remove",
     "write_pose_file",
 ]
 
@@ -40,6 +46,9 @@ _MODULES = {
     "ClipSet": "clipset.store.collection",
     "ExportSettings": "clipset.formats.writing.settings",
     "curate": "clipset.curation.selection",
+    "attach": "clipset.editing.attaching",
+    "merge": "clipset.editing.merging",
+    "remove": "clipset.editing.removing",
     "export_clips": "clipset.formats.writing.run",
     **dict.fromkeys(
         ("Trajectory", "read_pose_file", "write_pose_file"), "clipset.formats.pose_file"

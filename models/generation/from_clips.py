@@ -5,10 +5,10 @@ from functools import partial
 
 from torch.utils.data import default_collate
 
-from clipset.curation.splits import video_digest
 from clipset.samples import Split, Window, load_sample
 from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet
+from clipset.store.stretches import video_digest
 from models.batch import Batch
 from models.conditioning import add_conditioning_images, model_sampling
 from models.generation.request import Target, VideoRequest, VideoRequests

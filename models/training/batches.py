@@ -10,6 +10,7 @@ from typing import Any
 from torch.utils.data import default_collate
 
 from clipset.samples import Draw, Stream, TrainingSamples
+from clipset.store.clip import Clip
 from clipset.support.pools import map_ahead
 from models.batch import Batch
 from models.conditioning import add_conditioning_images
@@ -26,15 +27,14 @@ def load_batch(
     model: FamilySettings,
     cache: LatentCache | None = None,
 ) -> Batch:
-    loaded: list[Any] = samples.__getitems__(draws)
-    for draw, sample in zip(draws, loaded, strict=True):
-        clip = samples.clip(draw.position)
+    def finish(sample: Any, clip: Clip) -> None:
         add_conditioning_images(sample, clip, model)
         if cache:
             latents = cache.read(clip)
             for views in (sample["target"], sample["context"]):
                 views["latents"] = latents[views["indices"]].float()
-    return Batch.from_samples(default_collate(loaded))
+
+    return Batch.from_samples(default_collate(samples.batch(draws, finish)))
 
 
 def without_pixels(samples: TrainingSamples) -> TrainingSamples:

@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from clipset.curation.duplicates import NearDuplicates, connect
-from clipset.curation.splits import Mask, equal_keys, linked_videos, same_video, video_digest
+from clipset.curation.splits import Mask, equal_keys, linked_videos, same_video
 from clipset.curation.stored_landmarks import with_landmarks
 from clipset.errors import InputError
 from clipset.store.collection import ClipSet
 from clipset.store.storage.files import writing_whole
+from clipset.store.stretches import video_digest
 from clipset.support.weights import first_line
 
 FOOTAGE_FILE = "footage.parquet"

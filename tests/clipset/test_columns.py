@@ -11,6 +11,8 @@ import clipset
 from clipset.editing.columns import drop_columns, set_columns
 from clipset.room.dataset import write_rooms
 from clipset.store.upkeep import changed_clips
+from jobs.cli import main
+from tests.clipset.edits import states_after_kills
 
 A, B, C = IDS = [f"room{seed:06d}" for seed in range(3)]
 
@@ -99,3 +101,29 @@ def test_values_follow_a_new_id_and_go_with_their_clip(clips):
         A: 3,
         B: 2,
     }
+
+
+def test_the_command_attaches_a_table_and_names_what_it_left_out(clips, tmp_path, capsys):
+    def attach(text, *options):
+        table.write_text(text)
+        main(["attach", str(clips.dataset.root), str(table), *options])
+
+    table = tmp_path / "grades.csv"
+    attach(f"id,grade,width\n{A},1,9\n{B}.mp4,2,9\n{A},1,9\nother,3,9\n", "--columns", "grade")
+    said = capsys.readouterr().out
+    assert "to 2 of 3 clips" in said and "1 id that the dataset lacks: other" in said
+    for text, cause in {
+        f"id,width\n{A},9\n": "grades.csv: c2v has its own width",
+        f"id,grade\n{A},4\n{A},5\n": f"grades.csv, line 3: gives {A} other values",
+        "id,grade\nother,4\n": "grades.csv: none of its ids, such as other,",
+        "id,grade\n,4\n": "grades.csv, line 2: has no id",
+        f"id\n{A}\n": "at least one other",
+    }.items():
+        with pytest.raises(SystemExit, match=cause):
+            attach(text)
+    assert stored(clips) == {"grade": [1, 2, None]}
+    with states_after_kills(clips.dataset.root, tmp_path) as killed:
+        attach(f"id,width\n{C},9\n", "--prefix", "my_")
+    assert [stored(clipset.open(copy)) for copy in killed] == [{"grade": [1, 2, None]}]
+    main(["attach", str(clips.dataset.root), "--drop", "grade"])
+    assert stored(clips) == {"my_width": [None, None, 9]}

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from clipset.curation.motion_columns import MOTION_COLUMNS, motion_columns
 from clipset.store.collection import ClipSet
 from clipset.store.own_layers import SOURCES
+from clipset.store.provenance import provenance_column
 from clipset.store.subsets import memberships
 
 MARK = "mark"
@@ -32,6 +33,8 @@ def flat_table(clips: ClipSet, where: str = "") -> pa.Table:
         columns[MARK] = pa.nulls(len(clips), pa.string())
     if "subsets" in where.lower():
         columns["subsets"] = memberships(clips.dataset, clips.ids)
+    if "provenance" in where.lower():
+        columns["provenance"] = provenance_column(clips)
     return pa.table(columns)
 
 
@@ -55,6 +58,7 @@ def taken_names(clips: ClipSet) -> set[str]:
         *scores.to_pylist(),
         *clips.layers,
         "subsets",
+        "provenance",
         "_row",
     )
     return set(map(str.lower, names))

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from clipset.curation.columns import flat_table
 from clipset.curation.condition import Passes, evaluate_terms
 from clipset.curation.duplicates import NearDuplicates, Rows
-from clipset.curation.splits import given_parts, split, video_digest
+from clipset.curation.splits import given_parts, split
 from clipset.curation.stored_landmarks import with_landmarks
 from clipset.errors import InputError
 from clipset.store.collection import ClipSet, open_some_clips
 from clipset.store.storage import Location
+from clipset.store.stretches import video_digest
 from clipset.store.subsets import subset_path, write_subset
 from clipset.support.terminal import counted, format_table, printable
 

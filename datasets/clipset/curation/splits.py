@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from jaxtyping import Bool, Float
 
 from clipset.curation.duplicates import Pairs, Rows, connect
+from clipset.store.stretches import video_digest
 from clipset.support.names import CHUNK_SUFFIX, seeded_hash, video_name
 
 Mask = Bool[np.ndarray, "clip"]
@@ -60,11 +61,6 @@ def group_draws(table: pa.Table, groups: Rows, seed: int) -> Float[np.ndarray, "
         namesakes[group] = min(video, namesakes.get(group, video))
     draws = {group: seeded_hash(seed, video) / 2**64 for group, video in namesakes.items()}
     return np.array([draws[group] for group in groups.tolist()])
-
-
-def video_digest(digest: str) -> str:
-    """The part of a clip's digest that stands for its pixels."""
-    return digest.partition("-")[0]
 
 
 def linked_videos(table: pa.Table) -> list[str | None]:

@@ -10,6 +10,7 @@ from clipset.curation.columns import taken_names
 from clipset.errors import InputError
 from clipset.store.attached import change_columns, rows_for
 from clipset.store.collection import ClipSet
+from clipset.store.removals import RemovedClipError, read_removals
 
 
 def set_columns(
@@ -22,6 +23,7 @@ def set_columns(
     given = _checked(clips, pa.table(table))
 
     def updated(stored: pa.Table) -> pa.Table:
+        _refuse_removed(clips, given["id"].to_pylist())
         ids = pc.unique(pa.chunked_array([*stored["id"].chunks, *given["id"].chunks], pa.string()))
         ids = ids.sort()
         old, new, is_given = rows_for(stored, ids), rows_for(given, ids), pc.is_in(ids, given["id"])
@@ -52,6 +54,14 @@ def drop_columns(clips: ClipSet, names: Iterable[str]) -> None:
 
     change_columns(clips.dataset, without)
     clips.reread_columns()
+
+
+def _refuse_removed(clips: ClipSet, ids: list[str]) -> None:
+    """They may have been removed since `clips` was opened."""
+    wanted = set(ids)
+    for each in read_removals(clips.dataset):
+        if each.id in wanted and clips[each.id].digest == each.digest:
+            raise RemovedClipError(f"{clips.dataset.root}: the clip {each.id} has been removed")
 
 
 def _checked(clips: ClipSet, table: pa.Table) -> pa.Table:

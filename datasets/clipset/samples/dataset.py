@@ -1,7 +1,8 @@
 """The torch datasets."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import compress
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ from clipset.samples.split import Split
 from clipset.samples.windows import EVALUATION, TRAINING, Sampling, draw_view_count
 from clipset.store.clip import Clip
 from clipset.store.held_out import has_id
+from clipset.store.removals import RemovedClipError
+
+Finish = Callable[[Sample, Clip], None]
 
 
 class Draw(NamedTuple):
@@ -104,15 +108,28 @@ class TrainingSamples(Dataset[Sample]):
 
     def __getitems__(self, keys: Sequence[int | Draw]) -> list[Sample]:
         """A DataLoader's batch. Its samples share a number of context views, so they stack."""
+        return self.batch(keys)
+
+    def batch(self, keys: Sequence[int | Draw], finish: Finish = lambda *_: None) -> list[Sample]:
+        """`finish` may add to each sample from its clip, which need not be the one of its key."""
         _use_one_thread_in_workers()
         draws = [key if isinstance(key, Draw) else Draw(key, _torch_seed()) for key in keys]
         views = draw_view_count(self.sampling, np.random.default_rng([draws[0].seed, 1]))
-        samples = []
-        for position, seed in draws:
-            clip = self.clip(position)
-            window = choose_window(clip, self.sampling, np.random.default_rng(seed), views)
-            samples.append(load_sample(clip, window, self.sampling))
-        return samples
+        return [self._sample(draw, views, finish) for draw in draws]
+
+    def _sample(self, draw: Draw, views: int, finish: Finish) -> Sample:
+        """Another clip stands in for one that was removed meanwhile, so that a run goes on."""
+        for position in self._candidates(draw):
+            with suppress(RemovedClipError):
+                clip, rng = self.clip(position), np.random.default_rng(draw.seed)
+                window = choose_window(clip, self.sampling, rng, views)
+                finish(sample := load_sample(clip, window, self.sampling), clip)
+                return sample
+        raise InputError("every clip to train on has been removed")
+
+    def _candidates(self, draw: Draw) -> Iterator[int]:
+        yield draw.position
+        yield from np.random.default_rng([draw.seed, 2]).permutation(len(self)).tolist()
 
 
 class EvaluationSamples(Dataset[Sample]):

@@ -9,12 +9,14 @@ import pyarrow.compute as pc
 
 from clipset.errors import InputError
 from clipset.store.attached import rows_for
+from clipset.store.cells import keys_of
 from clipset.store.clip import Clip
 from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.index import read_index
 from clipset.store.layer_key import LayerKey, layer_keys
 from clipset.store.layers import FOLDER, Layers
 from clipset.store.mending import as_mended, later_captions
+from clipset.store.removals import read_removals, read_unfinished
 from clipset.store.storage import Location, locate
 from clipset.store.subsets import read_subset
 
@@ -115,6 +117,7 @@ class ClipSet:
 
 def existing_dataset(path: str | Location) -> DatasetFolder:
     dataset = DatasetFolder(locate(path).absolute())
+    dataset.refuse_unfinished()
     if not dataset.exists():
         raise InputError(f"{path}: not a dataset: it has no folder named shards")
     return dataset
@@ -123,8 +126,12 @@ def existing_dataset(path: str | Location) -> DatasetFolder:
 def open_clips(path: str | Location, subset: str | None = None) -> ClipSet:
     """Open the dataset of `c2v annotate`, finished or not. Nothing is written to it."""
     dataset = existing_dataset(path)
-    captions = later_captions(dataset)  # First, since a writer moves them into the shards.
-    return ClipSet.from_index(dataset, as_mended(dataset, read_index(dataset), captions), subset)
+    # First, since a writer carries these into the shards.
+    captions, removals = later_captions(dataset), read_unfinished(dataset).removals
+    index = as_mended(dataset, read_index(dataset), captions)
+    if removed := {each.key for each in removals}:
+        index = index.filter(pa.array([key not in removed for key in keys_of(index)], pa.bool_()))
+    return ClipSet.from_index(dataset, index, subset)
 
 
 def open_some_clips(path: str | Location, subset: str | None = None) -> ClipSet:
@@ -137,7 +144,9 @@ def open_some_clips(path: str | Location, subset: str | None = None) -> ClipSet:
 
 def _only_subset(table: pa.Table, dataset: DatasetFolder, subset: str) -> pa.Table:
     wanted = pa.array(read_subset(dataset, subset), pa.string())
-    if missing := wanted.filter(pc.invert(pc.is_in(wanted, table["id"]))).to_pylist():
+    missing = wanted.filter(pc.invert(pc.is_in(wanted, table["id"]))).to_pylist()
+    removed = {each.id for each in read_removals(dataset)} if missing else set()
+    if missing := [clip_id for clip_id in missing if clip_id not in removed]:
         raise InputError(
             f"{dataset.root}: lacks {len(missing)} clips of subset {subset}, such as {missing[0]}; "
             "make it again with c2v curate"

@@ -92,6 +92,27 @@ class DatasetFolder:
         return self.meta / "replaced"
 
     @property
+    def removed(self) -> Location:
+        return self.meta / "removed.jsonl"
+
+    @property
+    def pending_removal(self) -> Location:
+        return self.meta / "pending-removal.jsonl"
+
+    @property
+    def merged(self) -> Location:
+        return self.meta / "merged.json"
+
+    @property
+    def pending_merge(self) -> Location:
+        """It is there while the folder is only part of a dataset."""
+        return self.meta / "pending-merge"
+
+    @property
+    def landmarks(self) -> Location:
+        return self.meta / "signatures.arrow"
+
+    @property
     def subsets(self) -> Location:
         return self.meta / "subsets"
 
@@ -106,6 +127,12 @@ class DatasetFolder:
     def exists(self) -> bool:
         # In a bucket there is no folder of shards before there is a shard.
         return self.shards.is_dir() or (not isinstance(self.root, Path) and self.index.is_file())
+
+    def refuse_unfinished(self) -> None:
+        if self.pending_merge.is_file():
+            raise InputError(
+                f"{self.root}: its c2v merge has not ended; if it was killed, rerun it"
+            )
 
     def shard_files(self) -> list[Location]:
         """The latest revision of each, oldest shard first."""
@@ -142,6 +169,13 @@ class DatasetFolder:
     def locked(self) -> Iterator[None]:
         """Create the folders and be their only writer. The lock ends with the process."""
         self.shards.mkdir(parents=True, exist_ok=True)
+        with self.bare_lock():
+            self.refuse_unfinished()
+            yield
+
+    @contextmanager
+    def bare_lock(self) -> Iterator[None]:
+        """`locked`, for a folder that is not a dataset yet."""
         with locking(self.root, _LOCK):
             clear_partials(self.meta)
             yield

@@ -7,6 +7,7 @@ from functools import lru_cache
 from clipset.store.cells import Cells, Key, RewrittenCells, keys_of
 from clipset.store.folder import DatasetFolder, ShardName
 from clipset.store.index import index_shard
+from clipset.store.removals import RemovedClipError, read_removals
 from clipset.store.shards import ShardError
 from clipset.store.storage import Location, file_state, files_in
 
@@ -38,6 +39,7 @@ class FollowedCells:
                     self._move_to(self.shard, extents)
                     continue
             if self._key not in _rows_of(self.shard):  # What is remembered may be out of date.
+                self._refuse_removed()
                 _rows_of.cache_clear()
                 _listing.cache_clear()
             if (place := _rows_of(self.shard).get(self._key)) is None:
@@ -45,9 +47,20 @@ class FollowedCells:
             # An object from a listing would go on saying that it is there.
             self._move_to(place[0].parent / place[0].name, place[1])
 
+    def _refuse_removed(self) -> None:
+        dataset = DatasetFolder(self.shard.parent.parent)
+        states = file_state(dataset.pending_removal), file_state(dataset.removed)
+        if self._key in _removed_keys(dataset, states):
+            raise RemovedClipError(f"{dataset.root}: the clip {self._key[0]} has been removed")
+
     def _move_to(self, shard: Location, extents: Sequence[int]) -> None:
         self.shard, self._extents = shard, extents
         self._cells = Cells(shard, extents) if extents else RewrittenCells(shard, self._key)
+
+
+@lru_cache(8)
+def _removed_keys(dataset: DatasetFolder, _states: object) -> set[Key]:
+    return {each.key for each in read_removals(dataset)}
 
 
 @lru_cache(_SHARDS_REMEMBERED)

@@ -46,6 +46,15 @@ def update_index(dataset: DatasetFolder) -> pa.Table:
     return index
 
 
+def extend_index(dataset: DatasetFolder, known: list[pa.Table]) -> pa.Table:
+    """`update_index`, which need not read the shards whose rows are `known`, in their order."""
+    index, files = pa.concat_tables([INDEX.empty_table(), *known]), dataset.shard_files()
+    names = set(pc.unique(index["shard"]).to_pylist())
+    index = _completed(index, names, files, index_shard)
+    save_index(dataset, index, _stamps(files, index))
+    return index
+
+
 def save_index(dataset: DatasetFolder, index: pa.Table, stamps: Stamps) -> None:
     schema = INDEX.with_metadata({_STAMPS_KEY: json.dumps(stamps)})
     with dataset.writing(dataset.index) as file, pa.ipc.new_file(file, schema) as writer:

@@ -15,7 +15,8 @@ from clipset.store.layer_key import LayerKey
 from clipset.store.layers import FOLDER, Layers
 from clipset.store.shards import naming_damage
 from clipset.store.side_files import WRITING, open_whole
-from clipset.store.storage import Location
+from clipset.store.storage import Location, files_in
+from clipset.store.storage.writing import remove
 
 NewIds = Mapping[int, str | None]
 """By an entry's row in its file. None erases the entry."""
@@ -28,7 +29,7 @@ class LayerEntries:
         self._dataset, layers = dataset, Layers(dataset.root / FOLDER)
         self._layers = [layers.get(name) for name in layers.names()]
 
-    def keys(self) -> Iterator[LayerKey]:
+    def __iter__(self) -> Iterator[LayerKey]:
         return (key for layer in self._layers for key in layer.positions if key.id is not None)
 
     def erase_namesakes(self, keys: Iterable[LayerKey]) -> None:
@@ -39,7 +40,7 @@ class LayerEntries:
     @cached_property
     def _namesakes(self) -> dict[tuple[str, str], list[LayerKey]]:
         by_name = defaultdict(list)
-        for key in self.keys():
+        for key in self:
             by_name[key.id, key.digest].append(key)
         return by_name
 
@@ -56,6 +57,15 @@ class LayerEntries:
                 folders = [layer.arrays_folder] * (name in layer.has_arrays) + [layer.values_folder]
                 for path in (folder / name for folder in folders):
                     copy_entries(path, self._dataset, path, changes)
+
+
+def delete_unlisted_arrays(dataset: DatasetFolder) -> None:
+    """Those that a killed writer left without their values, so that no reader knows of them."""
+    for layer in (each for each in files_in(dataset.root / FOLDER, "") if not each.is_file()):
+        listed = {file.name for file in files_in(layer / "values", ".parquet")}
+        for file in files_in(layer / "arrays", ".parquet"):
+            if file.name not in listed:
+                remove(file)
 
 
 def copy_entries(source: Location, dataset: DatasetFolder, path: Location, ids: NewIds) -> None:

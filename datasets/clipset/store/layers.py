@@ -18,7 +18,8 @@ from clipset.errors import InputError
 from clipset.store.attached import AttachedColumns
 from clipset.store.folder import DatasetFolder
 from clipset.store.layer_key import LayerKey
-from clipset.store.shards import ShardError, naming_damage
+from clipset.store.removals import RemovedClipError
+from clipset.store.shards import naming_damage
 from clipset.store.side_files import read_whole
 from clipset.store.storage import Location, files_in
 from clipset.store.storage.fetching import read_ahead
@@ -88,7 +89,7 @@ class StoredLayer:
             parquet = pq.ParquetFile(file, page_checksum_verification=True)
             cells = parquet.read_row_group(row, use_threads=False)
             if cells["id"].null_count:
-                raise ShardError(f"{path}: the clip {key.id} has been removed")
+                raise RemovedClipError(f"{path}: the clip {key.id} has been removed")
             cells = cells.drop_columns(KEY_COLUMNS)
             return {
                 field.name: (cell[0].as_py(), field.metadata[AXES_KEY].decode())

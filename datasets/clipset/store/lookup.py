@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import pyarrow.compute as pc
 
 from clipset.store.collection import ClipSet
-from clipset.support.names import listed_id
+from clipset.support.names import as_id, listed_id
 
 _PIECE = re.compile(r"_\d+$")
 
@@ -36,3 +36,10 @@ def names_by_clip(clips: ClipSet) -> list[list[str]]:
         first_name = _PIECE.sub("", clip_id) if count and count > 1 else clip_id
         names.append(list(dict.fromkeys([clip_id, input_id, listed_id(source), first_name])))
     return names
+
+
+def clips_meant(clips: ClipSet, names: Iterable[str]) -> dict[str, list[str]]:
+    """`clips_named`, in which a clip's id means that clip alone."""
+    ids = {name: as_id(name.strip()) for name in names}
+    others = [name for name in ids if ids[name] not in clips]
+    return {name: [ids[name]] for name in ids} | (clips_named(clips, others) if others else {})

@@ -74,6 +74,12 @@ def later_captions(dataset: DatasetFolder) -> Records:
 def as_mended(dataset: DatasetFolder, index: pa.Table, captions: Records) -> pa.Table:
     """The index as the next writer will leave it. Refuses an id that two datasets have used."""
     mends = find_mends(index, captions)
+    refuse_clashes(dataset, mends)
+    index = with_labels(index, mends.labels)
+    return index.take(np.delete(np.arange(len(index)), mends.repeats)) if mends.repeats else index
+
+
+def refuse_clashes(dataset: DatasetFolder, mends: Mends) -> None:
     # A subset or a list would not say which of the two it means.
     if clashes := [clash for clash in mends.clashes if not clash.is_from_one_file]:
         more = f", and so do {len(clashes) - 1} more pairs" if len(clashes) > 1 else ""
@@ -81,13 +87,16 @@ def as_mended(dataset: DatasetFolder, index: pa.Table, captions: Records) -> pa.
             f"{dataset.shards}: {clashes[0].description}{more}; "
             f"`c2v tidy` keeps both, and calls the first {clashes[0].new_id}"
         )
-    for name in {name for labels in mends.labels.values() for name in labels} - {"provenance"}:
+
+
+def with_labels(index: pa.Table, by_position: dict[int, dict[str, Any]]) -> pa.Table:
+    for name in {name for labels in by_position.values() for name in labels} - {"provenance"}:
         values = index[name].to_pylist()
-        for position, labels in mends.labels.items():
+        for position, labels in by_position.items():
             values[position] = labels.get(name, values[position])
         column = index.schema.get_field_index(name)
         index = index.set_column(column, name, pa.array(values, pa.string()))
-    return index.take(np.delete(np.arange(len(index)), mends.repeats)) if mends.repeats else index
+    return index
 
 
 def distinct_id(wanted: str, digest: str, taken: Container[str] = ()) -> str:

@@ -38,7 +38,7 @@ def rewrite(dataset: DatasetFolder, index: pa.Table, changes: Mapping[int, Chang
 
 
 def write_successor(dataset: DatasetFolder, shard: Location, rows: Iterable[pa.Table]) -> None:
-    _write(dataset, dataset.shards / ShardName.parse(shard.name).successor, rows)
+    write_rows_to(dataset, dataset.shards / ShardName.parse(shard.name).successor, rows)
 
 
 def relabelled(row: pa.Table, labels: Labels) -> pa.Table:
@@ -71,7 +71,9 @@ def _rewrite_shard(dataset: DatasetFolder, path: Location, changes: dict[int, Ch
 
         # Open readers know a row by its id, and still need it. So may whoever regrets the change.
         if retired := sorted(n for n, c in changes.items() if not isinstance(c, dict) or "id" in c):
-            _write(dataset, dataset.replaced / path.name, map(_public, map(shard.row, retired)))
+            write_rows_to(
+                dataset, dataset.replaced / path.name, map(_public, map(shard.row, retired))
+            )
         kept = [n for n in range(shard.metadata.num_rows) if changes.get(n, {}) is not None]
         try:
             if kept:
@@ -86,7 +88,7 @@ def _public(row: pa.Table) -> pa.Table:
     return relabelled(row, {"source_url": link and without_secrets(link)})
 
 
-def _write(dataset: DatasetFolder, path: Location, rows: Iterable[pa.Table]) -> None:
+def write_rows_to(dataset: DatasetFolder, path: Location, rows: Iterable[pa.Table]) -> None:
     rest = iter(rows)
     first = next(rest)
     with writing_shard(dataset, path, first.schema) as writer:

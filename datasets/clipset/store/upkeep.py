@@ -8,14 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.store.collection import ClipSet
+from clipset.store.erasing import erase
 from clipset.store.folder import DatasetFolder, read_records
 from clipset.store.index import index_shard, update_index
 from clipset.store.mending import find_mends, later_captions
+from clipset.store.removals import read_unfinished
 from clipset.store.rewriting import Change, rewrite
 from clipset.store.shards import ShardWriter, open_shard
 from clipset.store.storage import Location, files_in
 from clipset.store.storage.writing import remove
-from clipset.support.terminal import printable
+from clipset.support.terminal import counted, printable
 
 _OPEN_SHARDS = 8
 
@@ -26,9 +28,13 @@ def tidy(dataset: DatasetFolder, say: Callable[[str], None] = lambda _: None) ->
     It may be interrupted anywhere: the next call goes on from there.
     """
     index = update_index(dataset)  # First, since it proves that the latest revisions are whole.
+    removals = read_unfinished(dataset).removals
     for *outdated, _ in dataset.shard_revisions():
         for shard in outdated:
-            dataset.remove_shard(shard.name, keep_in=dataset.replaced)
+            dataset.remove_shard(shard.name, keep_in=None if removals else dataset.replaced)
+    if removals:
+        say(f"Finishing the removal of {counted(len(removals), 'clip')}.")
+        index = erase(dataset, index, removals)
     captions = [*later_captions(dataset), *read_records(dataset.pending_captions)]
     mends = find_mends(index, captions)
     for clash in mends.clashes:

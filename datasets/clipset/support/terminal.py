@@ -14,6 +14,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Sequence[str], most: int = 10) -> str:
+    """Such as "a, b" or "a, b and 7 more"."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def format_table(rows: Sequence[Sequence[object]]) -> str:
     """The first column is aligned left and the others right. None is an empty cell."""
     cells = [[_format_cell(value) for value in row] for row in rows]

@@ -1,0 +1,144 @@
+"""Which rows a merge leaves out, and what the rows that hold their footage take over."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+
+import numpy as np
+import pyarrow.compute as pc
+
+from clipset.editing.pool import Pool
+from clipset.store.clip import Clip
+from clipset.store.mending import caption_labels
+from clipset.store.removals import Removals
+from clipset.store.schema import SIGNATURE_HASHES
+from clipset.store.stretches import is_covered, overlap, shared_part, span_of, video_digest
+from clipset.support.names import is_held_out_split
+
+# As many as between the frames of near-duplicates.
+_MAX_DIFFERING_BITS = 10
+
+
+def leave_out_removed(pool: Pool) -> list[int]:
+    """The rows whose footage was removed from another of the datasets."""
+    found, sources = set(), pool.table["source"].to_pylist() if any(pool.removals) else []
+    for part, records in enumerate(pool.removals):
+        removals = Removals(records)
+        for row in (row for row in pool.kept() if pool.parts[row] != part) if records else ():
+            certain = removals.of_video(pool.digests[row], pool.input_ids[row])
+            if (namesakes := removals.namesakes(sources[row])) or certain:
+                span, has_poses = span_of(clip := pool.clip(row)), _has_poses(clip)
+                if any(each.is_shown_by(span, has_poses) for each in certain) or (
+                    has_poses and any(each.frames == span for each in namesakes)
+                ):
+                    found.add(row)
+    pool.heirs |= {row: [] for row in found}
+    return sorted(found)
+
+
+def leave_out_repeats(pool: Pool) -> list[int]:
+    """The rows whose footage an earlier row holds, or a row with poses."""
+    before, digests = set(pool.heirs), pool.digests
+    signatures, lengths = (pool.table[name].to_pylist() for name in ("signature", "frame_count"))
+    # 0.2.0 did not mark a digest that covers poses.
+    is_whole = ["-" in d or count == 1 for d, count in zip(digests, pool.clip_counts, strict=True)]
+
+    def identity(row: int) -> Hashable:
+        return (
+            digests[row] if "-" in digests[row] else (digests[row], lengths[row], signatures[row])
+        )
+
+    for first, *others in _groups((row for row in pool.kept() if is_whole[row]), identity):
+        pool.heirs |= {row: [first] for row in others}
+    _hand_down(pool, pool.heirs.keys() - before)
+    for rows in _groups(pool.kept(), lambda row: video_digest(digests[row])):
+        # Reading their frame numbers costs a request a clip, and one dataset mostly has no need.
+        inputs, looks = {digests[row] for row in rows}, {signatures[row] for row in rows}
+        has_pieces = any("-" not in digest for digest in inputs)
+        may_repeat = has_pieces and (len(inputs) > 1 or len(looks) < len(rows))
+        if may_repeat or len({pool.parts[row] for row in rows}) > 1:
+            _compare_frames(pool, rows)
+    whole = (row for row in pool.kept() if is_whole[row])
+    for rows in _groups(whole, lambda row: (pool.input_ids[row], lengths[row])):
+        _compare_poses(pool, rows, signatures)
+    repeats = sorted(pool.heirs.keys() - before)
+    _hand_down(pool, repeats)
+    return repeats
+
+
+def _groups(rows: Iterable[int], key: Callable[[int], Hashable]) -> list[list[int]]:
+    """Those of more than one row."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _compare_frames(pool: Pool, rows: list[int]) -> None:
+    """For the clips of one video, which other settings may have cut in other places."""
+    clips, kept = {row: pool.clip(row) for row in rows}, list[int]()
+    for row in sorted(
+        rows, key=lambda row: (row in pool.without_pixels, not _has_poses(clips[row]))
+    ):
+        clip = clips[row]
+        rivals = [each for each in kept if overlap(clip, clips[each])]
+        if _has_poses(clip):  # One dataset may well hold several pose files for the same frames.
+            rivals = [each for each in rivals if pool.parts[each] != pool.parts[row]]
+            rivals = [each for each in rivals if is_covered(clips[each], [clip])]
+        if is_covered(clip, map(clips.__getitem__, rivals)):
+            shares = {each: shared_part(span_of(clip), span_of(clips[each])) for each in rivals}
+            least = min(0.5, max(shares.values()))
+            pool.heirs[row] = [each for each in rivals if shares[each] >= least]
+        else:
+            kept.append(row)
+    for row in list(filter(pool.is_held_out, rows)):
+        for each in kept:
+            is_new_to_it = row in pool.heirs or pool.parts[each] != pool.parts[row]
+            if is_new_to_it and overlap(clips[row], clips[each]):
+                _hold_out(pool, each, like=row)
+
+
+def _compare_poses(pool: Pool, rows: list[int], signatures: list[bytes]) -> None:
+    """For namesakes whose digests do not tell: one may be from 0.2.0, or coded again."""
+
+    def look_alike(first: int, second: int) -> bool:
+        hashes = (
+            np.frombuffer(signatures[row], "<u8", SIGNATURE_HASHES) for row in (first, second)
+        )
+        return np.bitwise_count(np.bitwise_xor(*hashes)).mean() <= _MAX_DIFFERING_BITS
+
+    def have_one_path(first: Clip, second: Clip) -> bool:
+        own, other = first.reference_camera_from_world, second.reference_camera_from_world
+        if own is None or other is None:
+            return False
+        return np.array_equal(first.timestamps_us, second.timestamps_us) and np.allclose(own, other)
+
+    kept: list[int] = []
+    for row in rows:
+        alike = (each for each in kept if look_alike(each, row))
+        if same := [each for each in alike if have_one_path(pool.clip(each), pool.clip(row))]:
+            pool.heirs[row] = same[:1]
+        else:
+            kept.append(row)
+
+
+def _hand_down(pool: Pool, repeats: Iterable[int]) -> None:
+    lacks_caption = pc.is_null(pool.table["caption"]).to_pylist()
+    for row in sorted(repeats):
+        for heir in pool.successors(row):
+            if pool.is_held_out(row):
+                _hold_out(pool, heir, like=row)
+            is_wanted = lacks_caption[heir] and "caption" not in pool.labels.get(heir, {})
+            if is_wanted and not lacks_caption[row]:
+                clip = pool.clip(row)
+                made_by = clip.provenance.get("caption_by", clip.provenance.get("captioner"))
+                pool.labels[heir] |= caption_labels(pool.table["caption"][row].as_py(), made_by)
+
+
+def _hold_out(pool: Pool, row: int, like: int) -> None:
+    if not pool.is_held_out(row):
+        split = pool.splits[like]
+        pool.labels[row]["split"] = split if is_held_out_split(split) else "test"
+
+
+def _has_poses(clip: Clip) -> bool:
+    return clip.reference_camera_from_world is not None
