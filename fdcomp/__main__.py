@@ -107,6 +107,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(f"error: {error}")
     except (ValueError, TypeError) as error:
         sys.exit(f"error: {options.source}: {error}")
+    except ModuleNotFoundError as error:
+        if error.name != "PIL":
+            raise
+        sys.exit("error: PNG files need Pillow: pip install pillow")
 
 
 if __name__ == "__main__":

@@ -171,7 +171,9 @@ def store_of(path: "ObjectPath") -> Store:
     try:
         return _connection(kind, os.getpid(), settings)
     except ImportError:
-        raise StorageError(f"{path}: install c2v with its extra [{path.scheme}]") from None
+        raise StorageError(
+            f"{path}: install c2v or its reader with the extra [{path.scheme}]"
+        ) from None
     except Exception as error:
         raise StorageError(
             f"{path}: no usable credentials ({type(error).__name__}); "
