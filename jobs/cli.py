@@ -20,6 +20,7 @@ COMMANDS = {
     "merge": ("editing", "Join datasets into a new one"),
     "tidy": ("curating", "Bring a dataset's shards up to date after an upgrade or a copy"),
     "export": ("exporting", "Write clips for COLMAP, nerfstudio, pixelSplat and other tools"),
+    "publish": ("exporting", "Write a folder for the Hugging Face Hub, without uploading it"),
     "train": ("modelling", "Train a video model on a dataset"),
     "generate": ("modelling", "Generate videos from clips, or from an image of your own"),
 }

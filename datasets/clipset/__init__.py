@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from clipset.errors import InputError, StorageError
+from clipset.support.libraries import naming_libraries
 
 if TYPE_CHECKING:
     from clipset.curation.selection import curate
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from clipset.formats.pose_file import Trajectory, read_pose_file, write_pose_file
     from clipset.formats.writing.run import export_clips
     from clipset.formats.writing.settings import ExportSettings
+    from clipset.publishing.run import publish
     from clipset.store.clip import Clip
     from clipset.store.collection import ClipSet
     from clipset.store.storage import Location
@@ -35,6 +37,7 @@ __all__ = [
     "export_clips",
     "merge",
     "open",
+    "publish",
     "read_pose_file",
     "remove",
     "write_pose_file",
@@ -50,6 +53,7 @@ _MODULES = {
     "merge": "clipset.editing.merging",
     "remove": "clipset.editing.removing",
     "export_clips": "clipset.formats.writing.run",
+    "publish": "clipset.publishing.run",
     **dict.fromkeys(
         ("Trajectory", "read_pose_file", "write_pose_file"), "clipset.formats.pose_file"
     ),
@@ -59,7 +63,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'clipset' has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
+    with naming_libraries(f"clipset.{name}", "duckdb", "rich", "scipy", "tyro"):
+        return getattr(import_module(_MODULES[name]), name)
 
 
 def open(path: "str | Location", subset: str | None = None) -> "ClipSet":

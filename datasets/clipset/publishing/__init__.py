@@ -1,0 +1,1 @@
+"""A dataset as a folder for the Hugging Face Hub. docs/publishing.md is the guide."""
