@@ -1,11 +1,11 @@
 """What a geometry back end states and gives, and how it fails."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Float32, Int, UInt8
+from jaxtyping import Bool, Float, Float32, Int, UInt8
 
 from clipset.errors import InputError
 
@@ -66,22 +66,37 @@ class Backend:
 
 
 @dataclass(frozen=True)
+class Sightings:
+    """Where tracks were seen that lasted long enough to tell whether they move."""
+
+    frame: Int[np.ndarray, "sighting"]
+    image_points: Float[np.ndarray, "sighting 2"]
+    is_moving: Bool[np.ndarray, "sighting"]
+
+    @classmethod
+    def none(cls) -> "Sightings":
+        return cls(np.zeros(0, np.int32), np.zeros((0, 2), np.float32), np.zeros(0, bool))
+
+
+@dataclass(frozen=True)
 class Anchors:
     """Where triangulated feature tracks were seen, and how deep: what dense depth must match."""
 
     frame: Int[np.ndarray, "anchor"]
     image_points: Float[np.ndarray, "anchor 2"]
     depth: Float[np.ndarray, "anchor"]
+    sightings: Sightings = field(default_factory=Sightings.none)
+    """These say where things move, if the cameras were fitted to the same tracks."""
 
     @classmethod
     def none(cls) -> "Anchors":
         return cls(np.zeros(0, np.int32), np.zeros((0, 2), np.float32), np.zeros(0, np.float32))
 
     def scaled(self, factor: float) -> "Anchors":
-        return Anchors(self.frame, self.image_points, self.depth * float(factor))
+        return replace(self, depth=self.depth * float(factor))
 
     def in_frames(self, frames: Int[np.ndarray, "wanted"]) -> "Anchors":
-        """Only those in these rising frames, which are numbered anew."""
+        """Only those in these rising frames, which are numbered anew, and no sightings."""
         kept = np.isin(self.frame, frames)
         numbers = np.searchsorted(frames, self.frame[kept])
         return Anchors(numbers, self.image_points[kept], self.depth[kept])

@@ -19,6 +19,7 @@ from annotate.geometry.refine import refine_cameras
 from annotate.geometry.scale import arc_length_ratio, to_reference_scale
 from annotate.geometry.solution import ChunkSolution, Solution
 from annotate.geometry.stitch import stitch
+from annotate.geometry.strays import judge_tracks
 from annotate.geometry.tracking.join import join_tracks
 from annotate.geometry.tracking.keyframes import choose_keyframes
 from annotate.geometry.tracking.table import Tracks
@@ -80,6 +81,7 @@ def solve_clip(
             solution = _with_network(solution, geometries, joined, intrinsics, refine, check)
         else:
             solution = _with_tracks_alone(solution, joined, intrinsics, refine, check)
+            solution = _with_sightings(solution, joined, tracks)
 
     if is_dense and not refine:
         solution = replace(solution, anchors=None)
@@ -166,6 +168,19 @@ def _measured(solution: Solution, tracks: Tracks, keyframes: np.ndarray) -> Solu
     scene = Reconstruction(views[keyframes], keyframes, tracks)
     anchors = [scene.anchors(views, chunk).scaled(unit) for chunk in solution.chunks]
     return replace(solution, anchors=anchors, scores=solution.scores | camera_scores(scene, views))
+
+
+def _with_sightings(solution: Solution, static: Tracks, tracks: Sequence[Tracks]) -> Solution:
+    """`tracks` are all of each chunk's, with those that were left out of the cameras."""
+    if not solution.has_parallax or not solution.anchors:
+        return solution
+    keyframes = choose_keyframes(static)
+    views, _ = solution.views(static.in_frames(keyframes), keyframes)
+    anchors = [
+        replace(own, sightings=judge_tracks(views[chunk], seen))
+        for own, chunk, seen in zip(solution.anchors, solution.chunks, tracks, strict=True)
+    ]
+    return replace(solution, anchors=anchors)
 
 
 def _only_with_anchors(solution: Solution) -> Solution:

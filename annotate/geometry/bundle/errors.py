@@ -18,9 +18,9 @@ def track_errors(fit: Projection) -> PerTrack:
     return np.sqrt(fit.tracks.sum_by_track(fit.squared_errors) / spare)
 
 
-def typical_error(fit: Projection) -> float:
+def typical_error(fit: Projection, counts: Bool[np.ndarray, "track"] | bool = True) -> float:
     """The geometric mean of the tracks' errors, in which all outliers are equally bad."""
-    return float(np.exp(np.average(_log_errors(fit), weights=_track_weights(fit))))
+    return float(np.exp(np.average(_log_errors(fit), weights=_track_weights(fit) * counts)))
 
 
 def gain_standard_error(one: Projection, other: Projection) -> float:

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from annotate.geometry.bundle.adjust import FreeParameters, triangulate
-from annotate.geometry.bundle.errors import median_by_track, track_errors
+from annotate.geometry.bundle.errors import median_by_track, track_errors, typical_error
 from annotate.geometry.bundle.selection import Candidate
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.mapping.incremental import chain_rotations, weakest_overlap
 from annotate.geometry.mapping.translation import SAMPLE_TRACKS, Start, fit_translating
-from annotate.geometry.tracking.movers import Group, among, share_of, surrounds, suspect_groups
+from annotate.geometry.tracking.movers import Group, among, central_figure, share_of, surrounds, suspect_groups
 from annotate.geometry.tracking.table import Tracks
 
 _MAX_MOVERS = 3
@@ -31,7 +31,8 @@ def without_movers(tracks: Tracks, free: FreeParameters, start: Start) -> tuple[
     is_dropped = np.zeros(tracks.track_count, bool)
     for _ in range(_MAX_MOVERS):
         rest = tracks.only(~is_dropped)
-        movers = (group for group in suspect_groups(rest) if _biases(group, model, rest, start))
+        suspects = *suspect_groups(rest), central_figure(rest)
+        movers = (group for group in suspects if _biases(group, model, rest, start))
         if (mover := next(movers, None)) is None:
             break
         is_dropped |= mover
@@ -74,16 +75,24 @@ def _biases(group: Group, model: Candidate, tracks: Tracks, start: Start) -> boo
         return False
     fits = (triangulate(model.views, part.compact()) for part in (tracks.only(group), rest))
     group_error, usual_error = (median_by_track(fit, track_errors(fit)) for fit in fits)
-    biased = Candidate(model.views, model.free, rest).error
+    biased = Candidate(model.views, model.free, rest)
     # A figure in front of a scene that shows no depth at all has moved, and the camera has not.
     if surrounds(~group, tracks):
         one_centre = replace(model.free, centre_ids=np.zeros(tracks.frame_count, int))
         turning = Candidate.fitted(chain_rotations(model.views, rest), one_centre, rest)
-        if turning.error < _BIAS * biased:
+        if turning.error < _BIAS * biased.error:
             return True
-    bias = biased / Candidate.fitted(model.views, model.free, rest).error
+    bias = _bias(biased, Candidate.fitted(model.views, model.free, rest))
     # Cameras that have followed the group may be too far off for adjusting to bring them back.
     if bias <= _BIAS and (bias > _SLIGHT_BIAS or usual_error > _BIAS * group_error):
         anew = start(rest, replace(model.free, distortion=False, readout=False), 0)
-        bias = max(bias, biased / Candidate.fitted(anew, model.free, rest).error)
+        bias = max(bias, _bias(biased, Candidate.fitted(anew, model.free, rest)))
     return bias > _BIAS or (bias > 1 and group_error > _MISFIT * usual_error)
+
+
+def _bias(biased: Candidate, freed: Candidate) -> float:
+    """The ratio of their errors. Tracks that neither explains are on other movers, and dilute it."""
+    fits = biased.held_out, freed.held_out
+    least = np.minimum(*map(track_errors, fits))
+    is_explained = least <= _OFF_FACTOR * median_by_track(freed.held_out, least)
+    return typical_error(fits[0], is_explained) / typical_error(fits[1], is_explained)

@@ -57,6 +57,7 @@ class Labeller:
         self.coarse = views.coarse()
         self.hidden = resize_mask(self.overlays, (self.coarse.height, self.coarse.width), 0.1)
         """The overlays at the coarse size."""
+        self._sightings = anchors.sightings
 
     def without_depth(self) -> Masks:
         """Under a camera that stands or only turns, the whole scene is as if far away."""
@@ -79,7 +80,7 @@ class Labeller:
     def _movers(self, surfaces: list[Surface], gaps: list[int]) -> Movers:
         frames = range(len(surfaces))
         evidence = np.array([mismatch(surfaces, i, gaps, self.coarse, self.hidden) for i in frames])
-        return find_movers(evidence, surfaces, self.coarse)
+        return find_movers(evidence, self._sightings, surfaces, self.coarse)
 
     def _labels(self, moving: Mask, sky: Mask) -> Labels:
         labels = np.zeros(self.overlays.shape, np.uint8)

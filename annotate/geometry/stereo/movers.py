@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float32
 from scipy import ndimage
 
 from annotate.geometry.image_ops import Image, Mask, density, dilate
+from annotate.geometry.interface import Sightings
 from annotate.geometry.reprojection import FloatMap, PosedImages
 from annotate.geometry.stereo import semi_global
 from annotate.geometry.stereo.fusion import Surface
@@ -38,12 +39,16 @@ BORDER_COST = 95
 # A piece cut off by steps of this factor in depth moves as a whole if this much of it does.
 DEPTH_EDGE = 1.15
 BODY_SHARE = 0.3
+# Unless still tracks speak for this much of it, as on a table before a passer-by.
+STILL_SHARE = 0.2
 # Matching drags a mover's false depth past its outline, and onto loose pieces, by these pixels.
 HALO, PIECE_HALO = 1, 5
 # Over its whole life, this share of a mover takes a course that no still thing could.
 MIN_STRAYING = 0.03
 # What moves for this share of its past or its future has no depth to be trusted in between.
 MOVED_SHARE = 0.45
+# A track speaks for the pixels within this share of the short side.
+TRACK_REACH = 0.05
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,13 @@ class Movers:
     """Where depth cannot be trusted: also on reflections, and where it was a wrong guess."""
 
 
-def find_movers(evidence: Evidence, surfaces: list[Surface], views: PosedImages) -> Movers:
-    """`evidence` is each frame's `mismatch`."""
+def find_movers(
+    evidence: Evidence, sightings: Sightings, surfaces: list[Surface], views: PosedImages
+) -> Movers:
+    """`evidence` is each frame's `mismatch`. Tracks that move overrule it."""
+    tracked = [_around(sightings, frame, evidence.shape[1:]) for frame in range(len(evidence))]
+    astray, still = np.swapaxes(tracked, 0, 1)
+    evidence = np.where(astray, np.float32(1), evidence)
     unsafe = np.array([density(own > CLEAR_MISMATCH, WINDOW) > MIN_DENSITY for own in evidence])
     if not unsafe.any():
         return Movers(unsafe, unsafe)
@@ -66,16 +76,30 @@ def find_movers(evidence: Evidence, surfaces: list[Surface], views: PosedImages)
     suspects = np.array(list(map(_outlined, gathered, views.images)))
     # Without depth, nothing but motion can be behind a mismatch.
     has_depth = not all(surface.sky.all() for surface in surfaces)
-    moving = _straying(suspects, surfaces, forwards, backwards) if has_depth else suspects
+    moving = _straying(suspects, astray, surfaces, forwards, backwards) if has_depth else suspects
     for frame, surface in enumerate(surfaces):
         unsafe[frame] = dilate(unsafe[frame], 2) | suspects[frame]
         if moving[frame].any():
-            moving[frame] |= _loose_pieces(dilate(moving[frame], PIECE_HALO), surface)
+            moving[frame] |= _loose_pieces(dilate(moving[frame], PIECE_HALO), still[frame], surface)
             unsafe[frame] |= dilate(moving[frame], HALO)
     if has_depth and moving.any():
         shares = _past_and_future(moving.astype(np.float32), forwards, backwards)
         unsafe |= np.maximum(*shares) > MOVED_SHARE
     return Movers(moving, unsafe)
+
+
+def _around(sightings: Sightings, frame: int, shape: tuple[int, ...]) -> tuple[Mask, Mask]:
+    """The pixels whose nearest track moves, and those whose nearest is still."""
+    own = sightings.frame == frame
+    x, y = (sightings.image_points[own].clip(0, 0.9999) * shape[::-1]).astype(int).T
+
+    def distance(chosen: np.ndarray) -> FloatMap:
+        elsewhere = np.ones(shape, np.uint8)
+        elsewhere[y[chosen], x[chosen]] = 0
+        return cv2.distanceTransform(elsewhere, cv2.DIST_L2, 3).clip(0, TRACK_REACH * min(shape))
+
+    to_moving, to_still = distance(sightings.is_moving[own]), distance(~sightings.is_moving[own])
+    return to_moving < to_still, to_still < to_moving
 
 
 def _past_and_future(
@@ -105,7 +129,11 @@ def _outlined(evidence: FloatMap, image: Image) -> Mask:
 
 
 def _straying(
-    suspects: Regions, surfaces: list[Surface], forwards: list[Flow], backwards: list[Flow]
+    suspects: Regions,
+    tracked_astray: Regions,
+    surfaces: list[Surface],
+    forwards: list[Flow],
+    backwards: list[Flow],
 ) -> Regions:
     """The suspects that no depth explains. The view through a window merely had the wrong one."""
     lives, count = ndimage.label(suspects)
@@ -114,17 +142,19 @@ def _straying(
         own, life, surface = suspects[frame], lives[frame], surfaces[frame]
         if own.any():
             astray = strays(forth, back, float(surface.inverse_depth.mean()), ~own)
+            astray |= tracked_astray[frame]
             sizes += np.bincount(life[own], minlength=count + 1)
             strayed += np.bincount(life[own & astray], minlength=count + 1)
     return (strayed > MIN_STRAYING * sizes)[lives]
 
 
-def _loose_pieces(moving: Mask, surface: Surface) -> Mask:
+def _loose_pieces(moving: Mask, still: Mask, surface: Surface) -> Mask:
     """The pieces that hang in the air, as a false depth leaves them, and are partly `moving`."""
     joined = ~depth_edges(surface.inverse_depth, DEPTH_EDGE) & ~surface.sky
     count, pieces = cv2.connectedComponents(joined.view(np.uint8), connectivity=4)
     sizes = np.bincount(pieces.ravel(), minlength=count)
     moves = np.bincount(pieces[moving], minlength=count) > BODY_SHARE * sizes
+    moves &= np.bincount(pieces[still], minlength=count) < STILL_SHARE * sizes
     # The first piece is the edges, and the largest is the scene.
     sizes[0] = 0
     moves[0] = moves[sizes.argmax()] = False

@@ -16,6 +16,9 @@ _OUTLIER_FACTOR = 4.0  # Times the median misfit.
 _FLAT_PIXELS = 0.3
 _SLOW_SHARE = 0.4  # Of the pace of the faster tracks.
 _RIVAL_SHARE, _MAX_RIVAL_SHARE = 0.3, 0.95
+_CENTRE_REACH, _FIGURE_GAP, _FIGURE_PIXELS = 0.2, 3, 1.0
+# Arms and legs lie in regions where this share of the tracks is on the body.
+_FIGURE_SHARE = 0.2
 
 
 def suspect_groups(tracks: Tracks) -> tuple[Group, Group, Group]:
@@ -44,11 +47,29 @@ def suspect_groups(tracks: Tracks) -> tuple[Group, Group, Group]:
     return _foreground(is_fast, tracks), _foreground(is_flat, tracks), is_slow
 
 
-def among(group: Group, tracks: Tracks) -> Group:
+def central_figure(tracks: Tracks) -> Group:
+    """The tracks on and beside whatever moves as one plane in the middle of the picture.
+
+    That is where a camera keeps what it follows. From one frame to the next it may hardly differ
+    from the scene, so frames further apart are compared.
+    """
+    flat, steps = np.zeros((2, tracks.track_count))
+    is_central = np.abs(tracks.pixels[:, 0] / tracks.size[0] - 0.5) < _CENTRE_REACH
+    for frame in range(tracks.frame_count - _FIGURE_GAP):
+        one, other = tracks.shared_rows(frame, frame + _FIGURE_GAP)
+        if is_central[one].sum() >= _MIN_MATCHES:
+            matches, seen = (tracks.pixels[one], tracks.pixels[other]), tracks.track[one]
+            flat[seen] += _homography_errors(*matches, is_central[one], cv2.RANSAC) < _FIGURE_PIXELS
+            steps[seen] += 1
+    is_flat = flat > steps / 2
+    return is_flat | among(is_flat, tracks, _FIGURE_SHARE)
+
+
+def among(group: Group, tracks: Tracks, least: float = 0.5) -> Group:
     """The tracks that mostly lie in regions of the picture where most tracks belong to `group`."""
     cell = tracks.frame * REGIONS_ACROSS**2 + region_of(tracks.pixels, tracks.size)
     share = np.bincount(cell, group[tracks.track]) / np.bincount(cell).clip(1)
-    return tracks.mean_by_track(share[cell]) > 0.5
+    return tracks.mean_by_track(share[cell]) > least
 
 
 def share_of(group: Group, tracks: Tracks) -> float:
