@@ -20,8 +20,8 @@ MIN_DISPARITY = 0.5
 HALF_CONFIDENCE_DISPARITY = 4
 # Confidence is a power of this factor: finer steps rank no better, and take many bytes to store.
 CONFIDENCE_STEP = 1.6
-# Below this, depth is too often wrong, and is left out.
-MIN_CONFIDENCE = 0.012
+# Below this, depth in real footage is wrong about as often as right, and is left out.
+MIN_CONFIDENCE = 0.02
 
 
 @dataclass(frozen=True)

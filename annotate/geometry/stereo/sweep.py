@@ -11,6 +11,8 @@ from annotate.geometry.stereo.matching import Matcher
 # At the typical depth, planes are this many pixels apart in the widest source, within these counts.
 PLANE_SPACING = 1.5
 PLANE_COUNTS = (24, 48)
+# A match that lies between planes further apart than this is missed, so wide steps get more.
+MAX_SPACING, MAX_PLANES = 3.0, 128
 # Steps are even in inverse depth far away, and even in ratio nearer than this share of the typical.
 KNEE = 0.5
 JUMP_PENALTY = 100
@@ -26,6 +28,7 @@ def sweep(matcher: Matcher) -> Surface:
     span = float(np.log1p(keyframe.max_inverse_depth / (KNEE * typical)))
     pixels = span * (1 + KNEE) * typical * keyframe.parallax
     count = int(np.clip(pixels / PLANE_SPACING, *PLANE_COUNTS))
+    count = max(count, min(int(pixels / MAX_SPACING), MAX_PLANES))
 
     def inverse_depth(plane: np.ndarray) -> np.ndarray:
         return KNEE * typical * np.expm1(plane * (span / (count - 1)))
