@@ -9,6 +9,8 @@ import numpy as np
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.parameters import FreeParameters
 
+REVERSAL_GAIN = 0.04
+"""Zooming out on the way forward looks much like backing away, so less evidence must do."""
 # A stabiliser's slight breathing, or a zoom that the known intrinsics deny, must matter this much.
 _SLIGHT_ZOOM, _DOUBTFUL_GAIN = 1.15, 0.3
 # Its drift is taken for a principal point that is off by up to this share of the longer side.
@@ -75,6 +77,8 @@ class LensOption:
         # Two views of a path leave each track one error, which almost any option can lower.
         if is_doubtful.get(self) or (len(after) < 3 and given.translates):
             return _DOUBTFUL_GAIN
+        if self is ZOOM and _travel(before) @ _travel(after) < 0:
+            return REVERSAL_GAIN
         is_denied = {PRINCIPAL: True, ASPECT: abs(after.log_aspect) > abs(before.log_aspect)}
         if given.focal == "fixed" and is_denied.get(self):
             return max(self.least_gain(given), _DENIED_GAIN)
@@ -100,6 +104,11 @@ def with_every_option(free: FreeParameters) -> FreeParameters:
 
 def _offset(one: CameraSet, other: CameraSet) -> float:
     return float(np.abs(one.lens.principal - other.lens.principal).max() / max(one.lens.size))
+
+
+def _travel(views: CameraSet) -> np.ndarray:
+    """From the first camera to the last, as the first sees it."""
+    return views.rotation[0] @ (views.centre[-1] - views.centre[0])
 
 
 def _with_aspect(views: CameraSet, log_aspect: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from annotate.geometry.bundle.adjust import FreeParameters, triangulate
 from annotate.geometry.bundle.errors import median_by_track, track_errors, typical_error
+from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.selection import Candidate
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.mapping.incremental import chain_rotations, weakest_overlap
@@ -22,7 +23,8 @@ _SLIGHT_BIAS, _BIAS = 1.05, 1.3
 """A group moves if it raises the error of the rest by this factor."""
 _OFF_FACTOR, _MIN_OFF_PIXELS = 3.0, 0.5
 _MISFIT = 8.0
-"""Or if it raises it at all, and fits this much worse. Near things fit a few times worse."""
+"""Or if it raises it at all, and fits the rest's cameras this much worse. Near things fit a
+few times worse."""
 
 
 def without_movers(tracks: Tracks, free: FreeParameters, start: Start) -> tuple[Candidate, Group]:
@@ -73,8 +75,7 @@ def _biases(group: Group, model: Candidate, tracks: Tracks, start: Start) -> boo
     rest = tracks.only(~group).thinned(SAMPLE_TRACKS)
     if weakest_overlap(rest.split()[0])[1] < _MIN_SHARED:
         return False
-    fits = (triangulate(model.views, part.compact()) for part in (tracks.only(group), rest))
-    group_error, usual_error = (median_by_track(fit, track_errors(fit)) for fit in fits)
+    parts = tracks.only(group).compact(), rest.compact()
     biased = Candidate(model.views, model.free, rest)
     # A figure in front of a scene that shows no depth at all has moved, and the camera has not.
     if surrounds(~group, tracks):
@@ -82,16 +83,24 @@ def _biases(group: Group, model: Candidate, tracks: Tracks, start: Start) -> boo
         turning = Candidate.fitted(chain_rotations(model.views, rest), one_centre, rest)
         if turning.error < _BIAS * biased.error:
             return True
-    bias = _bias(biased, Candidate.fitted(model.views, model.free, rest))
+    freed = Candidate.fitted(model.views, model.free, rest)
+    bias = _bias(biased, freed)
     # Cameras that have followed the group may be too far off for adjusting to bring them back.
-    if bias <= _BIAS and (bias > _SLIGHT_BIAS or usual_error > _BIAS * group_error):
+    if bias <= _BIAS and (bias > _SLIGHT_BIAS or _misfit(model.views, *parts) < 1 / _BIAS):
         anew = start(rest, replace(model.free, distortion=False, readout=False), 0)
         bias = max(bias, _bias(biased, Candidate.fitted(anew, model.free, rest)))
-    return bias > _BIAS or (bias > 1 and group_error > _MISFIT * usual_error)
+    return bias > _BIAS or (bias > 1 and _misfit(freed.views, *parts) > _MISFIT)
+
+
+def _misfit(views: CameraSet, group: Tracks, rest: Tracks) -> float:
+    """How many times worse than the `rest` the `group` fits."""
+    fits = triangulate(views, group), triangulate(views, rest)
+    group_error, usual_error = (median_by_track(fit, track_errors(fit)) for fit in fits)
+    return group_error / max(usual_error, 1e-9)
 
 
 def _bias(biased: Candidate, freed: Candidate) -> float:
-    """The ratio of their errors. Tracks that neither explains are on other movers, and dilute it."""
+    """The ratio of their errors, but for the tracks on other movers, which neither explains."""
     fits = biased.held_out, freed.held_out
     least = np.minimum(*map(track_errors, fits))
     is_explained = least <= _OFF_FACTOR * median_by_track(freed.held_out, least)
