@@ -12,7 +12,7 @@ import numpy as np
 from annotate.execution.timing import stage
 from annotate.geometry.chunk_cameras import SparseGeometry
 from annotate.geometry.depth_checks import check_depth, depth_scores
-from annotate.geometry.interface import DepthMaps, Frames, Geometry, UncertainPathError
+from annotate.geometry.interface import DepthMaps, Frames, Geometry
 from annotate.geometry.networks import Network
 from annotate.geometry.prediction.depth import predicted_depth
 from annotate.geometry.prediction.keyframes import choose_network_keyframes, stitching_frames
@@ -140,9 +140,7 @@ def solve(
     geometries: Sequence[Geometry] | None,
     tracks: Sequence[Tracks] | None,
     settings: Settings,
-    must_travel: bool = False,
 ) -> Solution:
-    """With `must_travel`, an earlier try saw parallax, which noisier tracks may have drowned."""
     reference, intrinsics, keep = plan.reference, plan.intrinsics, settings.poses == "reference"
     joined = join_tracks(chunks, list(tracks)) if tracks and isinstance(reference, Poses) else None
     if keep and isinstance(reference, Poses):
@@ -157,8 +155,6 @@ def solve(
         refine=settings.refine,
         check=settings.self_check,
     )
-    if must_travel and not solution.has_parallax:
-        raise UncertainPathError("the camera travels, but the footage shows too little of its path")
     if isinstance(reference, Poses):
         solution = against_poses(solution, reference, joined, settings.self_check)
     if (recording := plan.recording) is None:

@@ -3,15 +3,21 @@
 python -m benchmarks.mask_accuracy
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.stereo import measure_depth
 from annotate.geometry.stereo.masks import anchors_on
+from annotate.geometry.strays import judge_tracks
+from annotate.geometry.tracks import track_frames
 from benchmarks.markdown import print_header, print_row
 from clipset.masks import MaskLabel
 from clipset.room import PathKind, Tour, render_tour
 from clipset.support.command import run_command
 from eval.depth_errors import depth_errors
+from eval.pose_errors import stands_still
 
 FRAMES, HEIGHT, WIDTH, FPS = 24, 180, 320, 12
 # A sensor's noise, in levels.
@@ -45,6 +51,9 @@ def _measure(tours: list[Tour]) -> list[str]:
     for tour in tours:
         frames = rng.normal(tour.frames, NOISE).round().clip(0, 255).astype(np.uint8)
         cameras, anchors = (tour.camera_from_world, tour.intrinsics), anchors_on(tour.depth)
+        tracks, travels = track_frames(frames), not stands_still(tour.camera_from_world)
+        sightings = judge_tracks(CameraSet.of(*cameras, tracks.size), tracks)
+        anchors = replace(anchors, sightings=sightings) if travels else anchors
         maps.append(measure_depth(frames, *cameras, anchors, range(FRAMES)))
     depth = np.array([own.depth for own in maps])
     found = np.array([own.masks == MaskLabel.MOVING for own in maps])

@@ -37,7 +37,6 @@ class _Attempt:
     chunk_frames: int
     chunks: list[range]
     has_network: bool
-    must_travel: bool
 
 
 class ClipFlow:
@@ -58,7 +57,7 @@ class ClipFlow:
     async def run(self, plan: FrameSource, assembler: Assembler) -> Any:
         """What `assembler` makes of the first attempt that passes the checks."""
         settings, shares, number = self._settings, self._backend.attempts, 0
-        travels = False
+        reason = None
         if not settings.refine and settings.poses != "reference":  # Nothing would correct them.
             plan = plan.without_guesses()
         while True:
@@ -66,7 +65,7 @@ class ClipFlow:
             assert settings.chunk_overlap is not None
             chunks = split_into_chunks(len(plan), length, min(settings.chunk_overlap, length // 2))
             has_network = self._backend.load is not None
-            how = number, length, chunks, has_network, travels
+            how = number, length, chunks, has_network
             try:
                 return await self._try(_Attempt(plan, assembler, settings, *how))
             except ChunkTooLargeError:
@@ -75,12 +74,15 @@ class ClipFlow:
                 self.chunk_frames = min(self.chunk_frames, max(MIN_CHUNK_FRAMES, longest // 2))
             except GeometryError as error:
                 number += 1
-                travels |= isinstance(error, UncertainPathError)
-                is_final = isinstance(error, ReferenceMismatchError) or number == len(shares)
+                if isinstance(error, ReferenceMismatchError | UncertainPathError):
+                    raise
+                # Fainter corners fail in ways of their own, so the first try names the cause.
+                reason = error if has_network else reason or error
                 # What failed on keyframes may need no more than every frame.
                 was_thinned = has_network and settings.picks_keyframes
-                if is_final or not (settings.self_check or (was_thinned and number == 1)):
-                    raise
+                may_retry = settings.self_check or (was_thinned and number == 1)
+                if number == len(shares) or not may_retry:
+                    raise reason from reason.__cause__
                 plan = plan.without_guesses()
 
     async def _try(self, attempt: _Attempt) -> Any:
@@ -133,9 +135,7 @@ async def _join_chunks(tasks: "Tasks | InlineTasks", attempt: _Attempt, pairs: l
     geometries, tracks = (
         None if each[0] is None else list(each) for each in zip(*pairs, strict=True)
     )
-    solution = await tasks.store(
-        stages.solve, plan, attempt.chunks, geometries, tracks, settings, attempt.must_travel
-    )
+    solution = await tasks.store(stages.solve, plan, attempt.chunks, geometries, tracks, settings)
     predictions = [found if attempt.has_network else None for found, _ in pairs]
     pieces = await tasks.gather(
         tasks.store(stages.depth, plan, solution, index, predicted, assembler, settings)

@@ -61,9 +61,10 @@ def _weakest_link(scene: Reconstruction) -> float:
 
 
 def check_support(scores: Mapping[str, float]) -> None:
-    """Raise `GeometryError` unless the tracks alone determine every step of the path."""
+    """Raise `GeometryError` unless the tracks alone fit and determine every step of the path."""
     check_counts(scores)
     check_links(scores)
+    check_fit(scores)
     check_certainty(scores)
 
 

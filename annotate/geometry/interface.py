@@ -116,7 +116,10 @@ class GeometryError(RuntimeError):
 
 
 class UncertainPathError(GeometryError):
-    """The camera was seen to travel, but the footage does not show well enough where to."""
+    """The tracks fit, but leave the cameras loose.
+
+    Another try is of no use: the noise of fainter corners could only drown the parallax.
+    """
 
 
 class ChunkTooLargeError(MemoryError):

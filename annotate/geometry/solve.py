@@ -104,7 +104,6 @@ def _with_tracks_alone(
     solution = _measured(solution, tracks, keyframes)
     if check and is_tracked:
         check_support(solution.scores)
-        check_fit(solution.scores)
     return solution
 
 

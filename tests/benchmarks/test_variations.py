@@ -66,3 +66,17 @@ def test_a_blurred_walk_that_is_tried_again_is_not_stored_as_a_pan(tmp_path):
     outcome = judge_video(video, depth="none")
     assert "no_parallax" not in outcome.notes
     assert outcome.verdict != "wrong"
+
+
+@pytest.mark.parametrize(
+    ("kind", "number", "depth"),
+    [
+        pytest.param("movers", 3, "estimate", id="a crate glides along the path"),
+        pytest.param("movers", 108, "none", id="a followed figure fills the middle"),
+        pytest.param("movers", 118, "none", id="a followed figure bends the path a little"),
+    ],
+)
+def test_what_mimics_another_scene_or_path_is_stored_right(tmp_path, kind, number, depth):
+    video = tmp_path / "clips/walk/walk.mp4"
+    Case(kind, number).footage(tmp_path).save(video)
+    assert judge_video(video, depth=depth).verdict == "right"

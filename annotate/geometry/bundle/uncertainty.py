@@ -9,7 +9,7 @@ from annotate.geometry.bundle.curvature import Curvature
 from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.bundle.parameters import FreeParameters
 from annotate.geometry.bundle.projecting import CENTRE, FOCAL, POSE_PARAMETERS, ROTATION
-from annotate.geometry.interface import GeometryError, UncertainPathError
+from annotate.geometry.interface import UncertainPathError
 
 Steps = Float[np.ndarray, "sample frame parameter"]
 
@@ -65,11 +65,10 @@ def uncertainty_flags(scores: Mapping[str, float]) -> dict[str, bool]:
 
 
 def check_certainty(scores: Mapping[str, float]) -> None:
-    """Raise `GeometryError` if the footage does not show where its cameras are."""
-    error = UncertainPathError if "position_uncertainty" in scores else GeometryError
+    """Raise `UncertainPathError` if the footage does not show where its cameras are."""
     for name, (limit, reason) in _LIMITS.items():
         if scores.get(name, 0) > limit:
-            raise error(f"the footage shows too little: {reason.format(scores[name])}")
+            raise UncertainPathError(f"the footage shows too little: {reason.format(scores[name])}")
 
 
 def _likely_errors(fit: Projection, free: FreeParameters) -> Steps:

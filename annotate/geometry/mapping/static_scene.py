@@ -11,7 +11,14 @@ from annotate.geometry.bundle.selection import Candidate
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.mapping.incremental import chain_rotations, weakest_overlap
 from annotate.geometry.mapping.translation import SAMPLE_TRACKS, Start, fit_translating
-from annotate.geometry.tracking.movers import Group, among, central_figure, share_of, surrounds, suspect_groups
+from annotate.geometry.tracking.movers import (
+    Group,
+    among,
+    central_figure,
+    share_of,
+    surrounds,
+    suspect_groups,
+)
 from annotate.geometry.tracking.table import Tracks
 
 _MAX_MOVERS = 3
