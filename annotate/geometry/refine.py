@@ -11,9 +11,13 @@ from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.bundle.selection import Candidate, select_lens_model
 from annotate.geometry.bundle.uncertainty import uncertainty_scores
 from annotate.geometry.lens import Lens
+from annotate.geometry.mapping.translation import SAMPLE_TRACKS
 from annotate.geometry.solution import Solution
 from annotate.geometry.tracking.table import Tracks
 from clipset.cameras import Intrinsics, relative_to_first
+
+# So many tell one lens from another, however long the clip.
+_LENS_OBSERVATIONS = 15_000
 
 
 def refine_cameras(
@@ -34,8 +38,9 @@ def refine_cameras(
         focal="shared" if intrinsics is None else "fixed",
         centre_ids=np.cumsum(translates | np.r_[True, translates[:-1]])[keyframes],
     )
-    before = Candidate(views[keyframes], free, key_tracks)
-    after = select_lens_model(start[keyframes], free, key_tracks, hint=views[keyframes])
+    sample = key_tracks.thinned(max(SAMPLE_TRACKS, _LENS_OBSERVATIONS // len(keyframes)))
+    before = Candidate(views[keyframes], free, sample)
+    after = select_lens_model(start[keyframes], free, sample, hint=views[keyframes])
     gain = max(1 - after.error / before.error, 0.0)
     # The held-out tracks have judged the fit, and can now take part in it.
     fit = adjust(after.views, key_tracks, after.free)

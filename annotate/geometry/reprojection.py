@@ -45,7 +45,7 @@ class PosedImages:
         shape: tuple[int, ...] | None = None,
     ) -> None:
         self.height, self.width = shape or _shrunk(frames[0].shape, _SHORT_SIDE)
-        self.images = [resize(frame, self.height, self.width) for frame in frames]
+        self.images = [_resized(frame, self.height, self.width) for frame in frames]
         self.greys = [grey(image) for image in self.images]
         self._cameras = camera_from_world, intrinsics
         self._projections = pixel_from_world(*self._cameras, self.height, self.width)
@@ -56,14 +56,18 @@ class PosedImages:
         aspect = max(self.height, self.width) / min(self.height, self.width)
         short_side = _COARSE_SHORT_SIDE * min(1.0, _WIDE_ASPECT / aspect) ** 0.5
         shape = _shrunk((self.height, self.width), short_side)
-        # Up to a factor of two, linear interpolation averages as well, in far less time.
-        how = cv2.INTER_LINEAR if self.height <= 2 * shape[0] else cv2.INTER_AREA
-        images = [cv2.resize(image, shape[::-1], interpolation=how) for image in self.images]
-        return PosedImages(images, *self._cameras, shape)
+        return PosedImages(self.images, *self._cameras, shape)
 
     def transfer(self, target: int | np.ndarray, source: int) -> Float[np.ndarray, "*target 4 4"]:
         """Takes (x, y, 1, inverse depth) in `source` to a multiple of the same in `target`."""
         return self._projections[target] @ self._inverses[source]
+
+
+def _resized(image: Image, height: int, width: int) -> Image:
+    # Up to a factor of two, linear interpolation averages as well, in far less time.
+    if height < len(image) <= 2 * height:
+        return cv2.resize(image, (width, height))
+    return resize(image, height, width)
 
 
 def _shrunk(shape: tuple[int, ...], short_side: float) -> tuple[int, int]:

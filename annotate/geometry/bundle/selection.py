@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from annotate.geometry.bundle.lens_options import (
 )
 from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.bundle.rivals import cropped_starts, necker_reversal
+from annotate.geometry.threads import map_in_threads
 from annotate.geometry.tracking.table import Tracks
 
 _STANDARD_ERRORS = 2.0
@@ -72,13 +74,14 @@ def select_lens_model(
     # A fit without a parameter that it needs may have gone far astray, and foresee nothing.
     origin, unforeseen = start, {DISTORTION, PRINCIPAL, ZOOM}
     while not free.is_lens_final:
-        trials = {}
+        tried = {}
         for option, gain in _foreseen_gains(model).items():
             starts = option.starts(origin, hint)
             is_hinted = option is not ZOOM and starts[0] is not origin
             is_foreseen = gain > max(_FORESEEN_SHARE * option.least_gain(free), _LEAST_FORESEEN)
             if option in unforeseen or is_hinted or is_foreseen:
-                trials[option] = _best_fit(starts, option.freed(model.free), tracks)
+                tried[option] = starts
+        trials = _best_fits(tried, model)
         trials |= _from_rival_starts(model, trials, start if origin is start else None)
         trials = {
             option: trial
@@ -92,9 +95,18 @@ def select_lens_model(
     return model
 
 
-def _best_fit(starts: list[CameraSet], free: FreeParameters, tracks: Tracks) -> Candidate:
-    fits = (Candidate.fitted(start, free, tracks) for start in starts)
-    return min(fits, key=lambda fit: typical_error(fit.overall))
+def _best_fits(
+    starts: dict[LensOption, list[CameraSet]], model: Candidate
+) -> dict[LensOption, Candidate]:
+    """`model` with each option freed, from the best of that option's starts."""
+
+    def fit(option: LensOption, start: CameraSet) -> tuple[float, LensOption, Candidate]:
+        trial = Candidate.fitted(start, option.freed(model.free), model.tracks)
+        return typical_error(trial.overall), option, trial
+
+    pairs = [(option, start) for option, own in starts.items() for start in own]
+    ranked = sorted(map_in_threads(lambda pair: fit(*pair), pairs), key=itemgetter(0))
+    return {wanted: next(trial for _, own, trial in ranked if own is wanted) for wanted in starts}
 
 
 def _from_rival_starts(
@@ -109,10 +121,7 @@ def _from_rival_starts(
             rivals[PRINCIPAL] = list(cropped_starts(start))
         if gains.get(ZOOM, 0) > _CLEAR_GAIN:
             rivals[ZOOM] = [necker_reversal(trials[ZOOM].overall, can_zoom=True)]
-    return {
-        option: _best_fit([trials[option].views, *starts], trials[option].free, model.tracks)
-        for option, starts in rivals.items()
-    }
+    return _best_fits({option: [trials[option].views, *rivals[option]] for option in rivals}, model)
 
 
 def _foreseen_gains(model: Candidate) -> dict[LensOption, float]:

@@ -13,10 +13,14 @@ from clipset.support.compiling import compiled, compiled_sum
 
 PerUnknown = Int[np.ndarray, "unknown"]
 
+_BAND = 4
+"""So many rows begin in the same column, and are factorised in one pass over those above them."""
+
 
 class Skyline:
     def __init__(self, firsts: PerUnknown) -> None:
-        self.firsts = firsts
+        tops = np.arange(0, len(firsts), _BAND)
+        self.firsts = firsts = np.minimum.reduceat(firsts, tops).repeat(_BAND)[: len(firsts)]
         ends = np.cumsum(np.arange(1, len(firsts) + 1) - firsts)
         self.row_offsets = ends - np.arange(1, len(firsts) + 1)
         """Row i and column j are in cell `row_offsets[i] + j`."""
@@ -46,13 +50,38 @@ class Skyline:
 @compiled
 def _factorise(matrix: np.ndarray, firsts: PerUnknown, offsets: PerUnknown) -> None:
     for i in range(len(firsts)):
-        for j in range(firsts[i], i + 1):
+        top = i - i % _BAND
+        is_whole = top + _BAND <= len(firsts)
+        if is_whole and i == top:
+            _factorise_left_of_band(matrix, firsts, offsets, top)
+        for j in range(top if is_whole else firsts[i], i + 1):
             start, cell = max(firsts[i], firsts[j]), offsets[i] + j
             known = _dot(matrix, offsets[i] + start, matrix, offsets[j] + start, j - start)
             if j < i:
                 matrix[cell] = (matrix[cell] - known) / matrix[offsets[j] + j]
             else:  # Rounding can take a pivot that nothing determines below zero.
                 matrix[cell] = sqrt(max(matrix[cell] - known, 1e-12 * abs(matrix[cell])))
+
+
+@compiled_sum
+def _factorise_left_of_band(
+    matrix: np.ndarray, firsts: PerUnknown, offsets: PerUnknown, top: int
+) -> None:
+    a, b, c, d = (
+        matrix[offsets[top] :],
+        matrix[offsets[top + 1] :],
+        matrix[offsets[top + 2] :],
+        matrix[offsets[top + 3] :],
+    )
+    for j in range(np.uint64(firsts[top]), np.uint64(top)):
+        row = np.uint64(offsets[j])
+        left_a, left_b, left_c, left_d = a[j], b[j], c[j], d[j]
+        for k in range(np.uint64(max(firsts[top], firsts[j])), j):
+            value = matrix[row + k]
+            left_a, left_b = left_a - a[k] * value, left_b - b[k] * value
+            left_c, left_d = left_c - c[k] * value, left_d - d[k] * value
+        scale = 1 / matrix[row + j]
+        a[j], b[j], c[j], d[j] = left_a * scale, left_b * scale, left_c * scale, left_d * scale
 
 
 @compiled

@@ -51,14 +51,17 @@ def _placed(views: CameraSet, tracks: Tracks, can_zoom: bool) -> CameraSet:
         views[[0]], rotation=relative_rotation(rays, tracks, 1, 0) @ views.rotation[:1]
     )
     near = resect(Projection(turned, known.landmarks, seen), can_zoom=can_zoom)
-    if len(measured) >= _SURE_LANDMARKS and np.median(near.squared_errors) < _SURE_PIXELS**2:
+    is_ample = len(measured) >= _SURE_LANDMARKS
+    if is_ample and _is_close(near):
         return views.with_frames(range(1), near.views)
 
     # After a wide step, the neighbour's pose is too far off to start from.
     start = Projection(views[[0]], known.landmarks, measured)
-    before, after = (rays[rows] for rows in tracks.shared_rows(1, 0))
     rivals = [near.views, *_from_landmarks(start, can_zoom)]
+    if is_ample and _is_close(Projection(rivals[-1], known.landmarks, measured)):
+        return views.with_frames(range(1), rivals[-1])
     if len(measured):
+        before, after = (rays[rows] for rows in tracks.shared_rows(1, 0))
         rivals += [_at_scale(start, *pose) for pose in relative_poses(before, after)]
     own = tracks.only(new.lengths > 0).compact()
     trials = (views.with_frames(range(1), rival) for rival in rivals)
@@ -66,6 +69,10 @@ def _placed(views: CameraSet, tracks: Tracks, can_zoom: bool) -> CameraSet:
     return min(
         (adjust(trial, own, alone, iterations=2) for trial in trials), key=typical_error
     ).views
+
+
+def _is_close(fit: Projection) -> bool:
+    return bool(np.median(fit.squared_errors) < _SURE_PIXELS**2)
 
 
 def _from_landmarks(fit: Projection, can_zoom: bool) -> Iterator[CameraSet]:

@@ -53,10 +53,11 @@ def fit_rotation(before: Rays, after: Rays, weight: np.ndarray) -> tuple[np.ndar
     """The rotation that takes most of `before` to `after`, and the median angle left."""
     triples = np.random.default_rng(0).integers(len(before), size=(_ROTATION_TRIALS, 3))
     trials = nearest_rotation(after[triples].transpose(0, 2, 1) @ before[triples])
-    misses = np.linalg.norm(after - before @ trials.transpose(0, 2, 1), axis=-1)
-    order = misses.argsort(axis=1)
-    middle = (weight[order].cumsum(axis=1) >= weight.sum() / 2).argmax(axis=1)
-    errors = misses[np.sort(misses, axis=1)[np.arange(len(misses)), middle].argmin()]
+    cosines = trials.reshape(-1, 9) @ (after[:, :, None] * before[:, None]).reshape(-1, 9).T
+    order = (-cosines).argsort(axis=1)
+    each = np.arange(len(trials))
+    middle = order[each, (weight[order].cumsum(axis=1) >= weight.sum() / 2).argmax(axis=1)]
+    errors = np.linalg.norm(after - before @ trials[cosines[each, middle].argmax()].T, axis=1)
     for _ in range(3):
         robust = weight / (1 + (errors / (2 * weighted_median(errors, weight) + 1e-9)) ** 2) ** 2
         rotation = nearest_rotation((after.T * robust) @ before)

@@ -11,6 +11,7 @@ from annotate.geometry.stereo.schedule import Keyframe
 from annotate.geometry.stereo.sky import find_sky
 from annotate.geometry.stereo.sweep import sweep
 from annotate.geometry.stereo.tidy import despeckle, trim_outlines
+from annotate.geometry.threads import map_in_threads
 
 # Keyframes are compared with this many others on each side.
 NEIGHBOURS = 2
@@ -19,28 +20,31 @@ NEIGHBOURS = 2
 def keyframe_surfaces(
     views: PosedImages, labeller: Labeller, keyframes: list[Keyframe]
 ) -> list[Surface]:
-    coarse = _search(labeller.coarse, keyframes, labeller.hidden)
-    refined = []
-    for surface, keyframe in zip(coarse, keyframes, strict=True):
+    def refined(surface: Surface, keyframe: Keyframe) -> Surface:
         trimmed = trim_outlines(surface.resized(views), views.images[keyframe.frame])
-        refined.append(refine(trimmed, keyframe, views, labeller.overlays))
-    return _fused(refined, views)
+        return refine(trimmed, keyframe, views, labeller.overlays)
+
+    coarse = _search(labeller.coarse, keyframes, labeller.hidden)
+    return _fused(map_in_threads(refined, coarse, keyframes), views)
 
 
 def _search(views: PosedImages, keyframes: list[Keyframe], overlays: Mask) -> list[Surface]:
-    matchers = [Matcher(views, keyframe, overlays) for keyframe in keyframes]
-    swept = [sweep(matcher) for matcher in matchers]
-    completed = []
-    for index, keyframe in enumerate(keyframes):
+    matchers = map_in_threads(lambda keyframe: Matcher(views, keyframe, overlays), keyframes)
+    swept = map_in_threads(sweep, matchers)
+
+    def whole(index: int, keyframe: Keyframe) -> Surface:
         measured = verify(swept[index], _around(swept, index), views)
         surface = complete(measured, swept[index], matchers[index])
         sky = find_sky(surface.inverse_depth, swept[index].inverse_depth, keyframe, views, overlays)
-        completed.append(surface.with_sky(sky))
+        return surface.with_sky(sky)
+
+    completed = map_in_threads(whole, range(len(keyframes)), keyframes)
     return [despeckle(surface) for surface in _fused(completed, views)]
 
 
 def _fused(surfaces: list[Surface], views: PosedImages) -> list[Surface]:
-    return [fuse(own, _around(surfaces, index), views) for index, own in enumerate(surfaces)]
+    indices = range(len(surfaces))
+    return map_in_threads(lambda at: fuse(surfaces[at], _around(surfaces, at), views), indices)
 
 
 def _around(surfaces: list[Surface], index: int) -> list[Surface]:

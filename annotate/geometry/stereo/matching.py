@@ -1,5 +1,7 @@
 """How badly a guess at a keyframe's depth explains its source frames."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
@@ -22,7 +24,9 @@ GRADIENT_LEVELS = 50
 # The most that a pixel costs when no source sees it: between a true match and a false one.
 UNSEEN_COST = 14
 
-_BACKWARD = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+# A source is interpolated once, to this many times its size, and then read at the nearest pixel.
+_ZOOM = 3
+_ENLARGED_FROM_SOURCE = np.array([[_ZOOM, 0, _ZOOM / 2], [0, _ZOOM, _ZOOM / 2], [0, 0, 1]])
 
 
 class Matcher:
@@ -43,22 +47,25 @@ class Matcher:
             return _describe(image, gain, np.float32(255) * usable), transfer
 
         self._sources = [prepare(source) for side in keyframe.sources for source in side]
-        self._warped = np.empty((len(self._sources), *self._own.shape), np.uint8)
         # A plain pixel matches anything cheaply, so leaving the sources' view must be as cheap:
         # it costs what it would against a blank wall.
         across, down = cv2.split(cv2.convertScaleAbs(self._own, beta=-128))[:2]
         texture = cv2.blur(cv2.addWeighted(across, 0.3, down, 0.6, 0), WINDOW)
         self._unseen = np.minimum(texture + 2, UNSEEN_COST)
 
-    def plane_cost(self, plane: Float[np.ndarray, "3"]) -> Cost:
-        """The cost of inverse depth = `plane` . (x, y, 1)."""
-        size = self._unseen.shape[::-1]
-        for (descriptors, transfer), warped in zip(self._sources, self._warped, strict=True):
-            homography = transfer[:3, :3] + transfer[:3, 3:] * plane
-            cv2.warpPerspective(descriptors, homography, size, warped, _BACKWARD)
-        split = len(self.keyframe.sources[0])
-        warped, own = _as_words(self._warped), _as_words(self._own)
-        means = _mean_costs(warped, own, split, self._unseen)
+    def plane_costs(self, planes: Iterable[Float[np.ndarray, "3"]]) -> list[Cost]:
+        """For each plane, the cost of inverse depth = plane . (x, y, 1)."""
+        height, width = self._unseen.shape
+        enlarged = np.zeros((len(self._sources), _ZOOM * height + 1, _ZOOM * width, 4), np.uint8)
+        for (descriptors, _), own in zip(self._sources, enlarged, strict=True):
+            cv2.resize(descriptors, (_ZOOM * width, _ZOOM * height), own[:-1])
+        transfers = _ENLARGED_FROM_SOURCE @ np.array([each[:3] for _, each in self._sources])
+        homographies = (transfers[..., :3] + transfers[..., 3:] * plane for plane in planes)
+        return [self._cost(enlarged, each.astype(np.float32)) for each in homographies]
+
+    def _cost(self, enlarged: np.ndarray, homographies: np.ndarray) -> Cost:
+        split, own = len(self.keyframe.sources[0]), _as_words(self._own)
+        means = _mean_costs(_as_words(enlarged), homographies, own, split, self._unseen)
         both, first, second = (cv2.blur(mean, WINDOW) for mean in means)
         # One side may be occluded, but it may also be what rules out a false match.
         return cv2.addWeighted(cv2.min(both, cv2.min(first, second)), 0.5, both, 0.5, 0)
@@ -69,7 +76,9 @@ def _as_words(descriptors: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _mean_costs(warped: np.ndarray, own: np.ndarray, split: int, unseen: Cost) -> np.ndarray:
+def _mean_costs(
+    sources: np.ndarray, homographies: np.ndarray, own: np.ndarray, split: int, unseen: Cost
+) -> np.ndarray:
     """Over the sources that see each pixel: all, those before `split`, and the rest.
 
     Descriptors come as 32-bit words, so that the loops are vectorised.
@@ -77,12 +86,14 @@ def _mean_costs(warped: np.ndarray, own: np.ndarray, split: int, unseen: Cost) -
     height, width = own.shape
     means = np.empty((3, height, width), np.uint8)
     totals, counts = np.empty((2, width), np.float32), np.empty((2, width), np.float32)
+    theirs = np.empty(width, np.uint32)
     for row in range(height):
         totals.fill(0)
         counts.fill(0)
-        for source in range(len(warped)):
+        for source in range(len(sources)):
             side = int(source >= split)
-            total, count, theirs, ours = totals[side], counts[side], warped[source, row], own[row]
+            total, count, ours = totals[side], counts[side], own[row]
+            _warp_row(sources[source], homographies[source], row, theirs)
             for x in range(width):
                 a, b = theirs[x], ours[x]
                 cost = np.float32(0.3) * _gap(a, b, 0) + np.float32(0.6) * _gap(a, b, 8)
@@ -98,6 +109,25 @@ def _mean_costs(warped: np.ndarray, own: np.ndarray, split: int, unseen: Cost) -
                 worst = np.float32(MAX_COST)
                 means[1 + side, row, x] = _mean(totals[side, x], counts[side, x], worst)
     return means
+
+
+@compiled
+def _warp_row(source: np.ndarray, homography: np.ndarray, row: int, out: np.ndarray) -> None:
+    """The last row of `source` is blank, and stands for all that lies outside it."""
+    height, width, y = np.int32(len(source) - 1), np.int32(source.shape[1]), np.float32(row)
+    (xx, xy, x1), (yx, yy, y1), (zx, zy, z1) = homography[0], homography[1], homography[2]
+    # Half a pixel of the source at its rim cannot be interpolated.
+    rim = np.float32(_ZOOM // 2)
+    right, bottom, blank = np.float32(width) - rim, np.float32(height) - rim, height * width
+    for column in range(len(out)):
+        x = np.float32(np.int32(column))
+        scale = np.float32(1) / (zx * x + (zy * y + z1))
+        u, v = (xx * x + (xy * y + x1)) * scale, (yx * x + (yy * y + y1)) * scale
+        is_inside = (u >= rim) & (u <= right) & (v >= rim) & (v <= bottom)
+        out[column] = np.int32(v) * width + np.int32(u) if is_inside else blank
+    flat = source.reshape(-1)
+    for column in range(len(out)):
+        out[column] = flat[out[column]]
 
 
 @compiled

@@ -55,14 +55,14 @@ def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
     x, y = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)[:, None]
     penalty_per_gap = CONFLICT_PENALTY / CONFLICT_GAP * reciprocal(measured.inverse_depth)
 
-    def cost(plane: np.ndarray) -> Cost:
+    def cost(plane: np.ndarray, matching: Cost) -> Cost:
         on_plane = plane[0] * x + (plane[1] * y + plane[2])
         conflict = np.abs(on_plane - measured.inverse_depth) * penalty_per_gap
-        total = matcher.plane_cost(plane) + np.minimum(conflict, CONFLICT_PENALTY).astype(np.uint8)
+        total = matching + np.minimum(conflict, CONFLICT_PENALTY).astype(np.uint8)
         total[(on_plane < farthest) | (on_plane > nearest)] = FORBIDDEN_COST
         return total
 
-    labels = _choose([cost(plane) for plane in planes], matcher.image)
+    labels = _choose(list(map(cost, planes, matcher.plane_costs(planes))), matcher.image)
     per_column, per_row, constant = np.transpose(planes).take(labels, axis=1)
     filled = (per_column * x + per_row * y + constant).clip(farthest, nearest)
     inverse_depth = cv2.medianBlur(np.where(known, measured.inverse_depth, filled), 3)

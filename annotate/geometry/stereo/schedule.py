@@ -1,6 +1,8 @@
 """Which frames are worth matching, and against which others."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 from jaxtyping import Float
@@ -42,25 +44,37 @@ class Keyframe:
     """Pixels that the widest source moves per unit of inverse depth."""
 
 
+Outlook = tuple[Keyframe | None, Float[np.ndarray, "frame"], Float[np.ndarray, "frame"]]
+"""A frame as a keyframe, if it can be one, and its parallax and overlap with every frame."""
+
+
 def plan_keyframes(views: PosedImages, anchors: Anchors) -> list[Keyframe]:
     """Keyframes in order, leaving out those without parallax to any frame."""
     if not len(anchors.depth):
         return []
+    count, outlook = len(views.images), cache(partial(_outlook, views, anchors))
     for stride in STRIDES:
-        keyframes = _keyframes_at(views, anchors, stride)
-        if len(keyframes) <= EXTRA_KEYFRAMES + len(views.images) / FRAMES_PER_KEYFRAME:
+        keyframes = _keyframes_at(outlook, count - 1, stride)
+        if len(keyframes) <= EXTRA_KEYFRAMES + count / FRAMES_PER_KEYFRAME:
             break
     return keyframes
 
 
-def _keyframes_at(views: PosedImages, anchors: Anchors, stride: float) -> list[Keyframe]:
-    keyframes, frame, last = [], 0, len(views.images) - 1
+def _outlook(views: PosedImages, anchors: Anchors, frame: int) -> Outlook:
+    typical, nearest = _inverse_depth_range(anchors, frame)
+    parallax, overlap = _compare_views(views, frame, typical)
+    if not (sources := _choose_sources(frame, parallax, overlap)):
+        return None, parallax, overlap
+    widest = max(parallax[side].max() for side in sources) * min(views.height, views.width)
+    return Keyframe(frame, sources, typical, nearest, widest / typical), parallax, overlap
+
+
+def _keyframes_at(outlook: Callable[[int], Outlook], last: int, stride: float) -> list[Keyframe]:
+    keyframes, frame = [], 0
     while True:
-        typical, nearest = _inverse_depth_range(anchors, frame)
-        parallax, overlap = _compare_views(views, frame, typical)
-        if sources := _choose_sources(frame, parallax, overlap):
-            widest = max(parallax[side].max() for side in sources) * min(views.height, views.width)
-            keyframes.append(Keyframe(frame, sources, typical, nearest, widest / typical))
+        keyframe, parallax, overlap = outlook(frame)
+        if keyframe:
+            keyframes.append(keyframe)
         if frame == last:
             return keyframes
         changed = parallax > stride * KEYFRAME_PARALLAX

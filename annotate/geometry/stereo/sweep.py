@@ -34,7 +34,7 @@ def sweep(matcher: Matcher) -> Surface:
         return KNEE * typical * np.expm1(plane * (span / (count - 1)))
 
     planes = inverse_depth(np.arange(count))[:, None] * (0, 0, 1)
-    costs = np.stack([matcher.plane_cost(plane) for plane in planes], axis=1)
+    costs = np.stack(matcher.plane_costs(planes), axis=1)
     totals = semi_global.aggregate(costs, matcher.image, JUMP_PENALTY, STEP_PENALTY)
     best = semi_global.winner_takes_all(totals)
     height, width = best.shape

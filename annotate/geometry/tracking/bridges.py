@@ -1,12 +1,14 @@
 """Tying together runs of frames that few tracks join, through frames that look alike."""
 
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Bool, Int
 
 from annotate.geometry.sift import Matches
-from annotate.geometry.tracking.flow import guided_flow
+from annotate.geometry.threads import map_in_threads
+from annotate.geometry.tracking.flow import GuidedFlow
 from annotate.geometry.tracking.matching import on_epipolar_lines
 from annotate.geometry.tracking.search import Observations, PatchSearch, observed
 from annotate.geometry.tracking.table import Tracks, evenly_spaced
@@ -28,7 +30,7 @@ def chunk_bridges(search: PatchSearch, tracks: Tracks) -> list[Observations]:
     A frame that is far off may show a look-alike, such as the other side of a building. Where
     there is a path, it is left to the cameras to tell.
     """
-    counts, found = np.diff(tracks.frame_starts), []
+    counts = np.diff(tracks.frame_starts)
     is_weak = tracks.passing < min(_WEAK_TRACKS, _WEAK_SHARE * np.median(counts))
     near = {
         (earlier, earlier + step)
@@ -36,8 +38,7 @@ def chunk_bridges(search: PatchSearch, tracks: Tracks) -> list[Observations]:
         for step in range(2, _NEAR_FRAMES + 1)
         for earlier in range(max(frame - step + 1, 0), min(frame, tracks.frame_count - step))
     }
-    for pair in sorted(near):
-        found += exchange_tracks(search, tracks, *pair)
+    found = exchanged(search, tracks, sorted(near))
     if len(broken := breaks(tracks)):
         spread = evenly_spaced(tracks.frame_count, _SPREAD_CANDIDATES)
         frames = np.unique([*spread, *search.matcher.described(), *(broken - 1), *broken])
@@ -72,16 +73,22 @@ def bridges(
             own, other = np.nonzero(is_inside[:, None] & is_outside & is_open)
             best = np.argsort(-likeness[own, other], kind="stable")[:_TRIED_PAIRS]
             pairs = np.sort(frames[np.c_[own, other][best]], axis=1).tolist()
-            counts = {(a, b): len(matcher.match(a, b, thorough=False)[0]) for a, b in pairs}
+            found = map_in_threads(lambda pair: matcher.match(*pair, thorough=False), pairs)
+            counts = {(a, b): len(own[0]) for (a, b), own in zip(pairs, found, strict=True)}
             ranked = sorted(counts, key=lambda pair: -counts[pair])[:_BRIDGES]
             chosen |= {pair for pair in ranked if 2 * counts[pair] >= counts[ranked[0]]}
-    return [seen for pair in sorted(chosen) for seen in exchange_tracks(search, tracks, *pair)]
+    return exchanged(search, tracks, sorted(chosen))
 
 
-def exchange_tracks(
-    search: PatchSearch, tracks: Tracks, one: int, other: int
+def exchanged(
+    search: PatchSearch, tracks: Tracks, pairs: Iterable[Sequence[int]]
 ) -> list[Observations]:
-    """Where each of two frames sees the other's tracks, if they match."""
+    """Where each frame of a pair sees the other's tracks, if they match."""
+    found = map_in_threads(lambda pair: _exchange(search, tracks, *pair), pairs)
+    return [seen for both in found for seen in both]
+
+
+def _exchange(search: PatchSearch, tracks: Tracks, one: int, other: int) -> list[Observations]:
     start, end = search.matcher.match(one, other, thorough=False)
     if len(start) < _MIN_MATCHES:
         return []
@@ -100,9 +107,10 @@ def _transfer(
     ids, positions = ids[is_new], positions[is_new]
     if not len(ids):
         return target, ids, positions
-    warps, is_sure = guided_flow(search.greys[source], search.greys[target], positions, guides)
+    flow = GuidedFlow(search.greys[source], search.greys[target], positions, guides)
+    is_sure = flow.leading_back(search.is_inside(flow.warps[:, :, 2]))
     sure = source, ids[is_sure], positions[is_sure]
-    found = search.transfer(sure, warps[is_sure], search.image(target))
+    found = search.transfer(sure, flow.warps[is_sure], search.image(target))
     start = positions[np.isin(ids, found.ids)]
     found = found[on_epipolar_lines((start, found.positions), guides)]
     return target, found.ids, found.positions

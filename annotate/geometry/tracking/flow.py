@@ -32,28 +32,36 @@ def optical_flow(
     )[0]
 
 
-def guided_flow(
-    before: Grey, after: Grey, start: Positions, guides: Matches
-) -> tuple[Warps, Bool[np.ndarray, "patch"]]:
-    """The warps in `after` of upright patches at `start`, and which pass a backward check.
+class GuidedFlow:
+    """The `warps` in `after` of upright patches at `start`.
 
     The `guides` are known matches. Their homography takes out rotation, zoom and most perspective,
     which Lucas-Kanade cannot follow; the nearest of them give each patch its parallax.
     """
-    homography = _homography(guides, tolerance=0.02 * max(before.shape))
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    rectified = cv2.warpPerspective(
-        after, homography, after.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
-    )
-    rectified = _with_exposure_of(before, rectified)
-    parallax = apply_homography(np.linalg.inv(homography), guides[1]) - guides[0]
-    _, nearest = KDTree(guides[0]).query(start, _NEAREST_GUIDES)
-    shift = np.median(parallax[nearest], axis=1)
-    end = optical_flow(before, rectified, start, levels=2, shift=shift)
-    back = optical_flow(rectified, before, end, levels=2, shift=-shift)
-    position = apply_homography(homography, end)
-    axes = [apply_homography(homography, end + step) - position for step in np.eye(2, dtype="f4")]
-    return np.stack([*axes, position], axis=-1), np.linalg.norm(back - start, axis=1) < 0.7
+
+    def __init__(self, before: Grey, after: Grey, start: Positions, guides: Matches) -> None:
+        homography = _homography(guides, tolerance=0.02 * max(before.shape))
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        rectified = cv2.warpPerspective(
+            after, homography, after.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
+        )
+        rectified = _with_exposure_of(before, rectified)
+        parallax = apply_homography(np.linalg.inv(homography), guides[1]) - guides[0]
+        _, nearest = KDTree(guides[0]).query(start, _NEAREST_GUIDES)
+        shift = np.median(parallax[nearest], axis=1)
+        end = optical_flow(before, rectified, start, levels=2, shift=shift)
+        at = apply_homography(homography, end)
+        axes = [apply_homography(homography, end + step) - at for step in np.eye(2, dtype="f4")]
+        self.warps: Warps = np.stack([*axes, at], axis=-1)
+        self._images, self._start, self._end, self._shift = (rectified, before), start, end, shift
+
+    def leading_back(self, wanted: Bool[np.ndarray, "patch"]) -> Bool[np.ndarray, "patch"]:
+        """Those of `wanted` that the backward flow takes to their start."""
+        returns = wanted.copy()
+        if wanted.any():
+            back = optical_flow(*self._images, self._end[wanted], 2, -self._shift[wanted])
+            returns[wanted] = np.linalg.norm(back - self._start[wanted], axis=1) < 0.7
+        return returns
 
 
 def flows_agree(flowed: Matches, matched: Matches) -> bool:

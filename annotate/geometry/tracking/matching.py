@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float
 from annotate.geometry.image_ops import Mask
 from annotate.geometry.overlays import Greys
 from annotate.geometry.sift import Matches, SiftFeatures, ransac_inliers
+from annotate.geometry.threads import map_in_threads, thread_count
 
 _EPIPOLAR_PIXELS = 2.0
 # At half the size SIFT takes a quarter of the time, and finds about half of the matches.
@@ -21,6 +22,7 @@ class FrameMatcher:
     def __init__(self, greys: Greys, mask: Mask) -> None:
         self._greys, self._mask = greys, mask
         self._features: dict[tuple[int, float], SiftFeatures] = {}
+        self._asked: set[int] = set()
         self._matches: dict[tuple[int, int, float], Matches] = {}
 
     def match(self, source: int, target: int, thorough: bool = True) -> Matches:
@@ -36,12 +38,12 @@ class FrameMatcher:
         return max(both, key=lambda found: len(found[0]))
 
     def described(self) -> list[int]:
-        """The frames whose features are at hand."""
-        return sorted({frame for frame, _ in self._features})
+        """The frames whose features have been asked for."""
+        return sorted(self._asked)
 
     def likeness(self, frames: list[int]) -> Float[np.ndarray, "frame frame"]:
         """The cosines between the frames' VLAD vectors (Jégou et al., 2010)."""
-        described = [self._sift(frame, _COARSE).descriptors for frame in frames]
+        described = [own.descriptors for own in self._described(frames, _COARSE)]
         pooled = np.concatenate(described)
         if len(pooled) < _WORDS:
             return np.zeros((len(frames), len(frames)))
@@ -57,14 +59,23 @@ class FrameMatcher:
         if source > target:
             return self._match(target, source, scale)[::-1]
         if (key := (source, target, scale)) not in self._matches:
-            found = self._sift(source, scale).match(
-                self._sift(target, scale), 0.8, cross_check=True
-            )
+            ours, theirs = self._described([source, target], scale)
+            found = ours.match(theirs, 0.8, cross_check=True)
             one, other = ((points + 0.5) / scale - 0.5 for points in found)
             self._matches[key] = ransac_inliers(
                 (one, other), cv2.findFundamentalMat, _EPIPOLAR_PIXELS, confidence=0.999
             )
         return self._matches[key]
+
+    def _described(self, frames: list[int], scale: float) -> list[SiftFeatures]:
+        new = [frame for frame in frames if (frame, scale) not in self._features]
+        # One wide step tends to follow another, and two frames keep two threads busy.
+        is_in_run = scale == _COARSE and new == frames[-1:] and new[0] + 1 < len(self._greys)
+        if is_in_run and thread_count() > 1:
+            new.append(new[0] + 1)
+        map_in_threads(lambda frame: self._sift(frame, scale), new)
+        self._asked.update(frames)
+        return [self._features[frame, scale] for frame in frames]
 
     def _sift(self, frame: int, scale: float) -> SiftFeatures:
         if (frame, scale) not in self._features:

@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from jaxtyping import Bool, Float32
 
-Image = Float32[np.ndarray, "height width"]
-Warps = Float32[np.ndarray, "patch 2 3"]
-"""Affine maps from offsets in a patch to OpenCV pixels; the last column is the track's position."""
+from annotate.geometry.tracking.alignment import (
+    PIXELS,
+    RADIUS,
+    Image,
+    Warps,
+    align_templates,
+    extract_templates,
+)
 
-RADIUS = 7
-_SIDE = 2 * RADIUS + 1
-_Y, _X = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1].reshape(2, -1).astype(np.float32)
-_OFFSETS = np.stack([_X, _Y, np.ones_like(_X)])
-_WINDOW = np.exp(-(_X**2 + _Y**2) / (2 * (0.7 * RADIUS) ** 2))
-_WINDOW /= _WINDOW.sum()
-_STEPS = 4
+__all__ = ["RADIUS", "Image", "Patches", "Warps", "upright_warps"]
+
 # A corner looks the same at every scale, so its shape may only change where the image insists.
 _SHAPE_DAMPING = 0.3
+_IS_SHAPE = np.diag([1, 1, 0, 1, 1, 0])
 
 
 @dataclass(frozen=True)
@@ -26,51 +26,34 @@ class Patches:
     """Templates for inverse compositional alignment (Baker and Matthews, 2004)."""
 
     template: Float32[np.ndarray, "patch pixel"]
-    step_from_error: Float32[np.ndarray, "patch 6 pixel"]
+    step_from_moments: Float32[np.ndarray, "patch 6 7"]
 
     @classmethod
     def extract(cls, image: Image, warps: Warps) -> "Patches":
-        template = _sample(image, warps)
-        squares = template.reshape(-1, _SIDE, _SIDE)
-        across, down = np.gradient(squares, axis=2), np.gradient(squares, axis=1)
-        gradient = np.stack([across, down], axis=1).reshape(-1, 2, 1, _SIDE**2)
-        descent = (gradient * _OFFSETS).reshape(-1, 6, _SIDE**2)
-        # What a change of brightness or contrast explains says nothing about motion.
-        descent -= (descent @ _WINDOW)[..., None]
-        descent -= (descent @ (template * _WINDOW)[..., None]) * template[:, None]
-        weighted = descent * _WINDOW
-        hessian = weighted @ descent.transpose(0, 2, 1)
+        template = np.empty((len(warps), PIXELS), np.float32)
+        products = np.empty((len(warps), 7, 7), np.float32)
+        extract_templates(image, np.ascontiguousarray(warps), template, products)
+        # What a change of contrast explains says nothing about motion.
+        contrast = products[:, :6, 6:].astype(float)
+        hessian = products[:, :6, :6] - contrast * contrast.transpose(0, 2, 1)
         damping = _SHAPE_DAMPING * (hessian[:, 2, 2] + hessian[:, 5, 5])
-        hessian += damping[:, None, None] * np.diag(np.array([1, 1, 0, 1, 1, 0], np.float32))
-        return cls(template, np.linalg.inv(hessian + 1e-6 * np.eye(6, dtype=np.float32)) @ weighted)
+        inverse = np.linalg.inv(hessian + damping[:, None, None] * _IS_SHAPE + 1e-6 * np.eye(6))
+        return cls(template, np.concatenate([inverse, -inverse @ contrast], axis=2, dtype="f4"))
 
     def __getitem__(self, wanted: Bool[np.ndarray, "patch"]) -> "Patches":
-        return Patches(self.template[wanted], self.step_from_error[wanted])
+        return Patches(self.template[wanted], self.step_from_moments[wanted])
 
     def __add__(self, other: "Patches") -> "Patches":
         templates = np.concatenate([self.template, other.template])
-        return Patches(templates, np.concatenate([self.step_from_error, other.step_from_error]))
+        return Patches(templates, np.concatenate([self.step_from_moments, other.step_from_moments]))
 
     def align(self, image: Image, warps: Warps) -> tuple[Warps, Float32[np.ndarray, "patch"]]:
         """The warps nearby that fit `image` best, and their correlation with the templates."""
-        for _ in range(_STEPS):
-            error = _sample(image, warps) - self.template
-            step = (self.step_from_error @ error[..., None]).reshape(-1, 2, 3)
-            warps = warps - warps[:, :, :2] @ step
-        return warps, (_sample(image, warps) * self.template) @ _WINDOW
+        warps = np.array(warps, np.float32, order="C")
+        return warps, align_templates(image, self.template, self.step_from_moments, warps)
 
 
 def upright_warps(positions: Float32[np.ndarray, "patch 2"]) -> Warps:
     warps = np.tile(np.eye(2, 3, dtype=np.float32), (len(positions), 1, 1))
     warps[:, :, 2] = positions
     return warps
-
-
-def _sample(image: Image, warps: Warps) -> Float32[np.ndarray, "patch pixel"]:
-    """The patches under `warps`, with zero mean and unit variance."""
-    if not len(warps):
-        return np.zeros((0, _SIDE**2), np.float32)
-    x, y = warps[:, 0] @ _OFFSETS, warps[:, 1] @ _OFFSETS
-    values = cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    values = values - (values @ _WINDOW)[:, None]
-    return values / np.sqrt(np.square(values) @ _WINDOW + 1e-4)[:, None]

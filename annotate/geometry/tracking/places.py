@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from jaxtyping import Float, Int
 
-from annotate.geometry.tracking.bridges import bridges, exchange_tracks
+from annotate.geometry.tracking.bridges import bridges, exchanged
 from annotate.geometry.tracking.search import (
     SETTINGS,
     Observations,
@@ -36,8 +36,7 @@ def around_loops(tracks: Tracks, pairs: list[tuple[int, int]]) -> Tracks:
     search, frames = _search(tracks)
     pictured = tracks.in_frames(frames)
     places = np.searchsorted(frames, pairs).tolist()
-    found = (seen for pair in places for seen in exchange_tracks(search, pictured, *pair))
-    return _with_found(tracks, frames, found)
+    return _with_found(tracks, frames, exchanged(search, pictured, places))
 
 
 def _search(tracks: Tracks) -> tuple[PatchSearch, Int[np.ndarray, "place"]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from annotate.geometry.sift import Matches
-from annotate.geometry.tracking.flow import MIN_GUIDES, flows_agree, guided_flow, optical_flow
+from annotate.geometry.tracking.flow import MIN_GUIDES, GuidedFlow, flows_agree, optical_flow
 from annotate.geometry.tracking.matching import on_epipolar_lines
 from annotate.geometry.tracking.patches import Image
 from annotate.geometry.tracking.search import ActiveTracks, PatchSearch, TrackIds
@@ -73,7 +73,8 @@ def _guided(
     if not len(lost):
         return lost
     before, after = search.greys[source], search.greys[target]
-    steps, is_consistent = guided_flow(before, after, lost.positions, guides)
+    flow = GuidedFlow(before, after, lost.positions, guides)
+    steps = flow.warps
     predicted = steps.copy()
     predicted[:, :, :2] = steps[:, :, :2] @ lost.warps[:, :, :2]
     found, is_found = search.align(lost, predicted, image)
@@ -82,7 +83,7 @@ def _guided(
 
     # One patch that changes is being hidden. When many do, the cause is blur or a new viewpoint,
     # and they go on with new templates.
-    rest = is_consistent & ~is_found
+    rest = flow.leading_back(~is_found & search.is_inside(steps[:, :, 2]))
     observed = source, lost.ids[rest], lost.positions[rest]
     return found + search.transfer(observed, steps[rest], image)
 
