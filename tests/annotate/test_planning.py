@@ -15,8 +15,10 @@ from annotate.planning.clips import by_video, plan_together, thin
 from annotate.planning.fingerprints import digests, location, stamp
 from clipset.errors import InputError
 from clipset.formats.reading import find_sources
+from clipset.formats.realestate10k import PosedSource
 from clipset.video import frame_times_us, read_video
 from clipset.video.decoding import OpenVideo
+from clipset.video.media import FrameFolder
 from tests.annotate.plans import digest, plan
 from tests.clipset import videos
 
@@ -171,7 +173,8 @@ def test_fingerprints_are_those_that_outputs_of_0_1_0_hold(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content)
         os.utime(tmp_path / name, ns=(0, 10**18 + 10**9 * ord(content[-1])))
-    found = [(stamp(each), first_digest(each)) for each in find_sources(tmp_path)]
+    posed = PosedSource("a", tmp_path, FrameFolder(tmp_path / "a"), tmp_path / "a.txt")
+    found = [(stamp(each), first_digest(each)) for each in (posed, *find_sources(tmp_path))]
     assert found == [
         ("00201edb4bfee4572819f074", "00230d61d4f4db6c046800ed"),
         ("c08e7a112c38dd2772218483", "39361160903c6695c6804b71"),

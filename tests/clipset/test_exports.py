@@ -16,7 +16,7 @@ import clipset
 import fdcomp
 from clipset.cameras import depth_to_world, scale_world
 from clipset.errors import InputError
-from clipset.formats import FORMATS, format_named, pixelsplat
+from clipset.formats import FORMATS, format_named, gen3c, pixelsplat
 from clipset.formats.reading import find_sources
 from clipset.formats.writing.destination import file_names
 from clipset.formats.writing.run import export_clips
@@ -90,7 +90,9 @@ def output(tour, tmp_path_factory):
 
 
 @pytest.fixture
-def export(output, tmp_path):
+def export(output, tmp_path, monkeypatch):
+    monkeypatch.setattr(gen3c, "SIZE", (128, 256))
+
     def run(name, clips=("room",), folder=tmp_path / "deep/er/export", **options):
         export_clips(output, folder, ExportSettings(name, clips=clips, **options))
         return folder

@@ -12,15 +12,27 @@ if TYPE_CHECKING:
 FORMATS: dict[str, "str | Format"] = {
     "frames": "clipset.formats.frames",
     "video": "clipset.formats.video",
+    "video-with-trajectory": "clipset.formats.video_with_trajectory",
+    "vipe": "clipset.formats.vipe",
+    "gen3c": "clipset.formats.gen3c",
     "realestate10k": "clipset.formats.realestate10k",
     "pixelsplat": "clipset.formats.pixelsplat",
     "cameractrl": "clipset.formats.cameractrl",
     "cami2v": "clipset.formats.cameractrl",
+    "videox-fun": "clipset.formats.videox_fun",
     "colmap": "clipset.formats.colmap",
     "nerfstudio": "clipset.formats.nerfstudio",
     "ply": "clipset.formats.ply",
     "tum": "clipset.formats.tum",
+    "tum-rgbd": "clipset.formats.tum_rgbd",
+    "kitti": "clipset.formats.kitti",
+    "scannet": "clipset.formats.scannet",
+    "stray-scanner": "clipset.formats.stray_scanner",
 }
+# For the help of `c2v export`, which would be slow if it imported every format to ask.
+READ_ONLY = frozenset(
+    {"frames", "video", "video-with-trajectory", "tum-rgbd", "kitti", "scannet", "stray-scanner"}
+)
 
 
 def format_named(name: str) -> "Format":

@@ -6,11 +6,20 @@ from pathlib import Path
 
 from clipset.formats.interface import Format
 from clipset.formats.pose_file import write_pose_file
+from clipset.formats.reading import Found, Source
 from clipset.formats.writing.scene import Scene, write_json, write_lines
 
 MIN_FRAMES = 16  # Their loaders fail on a shorter clip, so the lists leave it out.
+LISTS = frozenset({"train_valid_list.txt", "test_valid_list.txt", "clips.json"})
 
 Entry = dict[str, str]
+
+
+def claim_copies(found: Found) -> list[Source]:
+    """Its pose files are read as RealEstate10K's. CamI2V's metadata would be a rival to each."""
+    folders = {file.parent for file in found.marked(LISTS)}
+    found.claim(each / "valid_metadata" for each in folders if (each / "pose_files").is_dir())
+    return []
 
 
 def export_cameractrl(scene: Scene, folder: Path) -> tuple[str, Entry] | None:
@@ -52,6 +61,8 @@ def write_lists(results: Iterator[tuple[str, Entry] | None], folder: Path) -> No
 
 
 FORMAT = Format(
+    find=claim_copies,
+    markers=LISTS,
     write_clip=export_cameractrl,
     write_shared=write_lists,
     has_video=True,

@@ -2,34 +2,40 @@
 
 import codecs
 import hashlib
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from clipset.errors import InputError, MissingVideoError
+from clipset.errors import InputError, MissingVideoError, PoseFileError
 from clipset.formats.interface import Format
 from clipset.formats.pose_file import Trajectory, read_pose_file, write_pose_file
-from clipset.formats.reading import FRAME_FOLDERS, Found, ReadCache, Source
-from clipset.formats.reading.heads import HEAD_BYTES, Head, read_head
+from clipset.formats.reading import Found, ReadCache, Source
+from clipset.formats.reading.heads import HEAD_BYTES, Head, judge_head
 from clipset.formats.reading.listing import list_input
+from clipset.formats.reading.namesakes import ByName, Pixels, names_of
+from clipset.formats.reading.poses import Poses
 from clipset.formats.video import find_videos
+from clipset.formats.video_with_trajectory import TrajectorySource
 from clipset.formats.writing.scene import Scene
 from clipset.store.storage import Location, file_state
 from clipset.support.names import POSE_SUFFIX, REALESTATE_ID, VIDEO_SUFFIXES, as_id, stem_and_suffix
-from clipset.video.media import FrameFolder, Video
-
-_DOWNLOADED_NAME = re.compile(r".*\[([\w-]{11})\]", re.ASCII)  # yt-dlp's "Title [id]"
-
-Pixels = Video | FrameFolder
+from clipset.video.media import Video
 
 
 class PosedSource(Source):
     __slots__ = ()
+    layout = "RealEstate10K"
 
-    def reference(self) -> Trajectory:
-        return read_pose_file(self.path)
+    def reference(self) -> Trajectory | Poses | None:
+        """A file with one of the dataset's ids is paired unread, and may hold something else."""
+        try:
+            return read_pose_file(self.path)
+        except PoseFileError:
+            if self.media is None or (head := judge_head(self.path)).is_pose_file:
+                raise
+        if head.is_trajectory and isinstance(self.media, Video):
+            return TrajectorySource(self.id, self.top, self.media, self.path).reference()
+        return None
 
     def former_hashes(self, pixel_hashes: list[bytes]) -> list[list[bytes]]:
         """With the pose file as it is, and as it may have been before an editor saved it again."""
@@ -50,21 +56,11 @@ def video_names(folder: Location) -> set[str]:
     return {name for file in files for name in names_of(Video(file))}
 
 
-def names_of(pixels: Pixels) -> set[str]:
-    """The names under which a pose file finds them."""
-    name = pixels.path.name
-    if isinstance(pixels, FrameFolder):
-        return {as_id(pixels.path.parent.name if name.lower() in FRAME_FOLDERS else name)}
-    stem = stem_and_suffix(name)[0]
-    downloaded = _DOWNLOADED_NAME.fullmatch(stem)
-    return {as_id(stem), *(downloaded.groups() if downloaded else ())}
-
-
 def find_posed(found: Found) -> Iterator[Source]:
-    """A source for each pose file. The videos that none of them claims are left."""
+    """A source for each pose file. Other videos are left, with the texts of their names."""
     top, texts = found.top, found.take({POSE_SUFFIX})
     all_videos: list[Pixels] = [Video(file) for file in found.take(VIDEO_SUFFIXES)]
-    videos, folders = _ByName(all_videos), _ByName([*found.frame_folders])
+    videos, folders = ByName(all_videos), ByName([*found.frame_folders])
     ids = [as_id(stem_and_suffix(text.name)[0]) for text in texts]
     heads = _heads(texts, ids, videos, folders, found.cache)
     claimed: set[Pixels] = set()
@@ -77,8 +73,12 @@ def find_posed(found: Found) -> Iterator[Source]:
                 if REALESTATE_ID.fullmatch(clip_id):
                     # Annotated without poses now, its video would be there twice after a rerun.
                     doubt = OSError(f"may be the video of {text}, which cannot be read")
-            head = Head(True, False, None)  # If it has pixels, it fails when its turn comes.
-        if not (head.may_be_poses if own else head.is_poses):
+            head = Head(own is not None)  # If it has pixels, it fails when its turn comes.
+        if not head.is_pose_file:
+            if own is videos:
+                found.files.append(text)
+            elif own and (head.is_trajectory or head.doubt):
+                found.pass_over(text, "frames are paired with RealEstate10K pose files only")
             continue
         uncut_names.add(head.video_name)
         nearest = (own or videos).nearest(clip_id if own else head.video_name, text)
@@ -97,37 +97,8 @@ def find_posed(found: Found) -> Iterator[Source]:
         yield from (replace(source, fault=doubt) for source in find_videos(found))
 
 
-class _ByName:
-    def __init__(self, pixels: list[Pixels]) -> None:
-        self.named: dict[str | None, list[Pixels]] = {}
-        self._namesakes: dict[object, list[Pixels]] = defaultdict(list)
-        for each in pixels:
-            for name in names_of(each):
-                self.named.setdefault(name, []).append(each)
-        for shared, namesakes in self.named.items():
-            for each in namesakes if len(namesakes) > 1 else ():
-                for place in _surroundings(each.path):
-                    self._namesakes[shared, place].append(each)
-
-    def nearest(self, name: str | None, pose_file: Location) -> list[Pixels]:
-        """Those of this name that share the most of their path with the pose file."""
-        if len(namesakes := self.named.get(name, [])) < 2:
-            return namesakes
-        groups = (self._namesakes.get((name, place)) for place in _surroundings(pose_file))
-        return next(filter(None, groups))
-
-
-def _surroundings(path: Location) -> Iterator[tuple[object, ...]]:
-    """What it may have in common with another path, from the most to the least."""
-    parts, folder_name = path.parts, path.parent.name
-    for depth in range(len(parts), 0, -1):
-        yield parts[:depth], parts[:-1]
-        yield parts[:depth], folder_name
-        yield (parts[:depth],)
-
-
 def _heads(
-    texts: list[Location], ids: list[str], videos: _ByName, folders: _ByName, cache: ReadCache
+    texts: list[Location], ids: list[str], videos: ByName, folders: ByName, cache: ReadCache
 ) -> list[Head | OSError]:
     """A dataset of cut clips or frames is paired without reading any of it."""
     # A video of another name may be the uncut one that a first line links to.
@@ -139,9 +110,9 @@ def _heads(
         state = (clip_id in videos.named or clip_id in folders.named) and file_state(text)
         return bool(state and state[0] > HEAD_BYTES)  # A smaller one may be a caption.
 
-    heads: list[Head | OSError] = [Head(True, True, None)] * len(texts)
+    heads: list[Head | OSError] = [Head(True)] * len(texts)
     unclear = [index for index, text in enumerate(texts) if not is_evident(text, ids[index])]
-    answers = cache.read_each(read_head, [(texts[index],) for index in unclear])
+    answers = cache.read_each(judge_head, [(texts[index],) for index in unclear])
     for index, answer in zip(unclear, answers, strict=True):
         heads[index] = answer if isinstance(answer, OSError) else Head(*answer)
     return heads

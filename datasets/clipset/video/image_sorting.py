@@ -56,7 +56,7 @@ def named_as_footage(folder: Location) -> tuple[list[Location], dict[Location, s
     parts = {each: stem_and_suffix(each.name) for each in entries if each.name[0] != "."}
     videos = {stem for stem, suffix in parts.values() if suffix in VIDEO_SUFFIXES}
     images, left_out = [], {}
-    for file in sorted(parts, key=lambda file: _natural_key(parts[file][0], file.name)):
+    for file in sorted(parts, key=lambda file: natural_key(file.name)):
         stem, suffix = parts[file]
         if suffix not in PHOTO_SUFFIXES:
             continue
@@ -69,8 +69,9 @@ def named_as_footage(folder: Location) -> tuple[list[Location], dict[Location, s
     return images, left_out
 
 
-def _natural_key(stem: str, name: str) -> tuple[list[str | int], float, str]:
+def natural_key(name: str) -> tuple[list[str | int], float, str]:
     """2 comes before 10, and among names that are times, 0.25 before 0.5."""
+    stem = stem_and_suffix(name)[0]
     whole, fraction = time.groups() if (time := re.fullmatch(r"(\d+)(\.\d+)", stem)) else (stem, 0)
     pieces = enumerate(re.split(r"(\d+)", whole.casefold()))
     return [int(piece) if place % 2 else piece for place, piece in pieces], float(fraction), name

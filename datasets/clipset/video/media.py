@@ -83,7 +83,7 @@ class Media(ABC):
         """The same, with the work done that all the sources which share it would repeat."""
         yield self
 
-    def narrowed(self, keys: Times) -> Self:
+    def narrowed(self, keys: Times) -> "Media":
         """The same, carrying no more than these keys need, since it travels with every task."""
         return self
 

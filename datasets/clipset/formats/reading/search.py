@@ -14,6 +14,7 @@ from clipset.formats.reading.inventory import Inventory
 from clipset.formats.reading.listing import FRAME_FOLDERS, Found, list_input
 from clipset.formats.reading.source import Source
 from clipset.formats.reading.unread import UNKNOWN, why_unread
+from clipset.formats.reading.views import ImageScene
 from clipset.store.storage import Location
 from clipset.support.names import PHOTO_SUFFIXES, is_held_out_split, stem_and_suffix
 
@@ -73,7 +74,20 @@ def _pick(formats: list[Format], found: Found, top: Location) -> list[Source]:
         if picked := list(find(found)):
             found.sources = picked + found.sources
             found.ids.update(source.id for source in picked)
-    return found.sources
+    return _apart_from_their_videos(found.sources)
+
+
+def _apart_from_their_videos(sources: list[Source]) -> list[Source]:
+    """The scene walk/ is often made from walk.mp4 beside it, which keeps the id."""
+    if not any(isinstance(source, ImageScene) for source in sources):
+        return sources
+    taken = {source.id for source in sources if not isinstance(source, ImageScene)}
+    return [
+        replace(each, id=f"{each.id}/images")
+        if isinstance(each, ImageScene) and each.id in taken
+        else each
+        for each in sources
+    ]
 
 
 def paths_of(source: Source) -> set[Location]:

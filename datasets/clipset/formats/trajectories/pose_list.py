@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.spatial.transform import Rotation
 
 from clipset.cameras import invert, rigid
 from clipset.errors import PoseFileError
@@ -49,13 +48,15 @@ def read_poses(path: Location, by_frame: bool = False) -> PoseList:
     return _pose_list(path, table)
 
 
-def starts_as_trajectory(path: Location, start: str) -> bool:
-    """Whether the first rows of a text are poses. A fault further down is then a damaged file."""
+def why_no_trajectory(path: Location, start: str) -> str | None:
+    """None if the first rows of a text are poses. A fault further down is then a damaged file."""
     try:
         table = read_table(path, start, max_rows=_ROWS_THAT_TELL)
-        return table is not None and len(_pose_list(path, table).camera_from_world) > 1
-    except PoseFileError:
-        return False
+        if table is None:
+            return "its rows do not end in a rotation and a translation"
+        return None if len(_pose_list(path, table).camera_from_world) > 1 else "it has one pose"
+    except PoseFileError as error:
+        return str(error).removeprefix(str(path)).lstrip(",: ")
 
 
 def _pose_list(path: Location, table: Table) -> PoseList:
@@ -95,6 +96,8 @@ def quaternion_transforms(
     translations: Float[np.ndarray, "frame 3"],
     places: list[str],
 ) -> Cameras:
+    from scipy.spatial.transform import Rotation  # Too slow to import for a command's help.
+
     is_unit = abs(np.linalg.norm(xyzw, axis=1) - 1) < QUATERNION_TOLERANCE
     posefile.require_rows(places, is_unit, "qx qy qz qw are not a unit quaternion")
     return rigid(Rotation.from_quat(xyzw).as_matrix(), translations)

@@ -6,20 +6,22 @@ from typing import Annotated, Literal
 import tyro
 
 from clipset.errors import InputError
-from clipset.formats import FORMATS
+from clipset.formats import FORMATS, READ_ONLY
 from clipset.support.options import require_at_least
+
+_WRITTEN = ", ".join(sorted(FORMATS.keys() - READ_ONLY))
 
 
 @dataclass(frozen=True)
 class ExportSettings:
-    format: Annotated[str, tyro.conf.arg(help=f"One of {', '.join(list(FORMATS)[1:])}.")]
+    format: Annotated[str, tyro.conf.arg(help=f"One of {_WRITTEN}.")]
     subset: str | None = None
     """Only the clips of this subset from `c2v curate`: NAME, NAME/train or NAME/test."""
     clips: tuple[str, ...] = ()
     """Only the clips with these ids."""
     cameras: Literal["auto", "annotated", "reference"] = "auto"
     """auto takes a clip's reference cameras for the training formats (pixelsplat, cameractrl,
-    cami2v), and otherwise the annotated ones, which its depth agrees with."""
+    cami2v, videox-fun), and otherwise the annotated ones, which its depth agrees with."""
     metres: bool = False
     """Write cameras, depth and points in metres. A clip whose metres are not known is refused."""
     motion_caption: bool = False

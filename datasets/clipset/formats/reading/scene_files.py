@@ -1,0 +1,102 @@
+"""The kinds of file and folder that the layouts of scenes have in common."""
+
+import io
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from clipset.errors import InputError
+from clipset.formats.reading.calibration import Size
+from clipset.formats.reading.sensor import Map, SensorDepth
+from clipset.store.storage import Location
+from clipset.support.names import PHOTO_SUFFIXES, stem_and_suffix
+from clipset.support.text import numbered_lines, read_text
+from clipset.video.media import decode_image, read_image_file
+
+# The endings of a folder's name, for the full size and then for ever smaller copies.
+DOWNSCALED = {"": 1, "_2": 2, "_4": 4, "_8": 8}
+_COMPANIONS = [
+    *(kind + end for kind in ("images", "masks", "depths") for end in DOWNSCALED),
+    *("input", "mask", "depth", "colmap", "sparse", "distorted", "dense", "stereo"),
+]
+_MAX_NUMBERS_BYTES = 32 << 20
+# The shares of a side by which a principal point is near the centre, and far from it.
+_NEAR_CENTRE, _FAR_FROM_CENTRE = 0.03, 0.1
+
+
+@dataclass(frozen=True)
+class ArrayOrImageDepth(SensorDepth):
+    """Its files may also be numpy's."""
+
+    def depth(self, frame: int) -> Map:
+        if stem_and_suffix((file := self.files[frame]).name)[1] != ".npy":
+            return super().depth(frame)
+        try:
+            values = np.load(io.BytesIO(file.read_bytes())).astype(np.float32)
+            values = values.reshape(values.shape[0], values.shape[1])
+        except (ValueError, EOFError, IndexError, AttributeError):
+            raise InputError(f"{file}: not a numpy array of one depth map") from None
+        return np.where(np.isfinite(values) & (values > 0), values * self.metres_per_value, 0)
+
+
+def companions(scene: Location) -> list[Location]:
+    """Where COLMAP, nerfstudio and splatting trainers keep other forms of a scene's images."""
+    return [scene / name for name in _COMPANIONS]
+
+
+def number_rows(file: Location) -> list[tuple[str, list[float]]]:
+    """Each line's label, as in `P0:`, and its numbers."""
+    rows = []
+    for number, line in numbered_lines(read_text(file, _MAX_NUMBERS_BYTES)):
+        label, _, rest = line.partition("#")[0].rpartition(":")
+        try:
+            if fields := re.findall(r'[^\s,;"]+', rest):
+                rows.append((label.strip('" \t'), list(map(float, fields))))
+        except ValueError as error:
+            raise InputError(f"{file}, line {number}: {error}") from None
+    return rows
+
+
+def read_matrix(file: Location) -> np.ndarray:
+    """Of three or four rows and columns."""
+    rows = [row for _, row in number_rows(file)]
+    if len(rows) not in (3, 4) or {len(row) for row in rows} not in ({3}, {4}):
+        raise InputError(f"{file}: expected a 3x3 or 4x4 matrix, with a line for each row")
+    return np.array(rows)
+
+
+def calibrated_size(
+    matrix: np.ndarray, usual: list[Size], on_disk: Callable[[], Size]
+) -> Size | None:
+    """A sensor's usual size, if its images were resized and its camera matrix left as it was."""
+    for size in usual:
+        if abs(matrix[:2, 2] / size - 0.5).max() < _NEAR_CENTRE:
+            return size if abs(matrix[:2, 2] / on_disk() - 0.5).max() > _FAR_FROM_CENTRE else None
+    return None
+
+
+def numbered_files(folder: Location) -> dict[int, Location]:
+    """By the number that is its name, in that order; none if the folder is missing."""
+    files = [(stem_and_suffix(file.name)[0], file) for file in files_of(folder)]
+    numbered = {int(stem): file for stem, file in files if stem.isdecimal()}
+    return dict(sorted(numbered.items()))
+
+
+def files_of(folder: Location) -> list[Location]:
+    """By name, without the hidden ones; none if the folder is missing."""
+    try:
+        entries: list[Location] = list(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted((each for each in entries if each.name[0] != "."), key=lambda each: each.name)
+
+
+def image_size(file: Location) -> Size:
+    height, width = decode_image(*read_image_file(file), obeys_exif=False).shape[:2]
+    return width, height
+
+
+def images_in(folder: Location) -> list[Location]:
+    return [file for file in files_of(folder) if stem_and_suffix(file.name)[1] in PHOTO_SUFFIXES]
