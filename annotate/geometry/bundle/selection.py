@@ -13,6 +13,7 @@ from annotate.geometry.bundle.lens_options import (
     DISTORTION,
     OPTIONS,
     PRINCIPAL,
+    REVERSAL_GAIN,
     ZOOM,
     LensOption,
     with_every_option,
@@ -119,7 +120,7 @@ def _from_rival_starts(
     if model.free.translates and not model.free.prior:
         if start and PRINCIPAL in trials and _CLEAR_GAIN < mimicked < _WIDE_LENS_GAIN:
             rivals[PRINCIPAL] = list(cropped_starts(start))
-        if gains.get(ZOOM, 0) > _CLEAR_GAIN:
+        if gains.get(ZOOM, 0) > REVERSAL_GAIN:
             rivals[ZOOM] = [necker_reversal(trials[ZOOM].overall, can_zoom=True)]
     return _best_fits({option: [trials[option].views, *rivals[option]] for option in rivals}, model)
 
