@@ -26,7 +26,8 @@ from clipset.images import resize_and_crop
 from clipset.room import render_tour
 from clipset.samples.dataset import Draw
 from clipset.store.collection import ClipSet
-from clipset.viewer import Viewer
+from clipset.viewer.scene import ClipScene
+from clipset.viewer.server import PrivateServer
 from eval import peak_memory
 from models.cache3d import Representation, Views, create_cache
 
@@ -93,7 +94,11 @@ def _each_frame(given: Inputs) -> Call:
 
 def _view(clips: ClipSet) -> None:
     with redirect_stdout(io.StringIO()):  # viser says that it has stopped.
-        Viewer(clips, port=0).close()
+        server = PrivateServer(0)
+        scene = ClipScene(server.scene, clips[0])
+        scene.choose_points(0, "Whole clip", 0)
+        scene.show(0, clips[0].frames(0))
+        server.stop()
 
 
 def _save_and_load_split(given: Inputs) -> Call:
@@ -173,7 +178,7 @@ FUNCTIONS = (
     ),
     _function("`clip.each_frame()`", "frames", _each_frame),
     _function(
-        "`Viewer`, started and closed",
+        "The viewer, showing one clip",
         "frames",
         lambda given: partial(_view, clipset.open(given.one_clip)),
     ),

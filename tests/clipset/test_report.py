@@ -13,6 +13,7 @@ from clipset.cameras import centres, scale_world
 from clipset.curation import glossary
 from clipset.curation.columns import score_columns
 from clipset.curation.selection import curate
+from clipset.editing.columns import set_columns
 from clipset.pictures import ESTIMATE_BLUE, REFERENCE_GREEN, colour_depth, draw_clip, draw_paths
 from clipset.report import summarise
 from clipset.report.overview import Distribution
@@ -98,10 +99,13 @@ def test_the_report_gives_away_no_folders(output):
     reason = "/home/ann/My Films/a.txt: could belong to /home/ann/b.mp4 or '/home/ann/c.mp4': 1/2"
     rejections = [{"id": "a0", "kind": "bad input", "reason": reason}]
     write_records(DatasetFolder(output), DatasetFolder(output).rejections, rejections)
+    private = {"file": ["/home/ann/My Films/a.mp4"], "links": [["https://x.org/a?key=My Films"]]}
+    set_columns(clipset.open(output), {"id": ["a"], "kind": ["indoor/day"]} | private)
     main(["inspect", str(output), "--pictures", "0"])
     html = (output / "meta/report.html").read_text()
     assert "a.txt: could belong to b.mp4 or 'c.mp4': 1/2" in html
     assert "My Films" not in html
+    assert "indoor/day" in html
 
 
 def test_the_page_shows_text_as_text_sorts_and_searches(output, page):

@@ -14,6 +14,7 @@ from clipset.curation.columns import flat_table
 from clipset.curation.selection import curate, matching
 from clipset.editing.columns import set_columns
 from clipset.store.index import INDEX, read_index
+from clipset.store.layer_writer import LayerWriter, entry_of
 from jobs.cli import main
 from tests.clipset.browser import browser_page
 
@@ -37,7 +38,7 @@ LABELS = {
     'the "kind"': ["a'b", "tab\t", "$HOME", "", "1"],
     "order": [True, False],
 }
-NUMBERS = ["blur", "frame_count", "geometry_3", "my score", "views", "hash"]
+NUMBERS = ["blur", "frame_count", "geometry_3", "my score", "views", "hash", "group.end"]
 COPIED = """(button) => {
   let text;
   const read = (event) => (text = event.clipboardData.getData("text/plain"));
@@ -78,6 +79,11 @@ def clips(tmp_path_factory):
     }
     columns = {name: with_gaps(values) for name, values in attached.items()}
     set_columns(clipset.open(folder), {"id": index["id"]} | columns)
+    with dataset.locked():
+        layer = LayerWriter(dataset, "group", "1")
+        for key in clipset.open(folder).row_keys[::2]:
+            layer.add(entry_of(key, 2, {"end": rng.random()}, {}))
+        layer.flush()
     curate(folder, "good", where="blur > 0.3", test_share=0.3)
     for subset in ([], ["--subset", "good/train"]):
         main(["inspect", str(folder), "--pictures", "0", *subset])
@@ -112,13 +118,14 @@ def random_filter(rng, table):
 
 @pytest.mark.parametrize(("report", "trials"), [("report", 40), ("report-good@train", 6)])
 def test_the_shown_condition_selects_exactly_the_listed_clips(clips, page, report, trials):
-    url, table = (clips.dataset.meta / f"{report}.html").as_uri(), flat_table(clips)
+    url, table = (clips.dataset.meta / f"{report}.html").as_uri(), flat_table(clips).flatten()
     rng, sizes = np.random.default_rng(0), set()
     for _ in range(trials):
         page.goto(f"{url}#{urlencode(random_filter(rng, table))}")
         where, listed = page.text_content("#where"), page.evaluate(COPIED, "copy-ids").split()
         assert listed == clips.table["id"].filter(matching(clips, where)).to_pylist(), where
         assert shlex.split(page.evaluate(COPIED, "copy-command"))[-2:] == ["--where", where]
+        assert where != "true" or "inf" in page.url  # A bound must be finite.
         sizes.add(len(listed))
     assert len(sizes) > trials / 2
     chosen = curate(clips.dataset.root, where=where, keep_duplicates=True)

@@ -39,6 +39,7 @@ def write_report(
     if pictures < 0:
         raise InputError("--pictures cannot be negative")
     columns = read_columns(clips)
+    entries, left_out = for_page(columns)
     drawn = {row: picture(clips[row]) for row in worth_seeing(clips, columns, pictures)}
     errors = {
         row: _FOLDERS.sub("", each["error"]) for row, each in drawn.items() if "error" in each
@@ -51,7 +52,8 @@ def write_report(
         "curation": overview.curation,
         "counts": {topic: list(counts.items()) for topic, counts in overview.counts.items()},
         "rejections": _first_rejections(overview),
-        "columns": list(filter(None, map(for_page, columns))),
+        "columns": entries,
+        "leftOut": left_out,
         "scoreOrder": [name for scores in SCORES.values() for name in scores],
         "maskColours": {label.name.lower(): colour for label, colour in MASK_COLOURS.items()},
         "pictures": {row: each["jpeg"] for row, each in drawn.items() if row not in errors},

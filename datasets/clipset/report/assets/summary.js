@@ -55,6 +55,8 @@ function showSummary() {
   showRejections();
   showUnreadable();
   ["Size", "Captions"].forEach(addCounts);
+  const why = "The report takes no paths, links or lists of numbers, and only so many columns.";
+  if (data.leftOut.length) addFact("Not shown", data.leftOut.join(", "), quiet(why));
   for (const [name, colour] of Object.entries(data.maskColours)) {
     const swatch = element("i", { className: "swatch", style: `background: rgb(${colour})` });
     byId("legend").append(" ", element("span", {}, swatch, name));
