@@ -122,3 +122,13 @@ def test_the_account_stays_brief(tmp_path):
     assert lines[0] == "Found 100 inputs: 50 video, 50 unusable."
     assert len(lines) == 7
     assert lines[5].startswith("  Passed over 0/*.heic, 1/*.heic, 10/*.heic and 47 more: images")
+
+
+def test_a_preview_does_not_compete_with_its_video(tmp_path):
+    touch(tmp_path, "a.mp4", "a.gif", "other/a.gif", "videos/b.mp4", "small/b.gif")
+    write_poses(tmp_path / "b.txt", [0])
+    inventory = survey(tmp_path)
+    found = [(each.media_name, each.fault) for each in inventory.sources]
+    assert found == [("a.mp4", None), ("videos/b.mp4", None), ("other/a.gif", None)]
+    assert reasons(inventory).keys() == {"a.gif", "small/b.gif"}
+    assert [each.media_name for each in find_sources(tmp_path / "a.gif")] == ["a.gif"]
