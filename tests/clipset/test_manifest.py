@@ -25,6 +25,13 @@ def test_a_manifest_names_inputs_as_their_folder_would_and_no_others(tmp_path):
     assert list(sources) == ["card/a", "card/caf\u00e9", "p", "trips/rome"]
 
 
+def test_a_listed_pose_file_finds_its_video_anywhere_below_the_manifest(tmp_path):
+    touch(tmp_path, "videos/a.mp4", "videos/b.mp4")
+    write_poses(tmp_path / "poses/a.txt", [0])
+    (source,) = listed(tmp_path, "path\nposes/a.txt").values()
+    assert (source.id, source.media_name, source.fault) == ("a", "videos/a.mp4", None)
+
+
 def test_ids_of_paths_elsewhere_have_only_the_folders_that_tell_them_apart(tmp_path):
     touch(tmp_path, "one/a.mp4", "two/a.mp4", "two/b.mp4", "two/b.mov")
     rows = f"../one/a.mp4,\n{tmp_path}/two/a.mp4,\n../two/b.mp4,\n../two/b.mov,007"

@@ -23,6 +23,7 @@ def survey_manifest(file: Location, search: Search) -> Inventory:
     for sources, passed_over in answers:
         held |= sources
         result.passed_over |= passed_over
+    held |= _paired_further_off(held, file.parent, search)
     places: dict[str, str] = {}
     for entry in entries:
         for each in held[entry.path]:
@@ -34,6 +35,19 @@ def survey_manifest(file: Location, search: Search) -> Inventory:
                 )
     result.sources.sort(key=lambda source: source.id)
     return result
+
+
+def _paired_further_off(
+    held: dict[Location, list[Source]], home: Location, search: Search
+) -> dict[Location, list[Source]]:
+    """Pose files without pixels in their own folder may have them anywhere below the manifest."""
+    lonely = {
+        path
+        for path, (first, *_) in held.items()
+        if first.pose_file == path and first.media is None and first.top == home
+    }
+    sources = search.in_folder(home, home).sources if lonely else []
+    return {source.path: [source] for source in sources if source.path in lonely}
 
 
 def _by_listing(
