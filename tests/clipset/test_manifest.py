@@ -61,9 +61,9 @@ def test_rows_cut_and_label_one_video(tmp_path):
 
 
 def test_a_path_that_cannot_be_used_spares_the_other_rows(tmp_path):
-    touch(tmp_path, "a.mp4", "b.heic", "empty/notes.md")
-    sources = listed(tmp_path, "file_name\na.mp4\nb.heic\nempty\ngone/c.mp4")
-    assert sources["a"].fault is None
+    touch(tmp_path, "a.mp4", "b.heic", "d.take", "empty/notes.md")
+    sources = listed(tmp_path, "file_name\na.mp4\nb.heic\nd.take\nempty\ngone/c.mp4")
+    assert sources["a"].fault is sources["d"].fault is None
     assert "convert them to JPEG" in str(sources["b.heic"].fault)
     assert "holds nothing" in str(sources["empty"].fault)
     assert isinstance(sources["gone/c"].fault, MissingVideoError)

@@ -14,6 +14,7 @@ from clipset.formats.reading.inventory import Inventory
 from clipset.formats.reading.listing import FRAME_FOLDERS, Found, list_input
 from clipset.formats.reading.source import Source
 from clipset.formats.reading.unread import UNKNOWN, why_unread
+from clipset.formats.reading.videos import drop_previews, video_source
 from clipset.formats.reading.views import ImageScene
 from clipset.store.storage import Location
 from clipset.support.names import PHOTO_SUFFIXES, is_held_out_split, stem_and_suffix
@@ -33,6 +34,7 @@ class Search:
 
     def in_folder(self, folder: Location, top: Location) -> Inventory:
         found = list_input(folder, self.suffixes, self._cache, None, self._markers)
+        drop_previews(found)
         sources = _one_per_id(_pick(self._formats, found, top), self._cache)
         if found.unread:
             used = {place for each in sources for place in (*each.depth_files, *each.side_files)}
@@ -53,11 +55,13 @@ class Search:
             {marker for each in formats for marker in each.markers},
         )
         found.asked_for = first if len(wanted) == 1 else None
+        drop_previews(found, wanted)
         # Only pose files compete for an id: of two videos with one name, the user has chosen.
         picked = _pick(formats, found, top)
         sources = _one_per_id([each for each in picked if each.pose_file], self._cache)
         sources += [each for each in picked if not each.pose_file]
         sources = [each for each in sources if not wanted.isdisjoint(paths_of(each))]
+        sources += (video_source(file, top) for file in files if self._is_of_no_known_kind(file))
         sources.sort(key=lambda source: source.id)
         stems = {stem_and_suffix(name)[0] for name in names}
         passed_over = {
@@ -66,6 +70,12 @@ class Search:
             if stem_and_suffix(place.name.lower())[0] in stems
         }
         return Inventory(top, sources, passed_over)
+
+    def _is_of_no_known_kind(self, file: Location) -> bool:
+        """If the user names such a file, the decoder says whether it is a video."""
+        suffix = stem_and_suffix(file.name)[1]
+        is_known = suffix in self.suffixes or suffix in PHOTO_SUFFIXES or self.is_marker(file)
+        return not is_known and why_unread(suffix) == UNKNOWN and file.is_file()
 
 
 def _pick(formats: list[Format], found: Found, top: Location) -> list[Source]:

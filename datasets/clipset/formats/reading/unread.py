@@ -15,7 +15,7 @@ _REASONS = {
     ".part .ytdl .crdownload": "unfinished downloads",
 }
 _BY_SUFFIX = {suffix: why for suffixes, why in _REASONS.items() for suffix in suffixes.split()}
-UNKNOWN = "not a kind of file that c2v reads"
+UNKNOWN = "of no kind that c2v knows; to try one as a video, give its path or list it"
 # Nobody takes these for footage.
 _NOTES = frozenset(
     {".txt", ".md", ".pdf", ".html", ".log", ".json", ".jsonl", ".csv", ".tsv", ".parquet", ".xml"}
