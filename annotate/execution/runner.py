@@ -33,6 +33,8 @@ from annotate.rows import PackedRow, RowAssembler, provenance
 from annotate.settings import Settings
 from annotate.summary import Summary
 from clipset.formats.reading import Source
+from clipset.store.mending import caption_labels
+from clipset.store.rewriting import Labels
 from clipset.store.shards import ShardError
 from clipset.store.storage import Location, storage_environment
 from clipset.support.terminal import printable
@@ -166,12 +168,12 @@ class Runner:
             return
         self._rejections.note_start(source)
         try:
-            row, caption = await retry_lost(partial(self._captioned_row, source, clip))
+            row, captioned = await retry_lost(partial(self._captioned_row, source, clip))
         except (ModelError, BackendError):
             raise
         except REJECTED as error:
             return self._rejections.add(plan.id, source, clip.origin, error)
-        labels = clip.labels | {"id": clip.stored_id, "caption": caption}
+        labels = clip.labels | {"id": clip.stored_id} | captioned
         # Shielded, so that a finished clip is saved even when the run is interrupted.
         saving = asyncio.to_thread(self._saver.save, row, labels, clip.is_replacement)
         sizes = await asyncio.shield(saving)
@@ -186,15 +188,17 @@ class Runner:
         ):
             say(printable(f"Stored {plan.id} as {clip.stored_id}: an earlier clip has its name."))
 
-    async def _captioned_row(self, source: Source, clip: Admitted) -> tuple[PackedRow, str | None]:
+    async def _captioned_row(self, source: Source, clip: Admitted) -> tuple[PackedRow, Labels]:
         place = {"source": source.media_name, "split": source.split_name}
         assembler = RowAssembler(self._settings, place, clip.origin, self._provenance)
         row, sample = await self._flow.run(clip.plan, assembler)
-        caption = self._given.for_new_clip(clip.stored_id, source) or clip.caption
+        if given := self._given.for_new_clip(clip.stored_id, source):
+            return await fetch(row), caption_labels(given, "file")
+        caption = clip.caption
         if not caption and self._settings.captioner != "none":
             outcome = await self._captions(sample)
             if isinstance(outcome, str):
                 caption = outcome
             else:
                 say(printable(f"No caption for {clip.stored_id}: {outcome}"))
-        return await fetch(row), caption
+        return await fetch(row), {"caption": caption}

@@ -148,6 +148,7 @@ def test_frames_that_a_new_pose_file_leaves_out_stay(root, output):
 def test_poses_saved_again_are_nothing_new_and_edited_ones_keep_the_caption(root, output, tmp_path):
     poses = put_posed(root / "a.mp4", 0)
     run(root, output, captions=captions(tmp_path, {"a": "Given."}))
+    assert clipset.open(output)["a"].provenance["caption_by"] == "file"
     text, shards = poses.read_bytes(), DatasetFolder(output).shard_names()
     poses.write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").replace(b".000000000 ", b"\t"))
     assert run(root, output).clips == 0
