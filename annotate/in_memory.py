@@ -49,6 +49,9 @@ class DecodedFrames:
     def without_guesses(self) -> "DecodedFrames":
         return self
 
+    def unaided(self) -> None:
+        return None
+
 
 class _GeometryAssembler:
     def pack(

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from annotate import captions
@@ -21,6 +22,7 @@ from annotate.planning.fingerprints import stamp
 from annotate.planning.holdings import Holdings
 from annotate.planning.ledger import Ledger, is_final
 from annotate.planning.reconciling import covered_rows, displaced_rows, freed_ids, new_labels
+from annotate.planning.units import with_remembered_unit
 from annotate.plugins import is_plugin
 from annotate.progress import say
 from annotate.settings import Settings, fixed_settings, read_settings, save_settings, with_preset
@@ -57,6 +59,7 @@ def run_job(input: str | Location, dataset: str | Location, settings: Settings) 
         cache.save()
         if settings.redo_damaged:
             _set_aside(folder)
+        settings = with_remembered_unit(settings, locate(input), folder)
         return _Job(sources, folder, settings, given).run()
 
 
@@ -125,7 +128,7 @@ class _Job:
         saved = read_settings(self._holdings.clips, settings)
         self._settings = choice.resume(settings, saved, dataset)
         self._later_layers = LaterLayers(dataset, self._settings)
-        stamps = {source.id: stamp(source) for source in self._chosen}
+        stamps = {source.id: stamp(source, self._settings.depth) for source in self._chosen}
         # Rejections that were made under no lasting settings do not last either.
         retry = settings.retry_rejected or not saved
         top = sources[0].top
@@ -153,7 +156,10 @@ class _Job:
         if self._settings.poses_in_metres:
             self._mark_metres()
         self._count_outcomes()
-        self._later_layers.add(self._holdings.clips)
+        hours_per_clip = self._later_layers.add(self._holdings.clips)
+        if pilot := self._summary.projection:
+            hours = pilot.hours + hours_per_clip * self._summary.clips
+            self._summary.projection = replace(pilot, hours=hours).scaled_to(len(self._sources))
         return self._summary
 
     def _annotate(self, pending: list[Source], uncaptioned: list[str]) -> None:
@@ -177,8 +183,7 @@ class _Job:
         self._summary = summary = runner.summary
         runner.run(pending, uncaptioned)
         if settings.limit and summary.clips:
-            cost = pilot_cost(summary, len(pending), slots, cluster_cpus())
-            summary.projection = cost.scaled_to(len(self._sources))
+            summary.projection = pilot_cost(summary, len(pending), slots, cluster_cpus())
 
     def _tidied(self) -> Holdings:
         return Holdings(ClipSet.from_index(self._dataset, tidy(self._dataset, say)))

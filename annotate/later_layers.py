@@ -37,13 +37,14 @@ class LaterLayers:
             choose_model(self._dataset, SEGMENTS, segments.SAM)
             say(f"Masks of moving things will be completed by {segments.SAM}.")
 
-    def add(self, clips: ClipSet) -> None:
-        models = chosen_models(self._dataset)
+    def add(self, clips: ClipSet) -> float:
+        """Returns the hours that they take for each clip of a long run."""
+        models, hours_per_clip = chosen_models(self._dataset), 0.0
         for name in filter(models.get, LAYERS):
             try:
                 layer = own_layer(name, self._dataset)
                 writer = LayerWriter(self._dataset, name, layer.version)
-                count = complete_layer(clips, layer, writer, self._settings)
+                count, hours = complete_layer(clips, layer, writer, self._settings)
             except InputError as error:
                 if name != SEGMENTS or self._settings.mask_model != "auto":
                     raise
@@ -52,6 +53,8 @@ class LaterLayers:
             else:
                 if count:
                     say(f"Added {name} to {counted(count, 'clip')}, by {layer.version}.")
+                    hours_per_clip += hours / count
+        return hours_per_clip
 
     def _choose(self, name: str, model: str) -> None:
         layer = own_layer(name, self._dataset, model)

@@ -4,6 +4,7 @@ On a cluster only references pass through here, never pixels.
 """
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -56,10 +57,23 @@ class ClipFlow:
 
     async def run(self, plan: FrameSource, assembler: Assembler) -> Any:
         """What `assembler` makes of the first attempt that passes the checks."""
+        settings = self._settings
+        if settings.poses == "reference":
+            return await self._attempts(plan, assembler)
+        if not settings.refine:  # Nothing would correct a guess.
+            return await self._attempts(plan.without_guesses(), assembler)
+        try:
+            return await self._attempts(plan, assembler)
+        except GeometryError as error:
+            if isinstance(error, ReferenceMismatchError) or (other := plan.unaided()) is None:
+                raise
+            with suppress(GeometryError):
+                return await self._attempts(other, assembler)
+            raise
+
+    async def _attempts(self, plan: FrameSource, assembler: Assembler) -> Any:
         settings, shares, number = self._settings, self._backend.attempts, 0
         reason = None
-        if not settings.refine and settings.poses != "reference":  # Nothing would correct them.
-            plan = plan.without_guesses()
         while True:
             length = max(MIN_CHUNK_FRAMES, round(self.chunk_frames * shares[number]))
             assert settings.chunk_overlap is not None
@@ -83,7 +97,6 @@ class ClipFlow:
                 may_retry = settings.self_check or (was_thinned and number == 1)
                 if number == len(shares) or not may_retry:
                     raise reason from reason.__cause__
-                plan = plan.without_guesses()
 
     async def _try(self, attempt: _Attempt) -> Any:
         tasks = self._tasks

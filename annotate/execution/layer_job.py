@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
 from annotate.execution import choice
 from annotate.execution.cluster import ray_session
 from annotate.execution.failures import TaskError
-from annotate.execution.placement import GIB, Need
+from annotate.execution.pilot import layer_hours
+from annotate.execution.placement import GIB, Need, Slot
 from annotate.execution.pool import ModelError, ModelPool
 from annotate.execution.rejections import MAX_FAULTS_IN_A_ROW
 from annotate.execution.sharing import refuse_unshared
@@ -30,6 +31,12 @@ from clipset.store.upkeep import afterwards, tidy
 from clipset.support.terminal import printable
 
 
+class Added(NamedTuple):
+    clips: int
+    hours: float
+    """What they would take of a long run on this cluster."""
+
+
 def run_layer_job(
     folder: DatasetFolder, layer: Layer, redo: bool, placement: Placement, model: str | None = None
 ) -> int:
@@ -43,17 +50,19 @@ def run_layer_job(
         writer = LayerWriter(folder, layer.name, layer.version, redo)
         if model:
             choose_model(folder, layer.name, model)
-        return complete_layer(clips, layer, writer, placement)
+        return complete_layer(clips, layer, writer, placement).clips
 
 
-def complete_layer(clips: ClipSet, layer: Layer, writer: LayerWriter, placement: Placement) -> int:
+def complete_layer(
+    clips: ClipSet, layer: Layer, writer: LayerWriter, placement: Placement
+) -> Added:
     """Compute it for the clips that lack it. The dataset's lock must be held."""
     lacking = [key.id for key in clips.row_keys if key not in writer.stored.positions]
     if layer.applies:
         lacking = [clip_id for clip_id in lacking if layer.applies(clips[clip_id])]
         layer = replace(layer, applies=None)  # It may know of every clip, and no task needs it.
     if not lacking:
-        return 0
+        return Added(0, 0.0)
     # Saved before Ray ends, which after a signal may end this process too.
     with ray_session(), afterwards(writer.flush):
         refuse_unshared(clips.dataset, [])
@@ -75,9 +84,10 @@ def compute(model: Any, layer: Layer, clip: Clip) -> Entry:
 
 async def _compute(
     clips: ClipSet, ids: list[str], layer: Layer, writer: LayerWriter, placement: Placement
-) -> int:
+) -> Added:
     tasks = Tasks(placement.timeout, environment=storage_environment(clips.dataset.root))
     run, pool = partial(tasks.run, compute, None), None
+    slots: list[Slot] = []
     if layer.load_model:
         need = Need(layer.name, int(layer.model_gib * GIB))
         (slots,) = choice.find_slots(placement, [need], len(ids))
@@ -108,8 +118,8 @@ async def _compute(
         if pool:
             await pool.start()
         with Progress(len(ids), "clips") as progress:
-            await for_each(ids, handle, 2 * cluster_cpus() + 2 * len(pool.slots if pool else ()))
+            await for_each(ids, handle, 2 * cluster_cpus() + 2 * len(slots))
     finally:
         if pool:
             pool.stop()
-    return done
+    return Added(done, layer_hours(tasks.seconds, slots, cluster_cpus()))

@@ -65,12 +65,8 @@ class Admission:
         removed = await self._removed_from(source, digest, related)
         if plans[0].reference is None:
             admitted = await self._without_poses(origin, plans, related, removed)
-        elif any(each.is_shown_by(span_of(plans[0]), has_poses=True) for each in removed):
-            self.ledger.kept_out.add(source.id)
-            return []
         else:
-            self.ledger.note_plan(origin, {source.id})
-            admitted = [await self._with_poses(origin, plans[0], related)]
+            admitted = await self._all_with_poses(origin, plans, related, removed)
         if row := next((row for row in related if is_seen_from_below(row, source)), None):
             labels = {"source": row.source, "split": source.split_name or row.split}
             return [replace(each, labels=labels) for each in admitted]
@@ -122,6 +118,27 @@ class Admission:
         posed = [clip for clip in stored if clip.digest != origin.digest]
         left = [plan for plan in plans if not is_covered(plan, posed)]
         return remainder(origin.input_id, left, stored)
+
+    async def _all_with_poses(
+        self, origin: Origin, plans: list[ClipPlan], related: list[Row], removed: list[Removal]
+    ) -> list[Admitted]:
+        """An input has several such clips if its poses have long gaps."""
+        own = (self.holdings.clip(row) for row in related if row.digest == origin.digest)
+        stored = await asyncio.to_thread(set, map(span_of, own)) if len(plans) > 1 else set()
+        left = [
+            plan
+            for plan in plans
+            if span_of(plan) not in stored
+            and not any(each.is_shown_by(span_of(plan), has_poses=True) for each in removed)
+        ]
+        if not left:
+            self.ledger.kept_out.add(origin.input_id)
+            return []
+        if len(plans) > 1:
+            count = len(self.holdings.origins(origin.digest)) + len(left)
+            origin = replace(origin, clip_count=count)
+        self.ledger.note_plan(origin, {plan.id for plan in left})
+        return [await self._with_poses(origin, plan, related) for plan in left]
 
     async def _with_poses(self, origin: Origin, plan: ClipPlan, related: list[Row]) -> Admitted:
         earlier, caption = [], None

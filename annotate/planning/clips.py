@@ -16,7 +16,13 @@ from annotate.planning.optics import Optics, best_calibration, only_cameras
 from annotate.planning.plan import ClipPlan
 from annotate.planning.sensors import find_sensor
 from annotate.planning.shots.finding import find_shots
-from annotate.planning.stretches import chosen_poses, only_poses, posed_frames, within_span
+from annotate.planning.stretches import (
+    between_gaps,
+    chosen_poses,
+    only_poses,
+    posed_frames,
+    within_span,
+)
 from annotate.settings import Settings
 from clipset.errors import InputError, MissingVideoError, VideoError
 from clipset.formats.pose_file import Trajectory
@@ -77,7 +83,7 @@ def _refuse_too_many(source: Source, poses: int) -> None:
 
 
 def _plan(source: Source, shots: Callable[[Media], Shots], settings: Settings) -> Planned:
-    """One clip where there are poses; else a clip for each stretch of each shot."""
+    """A clip for each run of poses; or without any, for each stretch of each shot."""
     media, reference = source.media, _checked_reference(source)
     assert media is not None
     if reference is not None:
@@ -98,7 +104,22 @@ def _plan(source: Source, shots: Callable[[Media], Shots], settings: Settings) -
         _equipped(plan, only_cameras(stated, count, own) if stated else None, sensor, settings)
         for plan, own in zip(plans, stretches, strict=True)
     ]
-    return equipped, digests(source, media.hashes(), plans[0].reference, frames[0], extras)
+    found = digests(source, media.hashes(), plans[0].reference, frames[0], extras)
+    return [part for plan in equipped for part in _split_at_gaps(plan)], found
+
+
+def _split_at_gaps(plan: ClipPlan) -> list[ClipPlan]:
+    """Where its poses were lost for long. A frame without one counts for the clip before it."""
+    frames, left = plan.source_frames, plan.unposed_frames
+    if not left or len(runs := between_gaps(frames, plan.timestamps_us)) == 1:
+        return [plan]
+    parts: list[ClipPlan] = []
+    for run in reversed(runs):
+        end = frames[run.stop] if parts else frames[-1] + 1
+        unposed = min(left, int(end - frames[run.start]) - len(run)) if run.start else left
+        part, left = plan.part(run), left - unposed
+        parts.insert(0, replace(part, id=piece_id(plan.id, frames[run]), unposed_frames=unposed))
+    return parts
 
 
 def _equipped(

@@ -49,6 +49,13 @@ class Optics:
     def needs_rectifying(self) -> bool:
         return any(lens.needs_rectifying for lens in self.lenses)
 
+    def as_recorded(self) -> "Optics | None":
+        """With the distortion left in. None for several lenses, which cannot be estimated."""
+        if len({replace(lens.recorded, fx=1, fy=1) for lens in self.lenses}) > 1:
+            return None
+        cameras = (replace(each.recorded, model="PINHOLE", coefficients=()) for each in self.lenses)
+        return replace(self, lenses=tuple(map(KnownLens.of, cameras)))
+
     def part(self, frames: range) -> "Optics":
         return replace(self, lenses=self.lenses[frames.start : frames.stop])
 

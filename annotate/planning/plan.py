@@ -8,6 +8,7 @@ import numpy as np
 from annotate.geometry.interface import Frames
 from annotate.geometry.sensor.recording import Recording
 from annotate.planning.optics import Optics
+from annotate.planning.stretches import only_poses
 from clipset.cameras import Intrinsics
 from clipset.formats.pose_file import Trajectory
 from clipset.formats.reading.calibration import Size
@@ -70,17 +71,31 @@ class ClipPlan:
         return replace(self, reference=reference, optics=optics)
 
     def without_guesses(self) -> "ClipPlan":
-        """A nominal focal length may be what misled an attempt."""
+        """Without a focal length that is only nominal."""
         is_guess = self.optics and self.optics.is_approximate and not self.optics.needs_rectifying
         return replace(self, optics=None) if is_guess else self
 
+    def unaided(self) -> "ClipPlan | None":
+        """The same with its lens left to the footage, if what is known may have made it fail.
+
+        A nominal focal length can mislead. Undistorting cuts off the rim of the frames, which may
+        be all that two of them share.
+        """
+        if self.optics is None or not self.optics.needs_rectifying:
+            return None if (plain := self.without_guesses()) is self else plain
+        if (optics := self.optics.as_recorded()) is None:
+            return None
+        recording = self.recording and replace(self.recording, lenses=None)
+        return replace(self.through(optics), recording=recording)
+
     def part(self, frames: range) -> "ClipPlan":
-        """Of a clip without poses."""
+        chosen, recording = np.array(frames), self.recording and self.recording.part(frames)
         return replace(
             self,
-            keys=self.keys[frames],
-            source_frames=self.source_frames[frames],
-            timestamps_us=self.timestamps_us[frames],
+            keys=self.keys[chosen],
+            source_frames=self.source_frames[chosen],
+            timestamps_us=self.timestamps_us[chosen],
+            reference=only_poses(self.reference, chosen) if self.reference else None,
             optics=self.optics and self.optics.part(frames),
-            recording=self.recording and self.recording.part(frames),
+            recording=recording if recording and recording.sensor.files else None,
         )

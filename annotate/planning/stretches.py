@@ -1,5 +1,7 @@
 """Which of an input's frames are used: those with poses, between its start and its end."""
 
+from itertools import pairwise, starmap
+
 import numpy as np
 
 from clipset.errors import InputError
@@ -9,6 +11,8 @@ from clipset.formats.reading.poses import Poses
 from clipset.video.media import Media, Times
 
 _ROUNDING_US = 1000  # Some containers count in milliseconds.
+# Features cannot be followed across a gap that is longer than both of these.
+_GAP_FRAMES, _GAP_US = 15, 1_000_000
 
 
 def posed_frames(reference: Trajectory | Poses, media: Media) -> tuple[Times, Times]:
@@ -43,6 +47,12 @@ def chosen_poses(
     if not len(chosen := np.flatnonzero(np.isin(numbers, inside))):
         raise InputError(f"{source.path}: has no pose between its start and its end")
     return chosen, min(unposed, len(inside) - len(chosen))
+
+
+def between_gaps(frames: Times, times_us: Times) -> list[range]:
+    """The runs of posed frames, with these numbers and times, that no long gap interrupts."""
+    is_gap = (np.diff(frames) > _GAP_FRAMES + 1) & (np.diff(times_us) > _GAP_US)
+    return list(starmap(range, pairwise([0, *(np.flatnonzero(is_gap) + 1).tolist(), len(frames)])))
 
 
 def only_poses(reference: Trajectory | Poses, chosen: Times) -> Trajectory | Poses:

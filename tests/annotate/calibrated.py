@@ -11,6 +11,8 @@ import clipset
 from annotate import Settings
 from annotate.execution.clip_flow import ClipFlow
 from annotate.execution.inline import InlineModel, InlineTasks, run_inline
+from annotate.geometry.interface import Backend
+from annotate.geometry.networks import Network
 from annotate.geometry.sfm import BACKEND
 from annotate.planning.holdings import Origin
 from annotate.rows import RowAssembler
@@ -87,7 +89,8 @@ def annotated(source, dataset, network=None, **options):
     (only,), settings = plan(source, **options), Settings(**options)
     origin = Origin(source.id, 1, "", "", "")
     assembler = RowAssembler(settings, {"source": "scene", "split": None}, origin, {})
-    backend, model = (network.backend, InlineModel(network)) if network else (BACKEND, None)
+    backend = Backend(lambda: network) if network else BACKEND
+    model = InlineModel(Network("own", backend)) if network else None
     row, _ = run_inline(ClipFlow(settings, backend, InlineTasks(), model).run(only, assembler))
     write_rows(dataset, [pa.Table.from_batches([pa.ipc.read_record_batch(row.content, SCHEMA)])])
     return clipset.open(dataset)[0]

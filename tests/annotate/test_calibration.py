@@ -7,7 +7,8 @@ import pycolmap
 import pytest
 from PIL.ExifTags import IFD, Base
 
-from annotate import Settings
+from annotate import Settings, stages
+from annotate.geometry.interface import GeometryError
 from annotate.geometry.reference_check import ReferenceMismatchError, check_reference
 from annotate.geometry.tracks import track_frames
 from annotate.planning.fingerprints import stamp
@@ -151,6 +152,20 @@ def test_poses_without_a_calibration_get_their_focal_length(tmp_path, mode):
         for each in (clip, room())
     )
     assert np.linalg.norm(ours) == pytest.approx(np.linalg.norm(true), rel=0.02)
+
+
+def test_a_clip_that_fails_undistorted_is_tried_as_it_was_recorded(tmp_path, monkeypatch):
+    def track(plan, *arguments, real=stages.track):
+        if plan.flags:
+            raise GeometryError("the frames share too little")
+        return real(plan, *arguments)
+
+    monkeypatch.setattr(stages, "track", track)
+    frames, _, camera = through_lens(room(), [-0.3, 0.08, 0, 0])
+    source = capture(tmp_path / "in", frames, poses=poses(), cameras=[camera])
+    clip, (known,) = annotated(source, tmp_path / "out", depth="none"), plan(source)
+    assert "undistorted" in clip.flags
+    assert clip.intrinsics == pytest.approx(known.intrinsics, rel=0.03)
 
 
 def test_a_mismatch_names_the_convention_that_would_fit():

@@ -135,7 +135,7 @@ def test_a_run_gets_metres_from_a_model_and_prefers_poses_in_metres(tour, tmp_pa
     # The model's figure was for the lost annotation, whose unit may have been another.
     shutil.rmtree(out / "shards")
     (out / "meta/layer-models.json").unlink()
-    run(root, out, poses_in_metres=True)
+    run(root, out)  # The unit of these poses is remembered.
     clips = clipset.open(out)
     assert clips.layer("metres")["metres_per_unit"].to_pylist() == [None]
     assert clips[0].metres_per_unit == 1

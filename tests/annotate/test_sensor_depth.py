@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
+import clipset
+from annotate import Geometry
 from annotate.geometry.reference_check import ReferenceMismatchError
 from annotate.geometry.solution import Solution
 from annotate.planning.fingerprints import stamp
@@ -15,6 +17,7 @@ from clipset.formats.reading.poses import Poses
 from clipset.images import resize
 from tests.annotate.calibrated import annotated, capture, room, through_lens, write_depth
 from tests.annotate.plans import plan, planned
+from tests.annotate.short_clips import run, scene
 
 
 def rgbd(folder, maps=None, unit=None, is_in_metres=False, **options):
@@ -68,6 +71,18 @@ def test_depth_takes_the_unit_of_the_poses_and_fills_the_frames_that_have_none(t
     assert clip.confidence(4).max() < clip.confidence(3).min()
 
 
+@pytest.mark.parametrize("refine", [True, False])
+def test_a_sensor_sets_the_scale_of_a_network(tmp_path, refine):
+    def network(frames, intrinsics=None):
+        assert intrinsics == pytest.approx(room().intrinsics)
+        depth, cameras = room().depth / 7, scale_world(room().camera_from_world, 1 / 7)
+        return Geometry(cameras, intrinsics, depth, np.ones_like(depth))
+
+    clip = annotated(rgbd(tmp_path), tmp_path / "out", network, refine=refine, keyframes="all")
+    assert travelled(clip) == pytest.approx(travelled(room()), rel=0.01)
+    assert clip.metres_per_unit == 1 and errors(clip.depth(), room().depth).max() < 0.005
+
+
 def test_poses_and_depth_that_differ_in_their_unit_are_refused(tmp_path):
     source = rgbd(tmp_path, unit=5, is_in_metres=True)
     with pytest.raises(ReferenceMismatchError, match=r"is (4\.9|5).* times what the poses give"):
@@ -117,3 +132,31 @@ def test_depth_counts_in_an_inputs_state_only_where_it_is_stored(tmp_path):
     (tmp_path / "depth").rename(tmp_path / "elsewhere")
     with pytest.raises(InputError, match=r"room\.txt: its frames have no sensor's depth"):
         plan(source, depth="sensor")
+
+
+def test_a_run_splits_at_a_gap_in_the_poses_and_resumes_only_as_it_began(tmp_path, ray_cluster):
+    root, out, tour = tmp_path / "in", tmp_path / "out", scene(0)
+    (root / "rgb").mkdir(parents=True)
+    times = [f"{n / 10:.1f}" for n in range(28)]
+    posed = [*times[:4], *times[-4:]]
+    write_depth(root / "depth", dict.fromkeys(times, tour.depth[0]))
+    for time in times:
+        cv2.imwrite(str(root / f"rgb/{time}.png"), tour.frames[0])
+    for kind in ("rgb", "depth"):
+        (root / f"{kind}.txt").write_text("".join(f"{t} {kind}/{t}.png\n" for t in times))
+    (root / "groundtruth.txt").write_text("".join(f"{t} 0 0 0 0 0 0 1\n" for t in posed))
+
+    summary = run(root, out, fov=70)
+    assert (summary.clips, summary.unposed_frames) == (2, 20)
+    assert "20 frames without a pose" in str(summary)
+    first, second = sorted(clipset.open(out), key=lambda clip: clip.id)
+    assert (first.id, second.id, first.scores["unposed_frames"]) == ("in_0", "in_24", 20)
+    assert second.metres_per_unit == 1 and errors(second.depth(0), tour.depth[0] / 5).max() < 0.005
+    assert run(root, out, fov=70).clips == 0
+    for changed in {}, {"fov": 60}, {"fov": 70, "depth": "estimate"}:
+        with pytest.raises(InputError, match=r"was annotated with --(fov 70|depth 'auto')"):
+            run(root, out, **changed)
+
+    write_depth(root / "depth", dict.fromkeys(times, 2 * tour.depth[0]))
+    assert run(root, out, fov=70).replaced == 2 == len(clips := clipset.open(out))
+    assert errors(clips["in_24"].depth(0), 2 * tour.depth[0] / 5).max() < 0.005

@@ -3,7 +3,6 @@
 import json
 import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -18,6 +17,7 @@ from annotate.later_layers import LaterLayers
 from annotate.own_layers import choose_model
 from annotate.own_layers.masks import measure_masks
 from annotate.planning.holdings import Origin
+from annotate.planning.plan import ClipPlan
 from annotate.rows import RowAssembler
 from clipset import InputError
 from clipset.curation.selection import curate
@@ -66,9 +66,8 @@ def save(tour, folder, masks, depth="estimate"):
     anchors = [Anchors(np.zeros(1, int), np.zeros((1, 2)), np.median(tour.depth)[None])]
     cameras, moves = (tour.camera_from_world, tour.intrinsics), np.ones(1, bool)
     solution = Solution(*cameras, [range(FRAMES)], np.ones(1), moves, anchors=anchors)
-    plan = type("Plan", (SimpleNamespace,), {"__len__": lambda _: FRAMES})(
-        id="a", reference=None, timestamps_us=tour.timestamps_us, source_frames=np.arange(FRAMES)
-    )
+    times = tour.timestamps_us
+    plan = ClipPlan("a", None, times, np.arange(FRAMES), times, settings.max_size, None)
     scores = {} if depth == "none" else {"flat_confidence": 0.0}
     dataset = DatasetFolder(folder)
     with dataset.locked(), Saver(dataset) as saver:

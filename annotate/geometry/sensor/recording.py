@@ -51,7 +51,8 @@ class Recording:
     def part(self, frames: range) -> "Recording":
         own = slice(frames.start, frames.stop)
         lenses = self.lenses and self.lenses[own]
-        return replace(self, source_frames=self.source_frames[own], lenses=lenses)
+        sensor = self.sensor.narrowed(self.source_frames[own].tolist())
+        return replace(self, sensor=sensor, source_frames=self.source_frames[own], lenses=lenses)
 
     def measured(self, frames: range) -> list[int]:
         """Those of the clip's frames that have a map."""
