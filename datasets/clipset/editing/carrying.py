@@ -164,16 +164,16 @@ def _common_recipe(recipes: list[dict[str, Any]]) -> dict[str, Any]:
 
 def rejections(pool: Pool) -> list[dict[str, Any]]:
     """Less those of clips that another of the datasets has stored."""
-    stored = defaultdict(set)
-    for row in pool.kept() + [row for row in pool.heirs if pool.heirs[row]]:
+    logs, stored = [read_records(each.rejections) for each in pool.datasets], defaultdict(set)
+    for row in filter(pool.successors, range(len(pool.ids))) if any(logs) else ():
         piece = (
             pool.ids[row].removeprefix(pool.input_ids[row]) if pool.clip_counts[row] != 1 else ""
         )
         for mark in ((pool.digests[row], piece), ("", pool.input_ids[row])):
             stored[mark].add(pool.parts[row])
     standing: dict[tuple[str, str], dict[str, Any]] = {}
-    for part, dataset in enumerate(pool.datasets):
-        for record in reversed(read_records(dataset.rejections)):
+    for part, log in enumerate(logs):
+        for record in reversed(log):
             origin = record.get("origin", {})
             digest, input_id = origin.get("digest", ""), origin.get("input_id", record["id"])
             mark = digest, record["id"].removeprefix(input_id) if digest else input_id

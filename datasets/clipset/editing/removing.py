@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from rich.filesize import decimal
 
@@ -105,7 +106,7 @@ def remove(
     with folder.locked():
         index = tidy(folder)
         if ids:
-            removals = _records(opened, ClipSet.from_index(folder, index), ids)
+            removals = _records(opened, index, ids)
             begin_removal(folder, request, removals)
             erase(folder, index, removals)
     return [*begun, *ids]
@@ -167,14 +168,14 @@ def _deletion(clips: ClipSet, ids: list[str], begun: list[Removal]) -> Deletion:
     )
 
 
-def _records(shown: ClipSet, now: ClipSet, ids: list[str]) -> list[Removal]:
+def _records(shown: ClipSet, index: pa.Table, ids: list[str]) -> list[Removal]:
     """`shown` are the clips as they were when the user agreed."""
-    rows = now.table.filter(has_id(now, ids))
+    rows, dataset = index.filter(pc.is_in(index["id"], pa.array(ids))), shown.dataset
     if changed := set(keys_of(shown.table.filter(has_id(shown, ids)))) - set(keys_of(rows)):
         raise InputError(f"the clip {min(changed)[0]} has changed meanwhile; nothing was removed")
-    chosen, origins = ClipSet(now.dataset, rows), rows["origin"].to_pylist()
+    chosen, origins = ClipSet(dataset, rows), rows["origin"].to_pylist()
     return list(
-        read_ahead(lambda n: _record(chosen[n], origins[n]), range(len(rows)), now.dataset.root)
+        read_ahead(lambda n: _record(chosen[n], origins[n]), range(len(rows)), dataset.root)
     )
 
 

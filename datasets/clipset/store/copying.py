@@ -12,14 +12,13 @@ from clipset.store.folder import DatasetFolder
 from clipset.store.footer import MARK, Splice, without_rows
 from clipset.store.index import INDEX
 from clipset.store.rewriting import Labels, relabelled, write_rows_to
-from clipset.store.shards import naming_damage, open_shard
+from clipset.store.shards import open_shard
 from clipset.store.storage import Location
-from clipset.store.storage.excerpt import Excerpt
+from clipset.store.storage.copying import copy_range, read_range
 
 Edits = Mapping[int, Labels | None]
 """New labels by a row's number in its shard, or None to leave it out."""
 
-_PIECE_BYTES = 32 << 20
 _TRAILER_BYTES = 4 + len(MARK)
 
 
@@ -49,7 +48,7 @@ def copy_shard(
 
 def copy_file(source: Location, dataset: DatasetFolder, path: Location) -> None:
     with dataset.writing(path) as file:
-        _copy(source, [(0, source.stat().st_size)], file)
+        copy_range(source, 0, source.stat().st_size, file)
 
 
 def by_shard(index: pa.Table) -> Iterator[tuple[str, int, pa.Table]]:
@@ -61,8 +60,8 @@ def by_shard(index: pa.Table) -> Iterator[tuple[str, int, pa.Table]]:
 
 def _splice(source: Location, edits: Edits) -> Splice | None:
     end = source.stat().st_size - _TRAILER_BYTES
-    size = int.from_bytes(_read(source, end, 4), "little")
-    footer = bytes(_read(source, end - size, size))
+    size = int.from_bytes(read_range(source, end, end + 4), "little")
+    footer = read_range(source, max(0, end - size), end)
     with suppress(ValueError):
         return without_rows(footer, end - size, {row for row in edits if edits[row] is None})
     return None
@@ -76,15 +75,7 @@ def _copy(source: Location, ranges: Iterable[tuple[int, int]], file: IO[bytes]) 
         else:
             joined.append([start, end])
     for start, end in joined:
-        for offset in range(start, end, _PIECE_BYTES):
-            file.write(_read(source, offset, min(_PIECE_BYTES, end - offset)))
-
-
-def _read(source: Location, offset: int, size: int) -> memoryview:
-    with naming_damage(source):
-        excerpt = Excerpt(source, offset, size)
-        excerpt.fetch([(0, size)])
-    return excerpt.view
+        copy_range(source, start, end, file)
 
 
 def _moved(index: pa.Table, path: Location, shifts: np.ndarray) -> pa.Table:
