@@ -51,6 +51,7 @@ BENCHMARKS = (
     Benchmark("busy_time", "benchmarks.busy_time"),
     Benchmark("long_video", "benchmarks.long_video", ("psutil",), is_long=True),
     Benchmark("curating", "benchmarks.curating speed"),
+    Benchmark("editing", "benchmarks.editing"),
     Benchmark("duplicates", "benchmarks.curating duplicates {clips}"),
     Benchmark("loader", "benchmarks.loader {clips} --output {own}", ("decord",)),
     Benchmark("context_views", "benchmarks.context_views {annotated}"),

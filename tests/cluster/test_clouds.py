@@ -33,6 +33,7 @@ from clipset.store.shards import ShardWriter
 from clipset.store.storage import file_state, lease, locate, object_path, storage_environment
 from clipset.store.storage.store import ABSENT, store_of
 from clipset.store.upkeep import tidy
+from tests.clipset import edits
 from tests.clipset.rows import renamed
 from tests.cluster.gcs_mock import GoogleMock
 from tests.cluster.s3_relay import Relay
@@ -322,3 +323,14 @@ def test_a_signed_address_is_refused_without_being_quoted(folder, query):
     with pytest.raises(InputError, match="write the address as") as raised:
         locate(f"{folder}?{query}")
     assert "dummy" not in str(raised.value)
+
+
+def test_datasets_are_attached_to_removed_from_and_merged(folder, tmp_path):
+    first = edits.dataset(folder / "first", list(map(edits.row, "abc")), subsets={"s": (["b"], [])})
+    second = edits.dataset(tmp_path, [edits.row("copy", "b"), edits.row("d")])
+    reader = clipset.open(first)
+    assert clipset.remove(first, ["b"]) == ["b"]
+    assert bytes(reader["c"].blob("video")) == b"secret c 0 pixels"
+    assert clipset.merge([first, second], folder / "new").removed == ["copy"]
+    assert list(edits.videos(folder / "new")) == ["a", "c", "d"]
+    assert not any(b"secret b" in file.read_bytes() for file in folder.files_below())
