@@ -1,24 +1,19 @@
 """`python -m eval.camera_metrics`: RotErr, TransErr and CamMC of videos against their cameras."""
 
-import os
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from clipset.errors import InputError
 from clipset.store.storage import Location, locate
 from clipset.support.command import run_command
-from eval.camera.path_errors import LABELS
 from eval.camera.references import pair_with_references
-from eval.camera.scores import score_video, summarise_videos, unscored_video
+from eval.camera.summary import TRIALS, Estimator, check_settings, score_pairing
 from eval.camera.tables import print_report
-from eval.failures import summarise_headlines
-from eval.report import Report, versions, write_json
+from eval.method import CACHES
+from eval.report import Report, write_json
+from eval.videos import ExtraFrames, Fit
 
-Estimator = Literal["glomap", "sfm"]
-
-TRIALS = 5
-MAX_SEED = 2**30
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "c2v", "camera_metrics")
+CACHE = CACHES / "camera_metrics"
 
 
 def evaluate_cameras(
@@ -28,6 +23,9 @@ def evaluate_cameras(
     subset: str | None = None,
     stride: int | None = None,
     frames: str | Path | None = None,
+    split: str | Location | None = None,
+    fit: Literal["auto"] | Fit = "auto",
+    extra_frames: ExtraFrames | None = None,
     estimator: Estimator = "glomap",
     trials: int = TRIALS,
     seed: int = 0,
@@ -41,60 +39,15 @@ def evaluate_cameras(
     Example:
         evaluate_cameras("out/generated", "out/cameras")["rot_err_all"]  # Radians, summed.
     """
-    _check_settings(estimator, trials, seed)
-    frame_lists = None if frames is None else Path(frames)
-    pairing = pair_with_references(Path(videos), locate(reference), subset, stride, frame_lists)
-    # After the checks, since Ray is slow to import.
-    from eval.camera.cache import EstimateCache
-    from eval.camera.runner import estimate_all, load_estimator
-
-    seeds = list(range(seed, seed + trials)) if estimator == "glomap" else [0]
-    module = load_estimator(estimator)
-    method = {
-        "estimator": estimator,
-        "options": module.OPTIONS,
-        "seeds": seeds,
-        "versions": versions("pycolmap", "av", "numpy", "scipy"),
-    }
-    store = None if cache is None else EstimateCache(Path(cache), method, module.SOURCES)
-    estimates, from_cache = estimate_all(pairing.videos, estimator, seeds, store)
-    rows = {name: score_video(posed, estimates[name]) for name, posed in pairing.videos.items()}
-    rows |= {name: unscored_video(*each) for name, each in pairing.unreadable.items()}
-    for name, record in pairing.records.items():
-        rows[name] |= record.marks()
-    missing = None
-    if pairing.missing is not None:
-        missing = {name: unscored_video("missing", path) for name, path in pairing.missing.items()}
-    if plot is not None:
-        from eval.camera.plots import plot_paths
-
-        plot_paths(pairing.videos, estimates, rows, Path(plot))
-    return {
-        **summarise_headlines(rows, missing, LABELS),
-        **summarise_videos(list(rows.values())),
-        "missing": missing,
-        "unpaired": pairing.unpaired,
-        "references_without_video": pairing.references_without_video,
-        "from_cache": from_cache,
-        "per_video": dict(sorted(rows.items())),
-        "settings": {
-            "videos": str(videos),
-            "reference": str(reference),
-            "subset": subset,
-            "stride": stride,
-            "frames": frames and str(frames),
-            **method,
-        },
-    }
-
-
-def _check_settings(estimator: str, trials: int, seed: int) -> None:
-    if estimator not in get_args(Estimator):
-        raise InputError(f"--estimator must be glomap or sfm, not {estimator}")
-    if trials < 1:
-        raise InputError("--trials must be at least 1")
-    if not 0 <= seed <= MAX_SEED:
-        raise InputError(f"--seed must be from 0 to {MAX_SEED}")
+    check_settings(estimator, trials, seed)
+    frame_lists, folder = (None if path is None else Path(path) for path in (frames, cache))
+    how: dict = {"split": split, "fit": fit, "extra_frames": extra_frames}
+    where = Path(videos), locate(reference)
+    pairing = pair_with_references(*where, subset, stride, frame_lists, **how)
+    report = score_pairing(pairing, estimator, trials, seed, folder, plot)
+    given = {"videos": videos, "reference": reference, "split": split, "frames": frames}
+    paths = {key: None if path is None else str(path) for key, path in given.items()}
+    return report | {"settings": paths | {"subset": subset, "stride": stride} | report["settings"]}
 
 
 def main(
@@ -104,6 +57,9 @@ def main(
     subset: str | None = None,
     stride: int | None = None,
     frames: Path | None = None,
+    split: str | None = None,
+    fit: Literal["auto"] | Fit = "auto",
+    extra_frames: ExtraFrames | None = None,
     estimator: Estimator = "glomap",
     trials: int = TRIALS,
     seed: int = 0,
@@ -115,10 +71,13 @@ def main(
 
     Args:
         videos: A folder of videos, each a file or a folder of frames; or one video.
-        reference: RealEstate10K pose files named like the videos, or a dataset.
+        reference: RealEstate10K's or MotionCtrl's pose files named like the videos, or a dataset.
         subset: Of a dataset, only this subset of c2v curate.
         stride: The videos show the reference's frames 0, STRIDE, 2 STRIDE and so on.
         frames: Or: a folder of pose files whose timestamps name them, as c2v generate writes.
+        split: Or: the split.json that names the frames of each clip.
+        fit: How videos of another shape were made from their references. auto finds out.
+        extra_frames: Of a video that is too long, drop the last frames or spread the choice.
         estimator: glomap is the published protocol; sfm is a second opinion, in one trial.
         trials: How many reconstructions of each video to average.
         seed: The first trial's; each further trial takes the next.
@@ -132,6 +91,9 @@ def main(
         subset=subset,
         stride=stride,
         frames=frames,
+        split=split,
+        fit=fit,
+        extra_frames=extra_frames,
         estimator=estimator,
         trials=trials,
         seed=seed,

@@ -79,6 +79,7 @@ def evaluate_consistency(
         "degenerate": sum(row["degenerate"] is not None for row in rows.values()),
         "missing": missing,
         "unpaired": pairing.unpaired,
+        "notes": pairing.notes(),
         "references_without_video": pairing.references_without_video,
         "not_computed": scorer.weights.not_computed,
         "per_video": rows,

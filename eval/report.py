@@ -80,6 +80,8 @@ def print_failures(report: Report, prefix: str = "") -> None:
 
 def print_notes(report: Report) -> None:
     """What was left out of the figures, and what was not held out from training."""
+    for note in report.get("notes", ()):
+        print_line(note)
     for measure, reason in report.get("not_computed", {}).items():
         print_line(f"{measure}: not computed: {reason}")
     missing = report.get("missing") or {}

@@ -1,23 +1,35 @@
 """Finding videos, as files or folders of frames, and pairing them with others by name."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
 
 from clipset.errors import InputError, VideoError
 from clipset.formats.reading import FRAME_FOLDERS, walk_folders
-from clipset.support.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, as_id
+from clipset.images import resize
+from clipset.support.names import IMAGE_SUFFIXES, MAIN_VIDEO_SUFFIXES, VIDEO_SUFFIXES, as_id
 from clipset.video import all_frames, frame_times_us
 from clipset.video.display import Image
-from clipset.video.media import decode_image
+from clipset.video.media import decode_image, file_digest
 from fdcomp.frame_order import in_frame_order
+
+Fit = Literal["crop", "stretch"]
+ExtraFrames = Literal["drop", "spread"]
 
 
 @dataclass(frozen=True)
 class Video:
     path: Path
     """A video file, a folder of numbered images, or one image."""
+    kept: tuple[int, ...] | None = None
+    """The numbers of the frames that count, where not all do."""
+    pixel_aspect: float = 1.0
+    """Of a video that was stretched. Its frames are enlarged to square pixels."""
 
     def files(self) -> list[Path]:
         if not self.path.is_dir():
@@ -30,10 +42,36 @@ class Video:
 
     def frame_count(self) -> int:
         """Refuses a truncated file."""
-        return len(frame_times_us(self.path) if self._is_encoded() else self.files())
+        return self._count() if self.kept is None else len(self.kept)
 
     def frames(self) -> Iterator[Image]:
         """One RGB frame at a time, all of one size."""
+        wider, higher = max(1, self.pixel_aspect), max(1, 1 / self.pixel_aspect)
+        for number, frame in enumerate(self._frames()):
+            if self.kept is None or number in self.kept:
+                yield resize(frame, round(frame.shape[0] * higher), round(frame.shape[1] * wider))
+
+    def size(self) -> tuple[int, int]:
+        height, width, _ = next(self.frames()).shape
+        return height, width
+
+    def digest(self) -> bytes:
+        """Changes whenever its frames do."""
+        view = repr((self.kept, self.pixel_aspect)).encode()
+        return hashlib.sha256(b"".join([view, *self._hashes()])).digest()
+
+    def reduced(self, count: int, extra_frames: ExtraFrames) -> Self:
+        """With its first `count` frames, or as many at even steps."""
+        last = count - 1 if extra_frames == "drop" else self._count() - 1
+        return replace(self, kept=tuple(np.linspace(0, last, count).round().astype(int).tolist()))
+
+    def _hashes(self) -> Iterator[bytes]:
+        return map(file_digest, self.files())
+
+    def _count(self) -> int:
+        return len(frame_times_us(self.path) if self._is_encoded() else self.files())
+
+    def _frames(self) -> Iterator[Image]:
         if self._is_encoded():
             yield from all_frames(self.path)
             return
@@ -55,10 +93,14 @@ def find_videos(root: Path) -> dict[str, Video]:
         raise InputError(f"{root}: no such file or folder")
     paths = [] if root.is_dir() else [root]
     for folder, files in walk_folders(root) if root.is_dir() else ():
-        videos = [folder / file for file in files if _has_suffix(file, VIDEO_SUFFIXES)]
+        videos = [folder / file for file in files if _has_suffix(file, MAIN_VIDEO_SUFFIXES)]
+        # A GIF or its like is a preview beside a video of its name, or alone among frames.
+        others = [folder / file for file in files if _has_suffix(file, VIDEO_SUFFIXES)]
         image_count = sum(_has_suffix(file, IMAGE_SUFFIXES) for file in files)
         # Images beside a video are its previews, and one image is a plot.
-        is_frame_folder = not videos and image_count > 1
+        is_frame_folder = not videos and image_count > 1 >= len(others)
+        stems = {video.stem for video in videos}
+        videos += [video for video in others if video.stem not in stems]
         paths += [folder] if is_frame_folder else videos
     if not paths:
         raise InputError(f"{root}: holds no videos and no folders of frames")

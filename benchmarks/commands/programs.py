@@ -17,8 +17,8 @@ from clipset.store.rewriting import relabelled
 from jobs.cli import COMMANDS
 
 EVAL_COMMANDS = (
-    "annotations", "camera_metrics", "compare", "consistency", "rendering", "trajectory",
-    "video_metrics",
+    "annotations", "camera_metrics", "compare", "consistency", "rendering", "table",
+    "trajectory", "video_metrics",
 )  # fmt: skip
 HELP_REPEATS = 3
 # It needs no pretrained weights, and is so small that what is timed is all that surrounds it.

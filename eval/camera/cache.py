@@ -1,21 +1,19 @@
 """Finished estimates, kept by the content of their inputs: a run resumes, and none goes stale."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from clipset.store.storage.files import writing_whole
 from eval.camera.references import PosedVideo
 from eval.camera.trial import Estimate, Trial
-from eval.method import method_digest
+from eval.method import ResultCache
 
 # The code that an estimate passes through, whichever the estimator.
 COMMON_SOURCES = (
     "eval.camera",
+    "eval.derived_videos",
     "eval.pose_errors",
     "eval.video.degeneracy",
     "eval.videos",
@@ -27,28 +25,19 @@ COMMON_SOURCES = (
 class EstimateCache:
     def __init__(self, folder: Path, settings: dict[str, object], sources: Iterable[str]) -> None:
         """An estimate depends on its video, `settings`, and the modules named in `sources`."""
-        self.folder = folder.expanduser()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._digest = method_digest(settings, (*COMMON_SOURCES, *sources))
+        self._results = ResultCache(folder, settings, (*COMMON_SOURCES, *sources))
 
     def key(self, posed: PosedVideo) -> str:
-        digest = self._digest.copy()
-        digest.update(posed.intrinsics[0].tobytes())
-        for path in posed.video.files():
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+        lens = b"" if posed.intrinsics is None else posed.intrinsics[0].tobytes()
+        return self._results.key(lens, posed.video.digest())
 
     def get(self, key: str) -> Estimate | None:
-        try:
-            fields = json.loads((self.folder / f"{key}.json").read_bytes())
-        except (FileNotFoundError, ValueError):
+        if (fields := self._results.get(key)) is None:
             return None
         return Estimate(**fields | {"trials": [_trial(**trial) for trial in fields["trials"]]})
 
     def put(self, key: str, estimate: Estimate) -> None:
-        with writing_whole(self.folder / f"{key}.json") as partial:
-            partial.write_text(json.dumps(asdict(estimate), default=np.ndarray.tolist))
+        self._results.put(key, asdict(estimate))
 
 
 def _trial(camera_from_world: list | None, registered: int, problem: str) -> Trial:

@@ -1,19 +1,21 @@
 """Which reference camera belongs to each frame of each video."""
 
+import uuid
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Literal
 
 import numpy as np
 
-from clipset.cameras import Intrinsics, pinhole
+from clipset.cameras import Intrinsics
 from clipset.errors import InputError, VideoError
-from clipset.formats.pose_file import Trajectory, read_pose_file
 from clipset.store.storage import Location
+from eval.camera.frames_shown import FrameChoice
+from eval.camera.framing import Framing, find_framing, restored
+from eval.camera.reference_files import Readers, References, find_references
+from eval.derived_videos import ClipName
 from eval.generated import (
     CAMERAS,
     GENERATED,
@@ -23,13 +25,18 @@ from eval.generated import (
     planned_videos,
     read_record,
 )
+from eval.naming import Partners, pair_samples
 from eval.pose_errors import Cameras
-from eval.videos import Video, find_files, find_videos, is_one_video, missing_names, pair_names
-
-if TYPE_CHECKING:
-    from clipset.store.collection import ClipSet
-
-Readers = dict[str, Callable[[], tuple[str, Trajectory]]]
+from eval.videos import (
+    ExtraFrames,
+    Fit,
+    Video,
+    find_files,
+    find_videos,
+    is_one_video,
+    missing_names,
+    pair_names,
+)
 
 
 @dataclass(frozen=True)
@@ -42,21 +49,37 @@ class PosedVideo:
     frames: list[int]
     """Their numbers there."""
     camera_from_world: Cameras
-    intrinsics: Intrinsics
+    intrinsics: Intrinsics | None
     """Of each frame, before any crop."""
+    clip: ClipName | None = None
 
 
 @dataclass(frozen=True)
 class Pairing:
     videos: dict[str, PosedVideo]
-    unreadable: dict[str, tuple[str, Cameras]]
+    unreadable: dict[str, tuple[str, Cameras]] = field(default_factory=dict)
     """The reason, and the cameras that the video was to follow."""
-    records: dict[str, VideoRecord]
+    records: dict[str, VideoRecord] = field(default_factory=dict)
     """Of both kinds of video."""
-    missing: dict[str, Cameras | None] | None
+    missing: dict[str, Cameras | None] | None = None
     """Absent videos, with their cameras if known. None where nothing says which should exist."""
-    unpaired: list[str]
-    references_without_video: list[str]
+    unpaired: list[str] = field(default_factory=list)
+    references_without_video: list[str] = field(default_factory=list)
+    plain_names: dict[str, str] = field(default_factory=dict)
+    framing: Framing | None = None
+
+    def notes(self) -> list[str]:
+        """What was taken for granted about the videos."""
+        posed = self.videos.values()
+        notes = [str(self.framing)] if self.framing else []
+        if kept := next((each.video.kept for each in posed if each.video.kept), None):
+            notes.append(
+                f"Of videos with more frames than cameras, {len(kept)} frames are scored, "
+                f"from frame 0 to {kept[-1]}."
+            )
+        if any(each.intrinsics is None for each in posed):
+            notes.append("The references have no intrinsics, so each focal length is estimated.")
+        return notes
 
 
 def pair_with_references(
@@ -65,100 +88,116 @@ def pair_with_references(
     subset: str | None,
     stride: int | None,
     frame_lists: Path | None,
+    *,
+    split: str | Location | None = None,
+    fit: Literal["auto"] | Fit = "auto",
+    extra_frames: ExtraFrames | None = None,
 ) -> Pairing:
-    if stride is not None and frame_lists is not None:
-        raise InputError("--stride and --frames both say which frames a video has; give one")
-    if stride is not None and stride < 1:
-        raise InputError("--stride must be at least 1")
+    _check_options(stride, frame_lists, split, fit, extra_frames)
     videos = part_of(videos, GENERATED)
     reference = part_of(reference, CAMERAS) if isinstance(reference, Path) else reference
-    found, readers = find_videos(videos), _find_references(reference, subset)
+    found, references = find_videos(videos), find_references(reference, subset)
+    readers, windows = _within_split(references, split, reference)
     is_single = is_one_video(videos)
-    if reference.is_file() and is_single:
-        partners = dict(zip(found, readers, strict=True))
+    if reference.is_file() and (is_single or references.are_moves):
+        named = Partners(dict.fromkeys(found, *readers), {name: name for name in found})
     else:
-        partners = pair_names(found, readers)
-    if not partners:
+        named = pair_samples(found, readers, references.are_moves)
+    if not (partners := named.of):
         raise InputError(f"no video in {videos} has the name of a reference in {reference}")
-    lists, unused_lists = _find_frame_lists(videos, frame_lists, list(found), list(partners))
-    posed_videos, reasons, shows_whole_references = {}, {}, True
+    lists, unused_lists = dict[str, Path](), dict[str, Path]()
+    if split is None:
+        lists, unused_lists = _find_frame_lists(videos, frame_lists, list(found), list(partners))
+
+    def choice(partner: str, frame_list: Path | None) -> FrameChoice:
+        return FrameChoice(stride, frame_list, windows.get(partner), extra_frames)
+
+    posed_videos, reasons, shows_whole_references, stamp = {}, {}, True, uuid.uuid4().hex
     for name, partner in partners.items():
         source, trajectory = readers[partner]()
         try:
-            frames = _frames_shown(found[name], lists.get(name), stride, trajectory, source)
+            video, frames = choice(partner, lists.get(name)).match(found[name], trajectory, source)
         except VideoError as error:
             reasons[name] = str(error)
             continue
-        path, intrinsics = trajectory.camera_from_world[frames], trajectory.intrinsics[frames]
-        posed_videos[name] = PosedVideo(found[name], source, frames, path, intrinsics)
+        path, lenses = trajectory.camera_from_world[frames], trajectory.intrinsics[frames]
+        clips = references.clips
+        clip = None if clips is None else ClipName(clips.dataset.root, partner, stamp)
+        known = None if np.isnan(lenses).any() else lenses
+        posed_videos[name] = PosedVideo(video, source, frames, path, known, clip)
         shows_whole_references &= len(frames) == len(trajectory)
     lengths = Counter(len(posed.frames) for posed in posed_videos.values())
 
     def cameras_asked_for(partner: str, frame_list: Path | None) -> Cameras:
         source, trajectory = readers[partner]()
-        if frame_list is not None:
-            return trajectory.camera_from_world[_listed_frames(frame_list, trajectory, source)]
+        if listed := choice(partner, frame_list).listed(trajectory, source):
+            return trajectory.camera_from_world[listed]
         usual = lengths.most_common(1)[0][0] if stride and lengths else None
         return trajectory.camera_from_world[::stride][:usual]
 
     missing: dict[str, Cameras | None] | None = None
+    absent = missing_names(named.by_plain_name(), readers)
     if is_single:
         missing = {}
+    elif windows:
+        missing = {name: cameras_asked_for(partner, None) for name, partner in absent.items()}
     elif lists:
         absent = pair_names(unused_lists, readers.keys() - partners.values())
         planned = planned_videos(videos)
         planned = list(pair_names(planned, readers)) if subset else planned
         missing = dict.fromkeys(name for name in planned if name not in found)
         missing |= {name: cameras_asked_for(absent[name], unused_lists[name]) for name in absent}
-    elif shows_whole_references and not _is_dataset(reference, subset):
-        missing = _paths_of_these_lengths(missing_names(partners, readers), readers, set(lengths))
+    elif shows_whole_references and references.clips is None and not references.are_moves:
+        missing = _paths_of_these_lengths(absent, readers, set(lengths))
+    records = {name: read_record(found[name].path) for name in partners}
+    # What `c2v generate` recorded is a crop.
+    foreign = [posed for name, posed in posed_videos.items() if records[name].target is None]
+    framing = find_framing(foreign, fit)
+    if framing and framing.fit == "stretch":
+        posed_videos = {name: restored(posed) for name, posed in posed_videos.items()}
     return Pairing(
         posed_videos,
         {
             name: (reason, cameras_asked_for(partners[name], lists.get(name)))
             for name, reason in reasons.items()
         },
-        {name: read_record(found[name].path) for name in partners},
+        records,
         missing,
         [name for name in found if name not in partners],
         sorted(readers.keys() - partners.values()),
+        named.plain_names,
+        framing,
     )
 
 
-def centre_crop(intrinsics: Intrinsics, height: int, width: int) -> Intrinsics:
-    """The intrinsics of the largest central window of this shape, given that pixels are square."""
-    focal, centre = np.diagonal(intrinsics)[:2], intrinsics[:2, 2]
-    size = np.array([width, height])
-    cropped_focal = (focal * size).max() / size
-    return pinhole(*cropped_focal, *((centre - 0.5) * cropped_focal / focal + 0.5))
+def _check_options(
+    stride: int | None, frame_lists: object, split: object, fit: str, extra_frames: str | None
+) -> None:
+    options = {"--split": split, "--stride": stride, "--frames": frame_lists}
+    if len(given := [name for name, value in options.items() if value is not None]) > 1:
+        raise InputError(f"{given[0]} and {given[1]} both say which frames a video has; give one")
+    if stride is not None and stride < 1:
+        raise InputError("--stride must be at least 1")
+    if fit not in ("auto", "crop", "stretch"):
+        raise InputError(f"--fit must be auto, crop or stretch, not {fit}")
+    if extra_frames not in (None, "drop", "spread"):
+        raise InputError(f"--extra-frames must be drop or spread, not {extra_frames}")
 
 
-def _is_dataset(root: Location, subset: str | None) -> bool:
-    if subset or not isinstance(root, Path):  # Pose files are read only from a disk.
-        return True
-    return root.name == "shards" or (root / "shards").is_dir()
+def _within_split(
+    references: References, split: str | Location | None, root: Location
+) -> tuple[Readers, dict[str, list[int]]]:
+    """The references that a split names, and its frames of each."""
+    if split is None:
+        return references.readers, {}
+    from clipset.samples.split import Split
 
-
-def _find_references(root: Location, subset: str | None) -> Readers:
-    """By name, so that only the references that are needed are parsed."""
-    if _is_dataset(root, subset):
-        from clipset.store.collection import open_some_clips
-
-        clips = open_some_clips(root.parent if root.name == "shards" else root, subset)
-        return {clip_id: partial(_read_clip, clips, clip_id) for clip_id in clips.ids}
-    assert isinstance(root, Path)
-    return {name: partial(_read_file, path) for name, path in find_files(root, ".txt").items()}
-
-
-def _read_file(path: Path) -> tuple[str, Trajectory]:
-    return str(path), read_pose_file(path)
-
-
-def _read_clip(clips: "ClipSet", clip_id: str) -> tuple[str, Trajectory]:
-    clip = clips[clip_id]
-    kind = "estimated" if clip.reference_camera_from_world is None else "reference"
-    source = f"the {kind} cameras of {clip_id} in {clips.dataset.root}"
-    return source, clip.trajectory(prefer_reference=True)
+    windows = Split.load(split).windows
+    partners = pair_names(windows, references.readers)
+    if lacking := [key for key in windows if key not in partners]:
+        raise InputError(f"{root}: lacks {len(lacking)} clips of {split}, such as {lacking[0]}")
+    frames = {partner: list(windows[key].target) for key, partner in partners.items()}
+    return {partner: references.readers[partner] for partner in frames}, frames
 
 
 def _paths_of_these_lengths(
@@ -182,49 +221,11 @@ def _find_frame_lists(
     if folder is None:
         return {}, {}
     files = find_files(folder, ".txt")
-    partners = pair_names(names, files)
-    if given is not None and (unlisted := [name for name in needed if name not in partners]):
+    named = pair_samples(names, files)
+    if given is not None and (unlisted := [name for name in needed if name not in named.of]):
         raise InputError(f"{given}: holds no frame list named {unlisted[0]}.txt")
     used, unused = (
         {name: files[partner] for name, partner in each.items()}
-        for each in (partners, missing_names(partners, files))
+        for each in (named.of, missing_names(named.by_plain_name(), files))
     )
     return used, unused
-
-
-def _frames_shown(
-    video: Video, frame_list: Path | None, stride: int | None, reference: Trajectory, source: str
-) -> list[int]:
-    """Their numbers in the reference."""
-    if (count := video.frame_count()) < 2:  # It would score a perfect 0.
-        raise VideoError(f"{video.path}: has one frame, and so no path")
-    if frame_list is None:
-        return _strided_frames(video, count, stride, reference, source)
-    frames = _listed_frames(frame_list, reference, source)
-    if len(frames) != count:
-        raise InputError(f"{frame_list}: lists {len(frames)} frames, and its video has {count}")
-    if stride and frames != list(range(0, stride * count, stride)):
-        raise InputError(
-            f"{frame_list}: lists other frames of {source} than --stride {stride}; "
-            "leave --stride out"
-        )
-    return frames
-
-
-def _listed_frames(path: Path, reference: Trajectory, source: str) -> list[int]:
-    wanted = read_pose_file(path).timestamps_us
-    if len(missing := np.setdiff1d(wanted, reference.timestamps_us)):
-        raise InputError(f"{path}: timestamp {missing[0]} is not in {source}")
-    return np.searchsorted(reference.timestamps_us, wanted).tolist()
-
-
-def _strided_frames(
-    video: Video, frame_count: int, stride: int | None, reference: Trajectory, source: str
-) -> list[int]:
-    counts = f"{video.path} has {frame_count} frames and there are {len(reference)} in {source}"
-    if stride is None and frame_count < len(reference):
-        raise InputError(f"{counts}; say which they are with --stride or --frames")
-    frames = [index * (stride or 1) for index in range(frame_count)]
-    if frames[-1] >= len(reference):
-        raise InputError(f"{counts}: too few" + (f" for --stride {stride}" if stride else ""))
-    return frames

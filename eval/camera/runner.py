@@ -12,8 +12,9 @@ from annotate.execution.failures import TaskError
 from annotate.execution.tasks import Tasks, cluster_cpus, for_each, gather, run_to_end
 from clipset.errors import VideoError
 from eval.camera.cache import EstimateCache
+from eval.camera.framing import centre_crop
 from eval.camera.path_errors import motionless
-from eval.camera.references import PosedVideo, centre_crop
+from eval.camera.references import PosedVideo
 from eval.camera.trial import Estimate, Trial
 from eval.report import progress_bar
 from eval.video.degeneracy import is_frozen
@@ -71,7 +72,10 @@ async def _estimate(
 
     try:
         height, width, frozen = await tasks.run(size_and_is_frozen, posed.video)
-        intrinsics = centre_crop(posed.intrinsics[0], height, width)
+        if posed.intrinsics is None:
+            intrinsics = await tasks.run(load_estimator("sfm").estimate_intrinsics, posed.video)
+        else:
+            intrinsics = centre_crop(posed.intrinsics[0], height, width)
         focal_px = float(intrinsics[0, 0] * width)
         if frozen:
             return Estimate([Trial(motionless(frame_count), frame_count)], focal_px, True), True

@@ -30,7 +30,7 @@ def print_report(report: Report) -> None:
     )
     if focals := [row["focal_px"] for row in report["per_video"].values() if row.get("focal_px")]:
         span = " to ".join(dict.fromkeys(f"{focal:.1f}" for focal in (min(focals), max(focals))))
-        print_line(f"Focal length: {span} pixels, taking a video as its reference's centre crop.")
+        print_line(f"Focal length: {span} pixels.")
     print_line(
         f"Estimator: {report['settings']['estimator']}. Errors are sums over a video's frames, "
         "in radians and in shares of each path's reach."

@@ -43,11 +43,13 @@ def check_alike(first: Report, second: Report) -> None:
     if all(settings[0].get(key) != settings[1].get(key) for key in ("estimator", "videos")):
         raise InputError("the two runs have different estimators; score both with one --estimator")
     for name, row in first["per_video"].items():
-        if name in second["per_video"] and (cause := _difference(row, second["per_video"][name])):
+        if name in second["per_video"] and (
+            cause := row_difference(row, second["per_video"][name])
+        ):
             raise InputError(f"{name} {cause}")
 
 
-def _difference(first: Row, second: Row) -> str | None:
+def row_difference(first: Row, second: Row) -> str | None:
     """By what both rows record. That of an unreadable video records little."""
     shared = {key for key in first if first[key] is not None and second.get(key) is not None}
     if difference := target_difference(first.get("target"), second.get("target")):

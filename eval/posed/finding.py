@@ -43,6 +43,8 @@ def find_conditioned_videos(
     for reason, _ in pairing.unreadable.values():
         raise InputError(reason)
     for posed in pairing.videos.values():
+        if posed.intrinsics is None:
+            raise InputError(f"{posed.source}: has no intrinsics, which fitting a field needs")
         if len(posed.frames) < MIN_FRAMES:
             raise InputError(f"{posed.video.path}: has under the {MIN_FRAMES} frames that it takes")
 

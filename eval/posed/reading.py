@@ -7,7 +7,8 @@ import numpy as np
 from clipset.cameras import Intrinsics
 from clipset.errors import InputError
 from clipset.images import resize, resize_and_crop
-from eval.camera.references import PosedVideo, centre_crop
+from eval.camera.framing import SQUARE_TOLERANCE, centre_crop, pixel_aspect
+from eval.camera.references import PosedVideo
 from eval.field.views import PosedFrames
 from eval.posed.finding import ConditionedVideo
 
@@ -16,8 +17,6 @@ LEAVE_OUT_EVERY = 4
 MAX_FRAMES = 64
 # SSIM's window must fit.
 MIN_SIDE = 16
-# Pixels that would be further from square than this show that the frames were cropped.
-SQUARE_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -70,14 +69,14 @@ def _read_video(posed: PosedVideo, numbers: list[int], max_size: int) -> PosedFr
                     f"and frames must be at least {MIN_SIDE} pixels a side"
                 )
             frames.append(resize(frame, height, width))
+    assert posed.intrinsics is not None
     intrinsics = _intrinsics_at(posed.intrinsics[numbers], height, width)
     return PosedFrames(np.stack(frames), posed.camera_from_world[numbers], intrinsics)
 
 
 def _intrinsics_at(intrinsics: Intrinsics, height: int, width: int) -> Intrinsics:
     """Those of a central crop, if images of this shape cannot be the cameras' whole view."""
-    pixel_aspect = intrinsics[0, 0, 0] * width / (intrinsics[0, 1, 1] * height)
-    if abs(pixel_aspect - 1) <= SQUARE_TOLERANCE:
+    if abs(pixel_aspect(intrinsics[0], height, width) - 1) <= SQUARE_TOLERANCE:
         return intrinsics
     return np.stack([centre_crop(each, height, width) for each in intrinsics])
 

@@ -1,4 +1,4 @@
-"""The Fréchet Video Distance (thesis equations 6.1 to 6.3), in memory that does not grow."""
+"""The Fréchet Video Distance (thesis equations 6.1 to 6.3)."""
 
 from pathlib import Path
 
@@ -54,8 +54,20 @@ class Gaussian:
 
 def frechet_distance(first: Gaussian, second: Gaussian) -> float:
     """Equation 6.3. It stays accurate with fewer videos than features."""
-    first_root, second_root = first.covariance_root(), second.covariance_root()
+    return _distance(first.mean - second.mean, first.covariance_root(), second.covariance_root())
+
+
+def sample_distance(pairs: Float[np.ndarray, "video 2 feature"]) -> float:
+    """The same, from the features themselves, and quick enough to repeat for a bootstrap."""
+    means = pairs.mean(axis=0, dtype=np.float64)
+    deviations = (pairs - means) / np.sqrt(len(pairs) - 1)
+    first, second = np.asarray(np.linalg.qr(deviations.swapaxes(0, 1), mode="r"))
+    return _distance(means[0] - means[1], first, second)
+
+
+def _distance(offset: np.ndarray, first_root: np.ndarray, second_root: np.ndarray) -> float:
+    """Each covariance is `root.T @ root`."""
     # The trace of the equation's square root is the sum of these singular values.
-    overlap = np.linalg.norm(first_root @ second_root, "nuc")
+    overlap = np.linalg.norm(first_root @ second_root.T, "nuc")
     spread = np.square(first_root).sum() + np.square(second_root).sum() - 2 * overlap
-    return float(np.square(first.mean - second.mean).sum() + max(spread, 0.0))
+    return float(np.square(offset).sum() + max(spread, 0.0))

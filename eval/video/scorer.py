@@ -13,14 +13,17 @@ from jaxtyping import UInt8
 from clipset.errors import InputError
 from clipset.images import fit_size, resize
 from clipset.support.devices import default_device, without_tensorfloat32
+from eval.method import ResultCache
+from eval.report import versions
 from eval.video import checkpoints, i3d
 from eval.video.degeneracy import contrast, is_flat_beside
 from eval.video.frame_scores import MIN_SIDE, frame_scores, load_lpips
-from eval.video.fvd import Gaussian, VideoEmbedder, frechet_distance
+from eval.video.fvd import VideoEmbedder
 from eval.videos import Video
 
 # Sixteen frames of 256x256. SSIM holds some hundreds of bytes for each pixel.
 BATCH_PIXELS = 1 << 20
+SOURCES = ("eval.video", "eval.videos", "eval.derived_videos", "clipset.images", "clipset.video")
 
 
 @dataclass(frozen=True)
@@ -32,30 +35,47 @@ class VideoScores:
     size: list[int]
     target_digest: str
     """Of the target's pixels."""
+    features: list[list[float]] | None
+    """I3D's logits of the video and of its target, given its weights and enough frames."""
 
 
 class VideoScorer:
-    """Holds the networks whose weights were found, and the features of the videos so far."""
+    """Holds the networks whose weights were found."""
 
     def __init__(
         self,
         i3d_weights: str | Path | None,
         alexnet_weights: str | Path | None,
         max_size: int | None,
+        cache: Path | None = None,
     ) -> None:
         self.device, self._max_size = default_device(), max_size
         found = checkpoints.FoundWeights()
-        self.weights, self.not_computed = found.files, found.not_computed
+        self.not_computed = found.not_computed
         i3d_path = found.find("fvd", checkpoints.I3D, i3d_weights)
         alexnet_path = found.find("lpips", checkpoints.ALEXNET, alexnet_weights)
         self._embed = VideoEmbedder(i3d_path, self.device) if i3d_path else None
         self._lpips = load_lpips(alexnet_path, self.device) if alexnet_path else None
-        self._features = Gaussian(), Gaussian()
+        self.settings: dict[str, object] = {
+            "max_size": max_size,
+            "device": str(self.device),
+            "weights": found.files,
+            "versions": versions("torch", "torchmetrics", "av"),
+        }
+        self._cache = cache and ResultCache(cache, self.settings, SOURCES)
 
-    def add(self, generated: Video, target: Video) -> VideoScores:
+    def score(self, generated: Video, target: Video) -> VideoScores:
         """The two videos must have as many frames."""
+        if not self._cache:
+            return self._score(generated, target)
+        if known := self._cache.get(key := self._cache.key(generated.digest(), target.digest())):
+            return VideoScores(**known)
+        self._cache.put(key, vars(scores := self._score(generated, target)))
+        return scores
+
+    def _score(self, generated: Video, target: Video) -> VideoScores:
         scores: dict[str, list[float]] = {}
-        prepared, contrasts, digest = [], [], hashlib.sha256()
+        prepared, contrasts, digest, features = [], [], hashlib.sha256(), None
         with without_tensorfloat32():
             for pairs in self._batches(generated, target):
                 contrasts += [[contrast([frame]) for frame in pair] for pair in pairs]
@@ -65,22 +85,11 @@ class VideoScorer:
                     scores.setdefault(name, []).extend(values)
                 if self._embed:
                     prepared.append([self._embed.prepare(batch) for batch in batches])
-            if self._embed and len(scores["mse"]) < i3d.MIN_FRAMES:
-                self.not_computed["fvd"] = f"{generated.path} has under {i3d.MIN_FRAMES} frames"
-                self._embed = None
-            if self._embed:
-                for features, parts in zip(
-                    self._features, zip(*prepared, strict=True), strict=True
-                ):
-                    features.add(self._embed(torch.cat(parts)))
+            if self._embed and len(scores["mse"]) >= i3d.MIN_FRAMES:
+                sides = zip(*prepared, strict=True)
+                features = [self._embed(torch.cat(parts)).tolist() for parts in sides]
         is_flat = is_flat_beside(*np.median(contrasts, axis=0).tolist())
-        return VideoScores(scores, is_flat, list(pairs.shape[2:4]), digest.hexdigest())
-
-    def fvd(self) -> float | None:
-        """Over all videos added; where it is None, `not_computed` says why."""
-        if self._features[0].count < 2:
-            self.not_computed.setdefault("fvd", "it compares sets of at least two videos")
-        return None if "fvd" in self.not_computed else frechet_distance(*self._features)
+        return VideoScores(scores, is_flat, list(pairs.shape[2:4]), digest.hexdigest(), features)
 
     def _batches(
         self, generated: Video, target: Video

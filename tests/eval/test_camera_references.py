@@ -16,7 +16,8 @@ from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.video import write_video
 from eval import camera_metrics
-from eval.camera.references import centre_crop, pair_with_references
+from eval.camera.framing import centre_crop
+from eval.camera.references import pair_with_references
 from eval.camera_metrics import evaluate_cameras
 from tests.eval.commands import run
 from tests.eval.frames import write_frames

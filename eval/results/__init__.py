@@ -1,0 +1,1 @@
+"""Several models' scores in one table: the parts of `eval.table`."""

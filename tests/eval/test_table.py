@@ -1,0 +1,160 @@
+"""Several models' videos, ours and other people's, from folders to a paper's table."""
+
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from clipset.errors import InputError
+from clipset.formats.pose_file import Trajectory, write_pose_file
+from clipset.images import resize, resize_and_crop
+from clipset.room import render_tour
+from clipset.room.dataset import tour_row, write_rows
+from clipset.samples import Split, Window
+from eval import table
+from eval.camera import runner
+from eval.camera.trial import Estimate, Trial
+from eval.results.entries import Entry
+from eval.results.figures import Figures
+from eval.table import make_table
+from eval.video import scorer
+from eval.video.fvd import sample_distance
+from eval.video_metrics import evaluate_videos
+from tests.eval.commands import run
+from tests.eval.frames import write_frames
+
+FRAMES = range(1, 9, 2)
+IDS = "a", "b", "c"
+
+
+@pytest.fixture(autouse=True)
+def estimator(tmp_path, monkeypatch):
+    """Finds the true path in any video that is not black. Other tests run the real ones."""
+
+    def estimate(cases, *_):
+        def trial(case):
+            is_black = not next(case.video.frames()).any()
+            return Trial(problem="black") if is_black else Trial(case.camera_from_world, 4)
+
+        return {name: Estimate([trial(case)]) for name, case in cases.items()}, 0
+
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    monkeypatch.setattr(runner, "estimate_all", estimate)
+
+
+@pytest.fixture(scope="module")
+def tours():
+    return {name: render_tour(seed, 9, 54, 96) for seed, name in enumerate(IDS)}
+
+
+def generate(out, tours, noise, frames=FRAMES):
+    """As `c2v generate` does, with a model whose every pixel is `noise` levels off."""
+    for name, tour in tours.items():
+        shown, intrinsics = resize_and_crop(tour.frames[frames], tour.intrinsics[frames], 48, 48)
+        write_frames(out / "targets" / name, shown)
+        write_frames(out / "generated" / name, np.where(shown < 128, shown + noise, shown - noise))
+        (out / "cameras").mkdir(exist_ok=True)
+        poses = tour.timestamps_us[frames], intrinsics, tour.camera_from_world[frames]
+        write_pose_file(out / "cameras" / f"{name}.txt", Trajectory("", *poses))
+    return out
+
+
+def test_each_model_has_a_row_between_the_bounds(tmp_path, tours, capsys):
+    noises = {"base": 10, "fine_100%|x": 5, "same": 10, "broken": 5}
+    folders = [generate(tmp_path / name, tours, noise) for name, noise in noises.items()]
+    shutil.rmtree(folders[3] / "generated/b")
+    shutil.rmtree(folders[3] / "generated/c")
+    write_frames(folders[3] / "generated/c", np.zeros((4, 48, 48, 3), np.uint8))
+    files = {kind: tmp_path / f"table.{kind}" for kind in ("csv", "latex", "markdown")}
+    options = [word for kind, path in files.items() for word in (f"--{kind}", path)]
+    report = run(table, *folders, *options, "--cache", tmp_path / "cache", folder=tmp_path)
+
+    rows = {row["model"]: row for row in csv.DictReader(files["csv"].read_text().splitlines())}
+    assert list(rows) == [*noises, "real footage", "motionless camera"]
+    base, fine, same, broken, real, still = report["rows"]
+    assert float(rows["base"]["mse"]) == base["mse"] == pytest.approx((10 / 255) ** 2)
+    assert fine["psnr"] == pytest.approx(20 * np.log10(255 / 5))
+    assert (fine["psnr_differs"], same["psnr_differs"], base["psnr_differs"]) == (True, False, None)
+    assert [row["failed"] for row in report["rows"]] == [0, 0, 0, 2, 0, 0]
+    assert broken["psnr_all"] == pytest.approx(fine["psnr"] / 3)
+    assert broken["cam_mc"] < 1e-5 < still["cam_mc"] / 3 < broken["cam_mc_all"] < still["cam_mc"]
+    assert real["ssim"] == pytest.approx(1) and real["cam_mc_all"] < 1e-5
+    targets = [
+        resize_and_crop(t.frames[FRAMES], np.eye(3), 48, 48)[0] / 255 for t in tours.values()
+    ]
+    assert still["mse"] == pytest.approx(np.mean([(t[1:] - t[0]) ** 2 for t in targets]), rel=1e-4)
+
+    assert files["markdown"].read_text() in capsys.readouterr().out
+    lines = [line for line in files["markdown"].read_text().splitlines() if line.startswith("|")]
+    assert len({line.replace(r"\|", "").count("|") for line in lines}) == 1
+    assert r"fine\_100\%\textbar{}x & " in (latex := files["latex"].read_text())
+    assert latex.isascii() and "MSE (0-1)" in latex
+
+
+def test_only_a_changed_video_is_scored_again(tmp_path, tours, monkeypatch):
+    folder = generate(tmp_path / "model", tours, 10)
+    before = make_table([folder], cache=tmp_path / "cache")["rows"]
+    shutil.rmtree(folder / "generated/a")
+    shutil.copytree(generate(tmp_path / "other", tours, 20) / "generated/a", folder / "generated/a")
+    scored, frame_scores = [], scorer.frame_scores
+    monkeypatch.setattr(
+        scorer, "frame_scores", lambda *given: scored.append(1) or frame_scores(*given)
+    )
+    after = make_table([folder], cache=tmp_path / "cache")["rows"]
+    assert len(scored) == 1 and after[0]["mse"] == pytest.approx(2 * before[0]["mse"])
+
+
+def test_rows_of_other_targets_are_refused(tmp_path, tours):
+    first = generate(tmp_path / "first", tours, 10)
+    repainted = generate(tmp_path / "repainted", tours, 10)
+    shutil.rmtree(repainted / "targets/b")
+    shutil.copytree(first / "generated/b", repainted / "targets/b")
+    for other, cause in {
+        generate(tmp_path / "fewer", {"a": tours["a"]}, 10): "only first has b, c",
+        generate(tmp_path / "later", tours, 10, range(2, 6)): "a is scored against other reference",
+        repainted: "b has other target frames",
+    }.items():
+        with pytest.raises(InputError, match=f"not made from the same targets: {cause}"):
+            make_table([first, other], cache=None)
+
+
+@pytest.mark.parametrize("fit", ["crop", "stretch"])
+def test_other_peoples_videos_get_targets_from_a_dataset_and_a_split(tmp_path, tours, fit):
+    write_rows(tmp_path / "data", [tour_row(tour, name) for name, tour in tours.items()])
+    Split({name: Window(FRAMES, ()) for name in IDS}).save(split := tmp_path / "split.json")
+    for name in IDS[:2]:
+        frames = tours[name].frames[[*FRAMES, 8]]  # Padded by a frame.
+        stretched = np.stack([resize(frame, 48, 48) for frame in frames])
+        shown = resize_and_crop(frames, np.eye(3), 48, 48)[0] if fit == "crop" else stretched
+        for seed in (1, 42):
+            write_frames(tmp_path / f"theirs/{name}_seed{seed}", shown)
+    report = make_table([tmp_path / "theirs"], targets=tmp_path / "data", split=split, cache=None)
+    theirs, real, _ = report["rows"]
+    assert (theirs["videos"], theirs["failed"], real["videos"]) == (5, 1, 2)
+    assert theirs["psnr"] > 30 and theirs["psnr_all"] == pytest.approx(theirs["psnr"] * 2 / 3, 0.01)
+    assert report["reports"]["theirs"]["camera_metrics"]["fit"] == fit
+    assert "4 frames are scored, from frame 0 to 3" in json.dumps(report["notes"])
+    alone = evaluate_videos(tmp_path / "theirs", tmp_path / "data", split=split)
+    assert alone["psnr"] == pytest.approx(theirs["psnr"]) and list(alone["missing"]) == ["c"]
+
+
+def test_the_bootstrap_of_fvd_has_the_spread_of_fresh_samples():
+    rng = np.random.default_rng(0)
+
+    def sample(shift):
+        targets = rng.normal(size=(60, 6))
+        return np.stack([targets + shift + rng.normal(size=(60, 6)) / 2, targets], axis=1)
+
+    def figures(pairs):
+        features = {str(number): pair for number, pair in enumerate(pairs)}
+        (found := Figures()).add_features(Entry("", None, None), sample_distance(pairs), features)
+        return found
+
+    baseline = figures(sample(0.5))
+    low, high = baseline.columns(None)["fvd_interval"]
+    fresh = np.quantile([sample_distance(sample(0.5)) for _ in range(300)], [0.025, 0.975])
+    assert low < baseline.fvd < high and high - low == pytest.approx(np.ptp(fresh), rel=0.3)
+    differs = [figures(sample(shift)).columns(baseline)["fvd_differs"] for shift in (0.5, 0.9)]
+    assert differs == [False, True]
