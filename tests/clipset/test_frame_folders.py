@@ -132,3 +132,11 @@ def test_a_preview_does_not_compete_with_its_video(tmp_path):
     assert found == [("a.mp4", None), ("videos/b.mp4", None), ("other/a.gif", None)]
     assert reasons(inventory).keys() == {"a.gif", "small/b.gif"}
     assert [each.media_name for each in find_sources(tmp_path / "a.gif")] == ["a.gif"]
+
+
+def test_a_folder_that_is_named_is_read_whatever_its_images_are_called(tmp_path):
+    for number in range(3):
+        put(tmp_path / f"book/cover_{number}.jpg", number)
+    assert find_sources(tmp_path) == []
+    (source,) = find_sources(tmp_path / "book")
+    assert [list(map(number_of, each)) for each in sequences(source)] == [[0, 1, 2]]

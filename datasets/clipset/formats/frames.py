@@ -31,7 +31,8 @@ def find_frames(found: Found) -> Iterator[Source]:
         if budget < 0 and count < MIN_IMAGES:
             found.pass_over(folder, TOO_FEW)
         elif budget < 0 or _may_have_a_sequence(folder, found):
-            media = Photographs(folder, found.image_folders[folder], is_announced=budget >= 0)
+            state, is_asked_for = found.image_folders[folder], folder == found.listed
+            media = Photographs(folder, state, is_asked_for, is_announced=budget >= 0)
             yield Source(found.id_of(folder), found.top, media)
 
 
@@ -73,7 +74,7 @@ def _is_smaller_copy(folder: Location, found: Found) -> bool:
 
 
 def _may_have_a_sequence(folder: Location, found: Found) -> bool:
-    files, left_out = named_as_footage(folder)
+    files, left_out = named_as_footage(folder, folder == found.listed)
     answers = found.cache.read_each(read_header, [(file,) for file in files])
     if any(isinstance(answer, Exception) for answer in answers):
         return True  # It is rejected when its turn comes, with the cause.

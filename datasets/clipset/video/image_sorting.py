@@ -50,8 +50,13 @@ def is_side_name(name: str) -> bool:
     return _SIDE_NAME.search(name) is not None
 
 
-def named_as_footage(folder: Location) -> tuple[list[Location], dict[Location, str]]:
-    """Its images in natural order, and why the names of others rule them out."""
+def named_as_footage(
+    folder: Location, is_asked_for: bool
+) -> tuple[list[Location], dict[Location, str]]:
+    """Its images in natural order, and why the names of others rule them out.
+
+    In a folder that the user named, cover_1.jpg and the like are footage if nothing else is.
+    """
     entries: list[Location] = list(folder.iterdir())
     parts = {each: stem_and_suffix(each.name) for each in entries if each.name[0] != "."}
     videos = {stem for stem, suffix in parts.values() if suffix in VIDEO_SUFFIXES}
@@ -66,6 +71,9 @@ def named_as_footage(folder: Location) -> tuple[list[Location], dict[Location, s
             left_out[file] = NOT_FOOTAGE
         else:
             images.append(file)
+    if is_asked_for and not images:
+        images = [file for file, reason in left_out.items() if reason == NOT_FOOTAGE]
+        left_out = {file: reason for file, reason in left_out.items() if reason != NOT_FOOTAGE}
     return images, left_out
 
 

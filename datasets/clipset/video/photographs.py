@@ -27,6 +27,8 @@ class Photographs(Media):
     path: Location
     listed_state: str | None = None
     """In a bucket: changes with any of its images, as the listing that found it showed them."""
+    is_asked_for: bool = field(default=False, compare=False)
+    """Whether the user named this very folder."""
     is_announced: bool = field(default=False, compare=False)
     """Whether the user has been told which images are left out."""
     _photos: dict[int, Photo] | None = field(default=None, compare=False)
@@ -46,7 +48,8 @@ class Photographs(Media):
     def states(self) -> list[object]:
         if self.listed_state:
             return [self.listed_state]
-        return [(file.name, file_state(file)) for file in named_as_footage(self.path)[0]]
+        files, _ = named_as_footage(self.path, self.is_asked_for)
+        return [(file.name, file_state(file)) for file in files]
 
     def shots(self, scan: Callable[[VideoFile], Shots]) -> Shots:
         photos = self._by_time()
@@ -70,7 +73,7 @@ class Photographs(Media):
         return self._photos or self._sorted()[0]
 
     def _sorted(self) -> tuple[dict[int, Photo], dict[Location, str]]:
-        files, left_out = named_as_footage(self.path)
+        files, left_out = named_as_footage(self.path, self.is_asked_for)
         photos, others = in_sequences(files, list(read_ahead(read_header, files, self.path)))
         if not photos:
             reasons = dict.fromkeys((others or left_out).values()) or [TOO_FEW]
