@@ -85,6 +85,9 @@ SCORES: dict[str, dict[str, Score]] = {
         "interpolated_frames": Score(
             "high", "The number of frames whose cameras come from their neighbours."
         ),
+        "unposed_frames": Score(
+            "high", "The number of the input's frames that were left out, as they have no pose."
+        ),
         "reference_epipolar_error": Score(
             "high", "How many pixels the reference cameras miss the tracks by."
         ),
@@ -103,6 +106,9 @@ SCORES: dict[str, dict[str, Score]] = {
         ),
         "flat_confidence": Score(
             "high", "The share of frames whose confidence is the same everywhere."
+        ),
+        "sensor_share": Score(
+            "low", "The share of frames with a sensor's own depth. The rest use their neighbours'."
         ),
         "median_depth": Score(
             None,
@@ -125,6 +131,7 @@ FLAGS = {
     "uncertain_focal": "The footage does not fix the focal length to within 10%.",
     "uncertain_direction": "The footage does not fix the direction of travel to within 2 degrees.",
     "flat_confidence": "In most frames, confidence does not tell good depth from bad.",
+    "sensor_depth": "The depth was measured by a sensor. Not a fault.",
     "varying_focal": "The lens zooms, so the intrinsics differ from frame to frame. Not a fault.",
     "rolling_shutter": "The lines of a frame were exposed in turn. Its camera is the middle one's.",
     "undistorted": "The lens's distortion was removed from the stored frames. Not a fault.",
