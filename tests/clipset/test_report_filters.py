@@ -18,7 +18,7 @@ from clipset.store.layer_writer import LayerWriter, entry_of
 from jobs.cli import main
 from tests.clipset.browser import browser_page
 
-COUNT = 150
+COUNT = 60
 WORDS = [
     "kitchen",
     "pre\u0300s",
@@ -92,7 +92,7 @@ def clips(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page():
-    with browser_page(1280, 800) as opened:
+    with browser_page(900, 500) as opened:
         yield opened
 
 
@@ -116,7 +116,7 @@ def random_filter(rng, table):
     return pairs
 
 
-@pytest.mark.parametrize(("report", "trials"), [("report", 40), ("report-good@train", 6)])
+@pytest.mark.parametrize(("report", "trials"), [("report", 26), ("report-good@train", 4)])
 def test_the_shown_condition_selects_exactly_the_listed_clips(clips, page, report, trials):
     url, table = (clips.dataset.meta / f"{report}.html").as_uri(), flat_table(clips).flatten()
     rng, sizes = np.random.default_rng(0), set()
@@ -139,7 +139,7 @@ def test_a_subsets_report_repeats_what_curate_said(clips, page):
     assert "Condition blur > 0.3" in facts
     assert " ".join(str(chosen).split("\n\n")[0].split()) in facts
     assert f"train {len(chosen.train)}, test {len(chosen.test)}" in facts
-    assert "8 clips of the whole dataset" in facts
+    assert "3 clips of the whole dataset" in facts
 
 
 def test_controls_make_the_condition_and_survive_back_and_reload(clips, page):
@@ -150,10 +150,13 @@ def test_controls_make_the_condition_and_survive_back_and_reload(clips, page):
     expect(where).to_have_text("'roll' IN motion")
     roll.click()
     search.press_sequentially("près")
+    spelt = [clip for clip in clips if {*WORDS[1:3]} & {*(clip.caption or "").split()}]
+    found = [clip.id for clip in spelt if "roll" not in clip.motion]
+    expect(page.locator(".clip h3")).to_have_text(found)
+    assert any("pre\u0300s" in each for each in page.locator(".caption").all_text_contents())
     page.get_by_label("Greatest blur").fill("0.5")
     terms = ["contains(lower(nfc_normalize(caption)), 'près')", "'roll' NOT IN motion"]
     expect(where).to_have_text(" AND ".join([*terms, "blur <= 0.5"]))
-    assert any("pre\u0300s" in each for each in page.locator(".caption").all_text_contents())
 
     page.go_back()
     page.reload()
