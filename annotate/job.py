@@ -16,6 +16,7 @@ from annotate.execution.runner import Runner
 from annotate.execution.sharing import refuse_unshared
 from annotate.execution.tasks import cluster_cpus
 from annotate.geometry.backends import find_backend
+from annotate.inputs import tell_sources
 from annotate.later_layers import LaterLayers
 from annotate.listed import keep_columns, listed_sources
 from annotate.planning.fingerprints import stamp
@@ -28,7 +29,7 @@ from annotate.progress import say
 from annotate.settings import Settings, fixed_settings, read_settings, save_settings, with_preset
 from annotate.summary import Summary
 from clipset.errors import InputError, MissingVideoError
-from clipset.formats.reading import ReadCache, Source, survey
+from clipset.formats.reading import ReadCache, Source
 from clipset.store.collection import ClipSet
 from clipset.store.damage import set_aside_damaged
 from clipset.store.folder import DatasetFolder
@@ -61,27 +62,6 @@ def run_job(input: str | Location, dataset: str | Location, settings: Settings) 
             _set_aside(folder)
         settings = with_remembered_unit(settings, locate(input), folder)
         return _Job(sources, folder, settings, given).run()
-
-
-def tell_sources(input: str | Location, cache: ReadCache | None = None) -> list[Source]:
-    """Find an input's sources, and say what was found and what was passed over."""
-    inventory = survey(input, cache)
-    if not inventory.sources:
-        for line in inventory.omissions():
-            say(line)
-        raise InputError(f"{inventory.top}: holds no videos, frames or scenes that c2v reads")
-    say(str(inventory))
-    return inventory.sources
-
-
-def rehearse(input: str | Location, settings: Settings) -> None:
-    """Say what a run would read. Nothing is written, and Ray is not started."""
-    given = GivenCaptions(settings.captions)
-    sources = tell_sources(input)
-    if all(source.fault for source in sources):
-        raise InputError(f"no input can be used: {sources[0].fault}")
-    if given:
-        say(f"{settings.captions} has captions for {given.count_among(sources):,} of them.")
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def annotate(
 
         add_format(format, for_workers=not dry_run)
     if dry_run:
-        from annotate.job import rehearse
+        from annotate.inputs import rehearse
 
         rehearse(input, settings)
     else:
