@@ -144,6 +144,17 @@ def test_a_damaged_clip_is_named_in_the_page(output, page):
     assert page.locator(".clip img").count() == 3
 
 
+def test_damaged_cameras_in_a_row_without_directions_do_not_stop_the_report(tmp_path, tour):
+    write_rows(tmp_path, [tour_row(tour, "old", motion=["dolly"])])
+    (shard,) = (tmp_path / "shards").iterdir()
+    sound = shard.read_bytes()
+    shard.write_bytes(sound.replace(tour.camera_from_world[1].tobytes(), bytes(128)))
+    main(["inspect", str(tmp_path)])
+    assert '"unreadable":{"0":' in (tmp_path / "meta/report.html").read_text()
+    shard.write_bytes(sound)
+    assert summarise(clipset.open(tmp_path)).counts["Direction"] == {"dolly_forward": 1}
+
+
 def test_an_output_of_rejections_alone_has_a_report(output, page):
     for shard in (output / "shards").iterdir():
         shard.unlink()

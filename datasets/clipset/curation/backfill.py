@@ -20,9 +20,15 @@ _MAX_THREADS = 16
 
 
 def backfill(
-    clips: ClipSet, cache_name: str, rows: dict[bytes, int], work_out: Callable[[Clip], bytes]
+    clips: ClipSet,
+    cache_name: str,
+    rows: dict[bytes, int],
+    work_out: Callable[[Clip], bytes | None],
 ) -> dict[bytes, bytes]:
-    """A value for the key of each of these rows. What is found is kept after an interruption."""
+    """A value for the key of each of these rows. What is found is kept after an interruption.
+
+    A row for which `work_out` gives None has no value, and is tried again the next time.
+    """
     known = _read_cache(clips.dataset, cache_name) if rows else {}
     if not (lacking := {key: row for key, row in rows.items() if key not in known}):
         return known
@@ -33,7 +39,7 @@ def backfill(
             found = map_ahead(
                 pool, work_out, map(clips.__getitem__, lacking.values()), ahead=threads
             )
-            known.update(zip(shown, found, strict=True))
+            known.update((k, v) for k, v in zip(shown, found, strict=True) if v is not None)
     finally:
         _write_cache(clips.dataset, cache_name, known)
     return known

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipset.curation.backfill import backfill
+from clipset.errors import InputError
 from clipset.moves import DIRECTIONS, MOTIONS, STILL
+from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet
 
 MOTION_COLUMNS = ("motion", "directions", *MOTIONS, *DIRECTIONS)
@@ -32,11 +34,18 @@ def motion_columns(clips: ClipSet) -> dict[str, Any]:
 def _completed(clips: ClipSet, directions: pa.ListArray, rows: list[int]) -> pa.ListArray:
     # Hashed, so that the cache names no clip that has been removed.
     keys = {hashlib.sha256(repr(clips.row_keys[row]).encode()).digest(): row for row in rows}
-    found = backfill(clips, "directions.arrow", keys, lambda c: " ".join(c.directions).encode())
+    found = backfill(clips, "directions.arrow", keys, _directions)
     lists = directions.to_pylist()
     for key, row in keys.items():
-        lists[row] = found[key].decode().split()
+        lists[row] = found.get(key, b"").decode().split()
     return pa.array(lists, _LABELS)
+
+
+def _directions(clip: Clip) -> bytes | None:
+    try:
+        return " ".join(clip.directions).encode()
+    except InputError:  # A damaged clip must not stop the report that names it, or its removal.
+        return None
 
 
 def _only(lists: pa.ListArray, labels: tuple[str, ...]) -> pa.ListArray:
