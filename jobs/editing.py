@@ -1,6 +1,9 @@
 """The subcommands that change a finished dataset."""
 
 import sys
+from typing import Annotated
+
+import tyro
 
 from clipset.errors import InputError
 from clipset.support.terminal import counted, listed, printable
@@ -83,13 +86,15 @@ def remove(
 
 
 def merge(
-    datasets: tuple[str, ...], /, rename: bool = False, without_layers: tuple[str, ...] = ()
+    datasets: Annotated[tuple[str, ...], tyro.conf.arg(metavar="DATASET... NEW")],
+    /,
+    rename: bool = False,
+    without_layers: tuple[str, ...] = (),
 ) -> None:
     """Join datasets into a new one, which holds each piece of footage once. They stay as they are.
 
     Args:
-        datasets: DATASET... NEW, as folders or cloud URLs. Where several hold the same footage,
-            the first one's clip is kept.
+        datasets: Folders or cloud URLs. Of footage that several hold, the first one's clip is kept.
         rename: Where different clips have one id, give the later ones longer ids.
         without_layers: Layers to leave behind, such as one that two models made.
     """

@@ -155,3 +155,13 @@ def test_a_layer_goes_only_to_the_annotation_that_it_was_made_for(tmp_path):
         clipset.merge([first, second], tmp_path / "new")
     clipset.merge([first, second], tmp_path / "new", without_layers=["size"])
     assert clipset.open(tmp_path / "new").layers == ["echo"]
+
+
+def test_a_test_clip_that_a_removal_keeps_out_still_holds_its_frames_out(tmp_path):
+    pieces = [row(f"v_{n}", "v", (n, n + 99), count=2) for n in (0, 100)]
+    first = dataset(tmp_path / "a", [*pieces, row("w", flags=["no_depth"])])
+    second = dataset(tmp_path / "b", [row("v", "v", (0, 199), split="test"), row("deep", "w")])
+    clipset.remove(first, ["v_0"])
+    assert clipset.merge([first, second], tmp_path / "new").removed == ["v"]
+    splits = {clip.id: clip.split for clip in clipset.open(tmp_path / "new")}
+    assert splits == {"v_100": "test", "deep": None}

@@ -1,6 +1,6 @@
 """The rows of the datasets that are merged, and what is to become of each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -44,16 +44,19 @@ class Pool:
             for name in ("digest", "input_id", "clip_count")
         )
         flags = self.table["flags"].combine_chunks()
-        bare = pc.list_parent_indices(flags).filter(pc.equal(flags.flatten(), "no_pixels"))
-        self.without_pixels = set(bare.to_pylist())
+        self.lacks: Counter[int] = Counter()
+        """The more a row lacks, the sooner it gives way to another of its footage."""
+        for flag, weight in (("no_pixels", 2), ("no_depth", 1)):
+            rows = pc.list_parent_indices(flags).filter(pc.equal(flags.flatten(), flag))
+            self.lacks.update(dict.fromkeys(rows.to_pylist(), weight))
 
     def clip(self, row: int) -> Clip:
         return self.clip_sets[self.parts[row]][row - self.starts[self.parts[row]]]
 
     def kept(self) -> list[int]:
-        """In the order of their datasets, but those that were published without pixels last."""
+        """In the order of their datasets, but those without pixels or depth last."""
         rows = (row for row in range(len(self.ids)) if row not in self.heirs)
-        return sorted(rows, key=self.without_pixels.__contains__)
+        return sorted(rows, key=lambda row: self.lacks.get(row, 0))
 
     def successors(self, row: int) -> list[int]:
         """The kept rows that hold its footage: itself, or none if it was removed."""

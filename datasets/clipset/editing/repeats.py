@@ -32,6 +32,10 @@ def leave_out_removed(pool: Pool) -> list[int]:
                 ):
                     found.add(row)
     pool.heirs |= {row: [] for row in found}
+    if tested := set(filter(pool.is_held_out, found)):  # Other clips may hold some of their frames.
+        for rows in _groups([*tested, *pool.kept()], lambda row: video_digest(pool.digests[row])):
+            if rows[0] in tested:
+                _spread_held_out(pool, {row: pool.clip(row) for row in rows})
     return sorted(found)
 
 
@@ -76,9 +80,7 @@ def _groups(rows: Iterable[int], key: Callable[[int], Hashable]) -> list[list[in
 def _compare_frames(pool: Pool, rows: list[int]) -> None:
     """For the clips of one video, which other settings may have cut in other places."""
     clips, kept = {row: pool.clip(row) for row in rows}, list[int]()
-    for row in sorted(
-        rows, key=lambda row: (row in pool.without_pixels, not _has_poses(clips[row]))
-    ):
+    for row in sorted(rows, key=lambda row: (pool.lacks[row], not _has_poses(clips[row]))):
         clip = clips[row]
         rivals = [each for each in kept if overlap(clip, clips[each])]
         if _has_poses(clip):  # One dataset may well hold several pose files for the same frames.
@@ -90,7 +92,13 @@ def _compare_frames(pool: Pool, rows: list[int]) -> None:
             pool.heirs[row] = [each for each in rivals if shares[each] >= least]
         else:
             kept.append(row)
-    for row in list(filter(pool.is_held_out, rows)):
+    _spread_held_out(pool, clips)
+
+
+def _spread_held_out(pool: Pool, clips: dict[int, Clip]) -> None:
+    """Among the clips of one video: none trains on frames on which another dataset tested."""
+    kept = [row for row in clips if row not in pool.heirs]
+    for row in list(filter(pool.is_held_out, clips)):
         for each in kept:
             is_new_to_it = row in pool.heirs or pool.parts[each] != pool.parts[row]
             if is_new_to_it and overlap(clips[row], clips[each]):
