@@ -10,6 +10,9 @@ import pytest
 
 import annotate
 import clipset
+from annotate.execution.choice import Slots
+from annotate.execution.pilot import pilot_cost
+from annotate.execution.tasks import cluster_cpus
 from annotate.own_layers.metres import measure_metres
 from clipset import InputError
 from clipset.cameras import relative_to_first, scale_world
@@ -120,7 +123,8 @@ def test_a_run_gets_metres_from_a_model_and_prefers_poses_in_metres(tour, tmp_pa
     assert not len(clipset.open(out))
 
     wall = write_model(tmp_path / "wall", "depth_anything", last_bias=0)  # All is 10 m away.
-    run(root, out, metric_model=wall)
+    pilot = run(root, out, metric_model=wall, limit=1)
+    assert pilot.projection.hours > pilot_cost(pilot, 1, Slots([], []), cluster_cpus()).hours
     (clip,) = clipset.open(out)
     assert clip.metres_per_unit == pytest.approx(10 / clip.scores["median_depth"], rel=0.1)
     assert json.loads((out / "meta/layer-models.json").read_text())["metres"] == wall

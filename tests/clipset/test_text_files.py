@@ -90,7 +90,8 @@ def test_the_files_of_an_output_after_an_editor_has_saved_them(save):
     save("meta/rejected.jsonl", '{"id": "a"}\n{"id": "b"}\n')
     shutil.copytree(Path(__file__).parent / "golden", output.shards)
     saved = read_settings(clipset.open(output.root), Settings())
-    assert saved == settings | {"keyframes": "all", "depth": "estimate"}
+    unrecorded = {"keyframes": "all", "depth": "estimate", "intrinsics": None, "fov": None}
+    assert saved == settings | unrecorded
     assert read_subset(output, "good") == ["été", "b"]
     assert read_records(output.rejections) == [{"id": "a"}, {"id": "b"}]
 

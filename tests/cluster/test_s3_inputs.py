@@ -20,7 +20,8 @@ from benchmarks.stand_ins import SETTINGS, stand_in_captioner
 from clipset.errors import InputError, StorageError
 from clipset.formats.reading import ReadCache, find_sources
 from clipset.samples import Split, Window, read_split_or_ids
-from tests.annotate.plans import plan
+from tests.annotate.plans import plan, planned
+from tests.annotate.short_clips import scene
 from tests.clipset import videos
 from tests.cluster.s3_relay import Relay
 
@@ -212,3 +213,16 @@ def test_a_run_reads_from_s3_and_takes_a_copy_of_its_input_as_done(local, bucket
     clips = clipset.open(tmp_path)
     assert [videos.number_of(frame) for frame in clips["whole"].frames()] == [6, 7, 9]
     assert (clips["stills"].source, clips["stills"].split) == ("stills/rgb", "train")
+
+
+def test_a_sensors_depth_is_read_from_a_bucket_and_its_changes_show(tmp_path, bucket):
+    scene(0).save(tmp_path, "room")
+    upload(tmp_path, bucket)
+    (source,), (copy,) = find_sources(bucket), find_sources(tmp_path)
+    ((clip,), found), before = planned(source, depth="sensor"), stamp(source, "sensor")
+    assert found == planned(copy, depth="sensor")[1]
+    assert clip.recording.sensor.depth(2) == pytest.approx(scene(0).depth[2], abs=0.001)
+    (bucket / "depth/0.png").write_bytes(
+        cv2.imencode(".png", np.ones((72, 96), np.uint16))[1].tobytes()
+    )
+    assert stamp(source, "sensor") != before
