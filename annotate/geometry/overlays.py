@@ -51,12 +51,12 @@ def logos_without_cameras(greys: Greys) -> tuple[Mask, bool]:
     gradients = np.array([gradient(greys[i]) for i in evenly_spaced(len(greys), _TRACKING_FRAMES)])
     low, median, high = np.sort(gradients, axis=0)[[1, len(gradients) // 2, -2]]
     strengths, usual = np.abs(gradients).max(axis=1), np.abs(median).max(axis=0)
-    y, x = np.indices((height, width))
-    region = region_of(np.c_[x.ravel(), y.ravel()], (width, height)).reshape(x.shape)
+    rows = region_of(np.arange(height)[:, None] * [0, 1], (width, height))
+    region = rows[:, None] + region_of(np.arange(width)[:, None] * [1, 0], (width, height))
 
     def lacks_edges(strength: np.ndarray, source: np.ndarray, share: float) -> bool:
-        is_edge = source > _TRACKING_EDGE
-        return is_widespread(region[is_edge], strength[is_edge] < _TRACKING_EDGE / 2, share)
+        edges = np.flatnonzero(source > _TRACKING_EDGE)
+        return is_widespread(region.take(edges), strength.take(edges) < _TRACKING_EDGE / 2, share)
 
     if np.mean([lacks_edges(usual, own, _MOST) for own in strengths]) <= 0.5:
         return none, not any(lacks_edges(own, usual, _NEARLY_ALL) for own in strengths)

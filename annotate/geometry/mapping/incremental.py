@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
 from annotate.geometry.bundle.adjust import FreeParameters, adjust, typical_distance
 from annotate.geometry.bundle.errors import typical_error
-from annotate.geometry.bundle.model import CameraSet
+from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.mapping.registration import register
 from annotate.geometry.mapping.seed import seed_frames, solve_seed
 from annotate.geometry.mapping.two_view import MIN_SHARED_TRACKS, camera_rays, relative_rotation
@@ -18,6 +19,7 @@ _AMPLE_BASELINE = 0.1  # In distances of the scene.
 _GROWTH_BETWEEN_ADJUSTMENTS = 1.6
 # A distortion that explains this much would bend the path as it grows, and is fitted at once.
 _CLEAR_DISTORTION_GAIN = 1.25
+_SEEDS, _FRAMES_TO_JUDGE, _SOUND_PIXELS = 3, 7, 1.0
 
 
 def weakest_overlap(tracks: Tracks) -> tuple[int, int]:
@@ -50,20 +52,44 @@ def _spanning_tree(tracks: Tracks) -> Iterator[tuple[int, int]]:
 
 
 def reconstruct(views: CameraSet, tracks: Tracks, free: FreeParameters, rank: int = 0) -> CameraSet:
-    """Poses for `views`, whose intrinsics are a first guess, from the `rank`-th best seed."""
+    """Poses for `views`, whose intrinsics are a first guess, from the `rank`-th best seed.
+
+    A seed can settle on a wrong lens, which its first few frames then fit badly. The next seeds
+    are tried before a whole path is spent on it.
+    """
+    trials = []
+    for rival in range(rank, rank + _SEEDS):
+        growth = _growth(views, tracks, free, rival)
+        grown, error = next(growth)
+        trials.append((error, grown, growth))
+        if error < _SOUND_PIXELS:
+            break
+    _, grown, growth = min(trials, key=itemgetter(0))
+    return next(growth, (grown,))[0]
+
+
+def _growth(
+    views: CameraSet, tracks: Tracks, free: FreeParameters, rank: int
+) -> Iterator[tuple[CameraSet, float]]:
+    """A long path with its error once that can be judged, and then the whole path."""
     solved = np.array(seed_frames(views, tracks, rank))
     seed_tracks = tracks.in_frames(solved)
     seed = solve_seed(chain_rotations(views[solved], seed_tracks), seed_tracks, free)
     views, settled = views.with_frames(solved, seed), len(solved)
+    is_judged = False
     while len(solved) < len(views):
         new, *neighbours = _next_frame(views, tracks, solved)
         window = np.array([new, *neighbours])
         views = views.with_frames(window, register(views[window], tracks.in_frames(window), free))
         solved = np.union1d(solved, new)
         if len(views) > len(solved) >= _GROWTH_BETWEEN_ADJUSTMENTS * settled:
-            adjusted, free = _adjusted(views[solved], tracks.in_frames(solved), free)
+            fit, free = _adjusted(views[solved], tracks.in_frames(solved), free)
+            adjusted = fit.views.scaled(1 / typical_distance(fit.views, fit.tracks))
             views, settled = views.with_frames(solved, adjusted), len(solved)
-    return views
+            if not is_judged and settled >= _FRAMES_TO_JUDGE:
+                is_judged = True
+                yield views, typical_error(fit)
+    yield views, 0.0
 
 
 def _next_frame(views: CameraSet, tracks: Tracks, solved: np.ndarray) -> list[int]:
@@ -85,11 +111,11 @@ def _next_frame(views: CameraSet, tracks: Tracks, solved: np.ndarray) -> list[in
 
 def _adjusted(
     views: CameraSet, tracks: Tracks, free: FreeParameters
-) -> tuple[CameraSet, FreeParameters]:
+) -> tuple[Projection, FreeParameters]:
     fit = adjust(views, tracks, free, iterations=5)
     if not (free.distortion or free.is_lens_final or free.focal == "zooming"):
         freed = replace(free, distortion=True)
         bent = adjust(fit.views, tracks, freed, iterations=4)
         if typical_error(bent) * _CLEAR_DISTORTION_GAIN < typical_error(fit):
             fit, free = bent, freed
-    return fit.views.scaled(1 / typical_distance(fit.views, fit.tracks)), free
+    return fit, free

@@ -62,7 +62,8 @@ def _placed(views: CameraSet, tracks: Tracks, can_zoom: bool) -> CameraSet:
         return views.with_frames(range(1), rivals[-1])
     if len(measured):
         before, after = (rays[rows] for rows in tracks.shared_rows(1, 0))
-        rivals += [_at_scale(start, *pose) for pose in relative_poses(before, after)]
+        poses = relative_poses(before, after, _SURE_PIXELS / float(views.focal.mean()))
+        rivals += [_at_scale(start, *pose) for pose in poses]
     own = tracks.only(new.lengths > 0).compact()
     trials = (views.with_frames(range(1), rival) for rival in rivals)
     alone = FreeParameters(variable=np.arange(len(views)) == 0)

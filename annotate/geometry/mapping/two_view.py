@@ -32,8 +32,11 @@ def relative_rotation(rays: Rays, tracks: Tracks, before: int, after: int) -> np
     return fit_rotation(rays[one], rays[other], tracks.weight[one])[0]
 
 
-def relative_poses(before: Rays, after: Rays) -> list[Pose]:
-    """The motions that take `before` to `after`, if they see a plane and if they see depth."""
+def relative_poses(before: Rays, after: Rays, tolerance: float | None = None) -> list[Pose]:
+    """The motions that take `before` to `after`, if they see a plane and if they see depth.
+
+    A `tolerance` in radians ends the search early. It must be small beside the parallax.
+    """
     homography, _ = fit_homography(before, after)
     _, rotations, translations, normals = cv2.decomposeHomographyMat(homography, np.eye(3))
     motions = [
@@ -42,7 +45,8 @@ def relative_poses(before: Rays, after: Rays) -> list[Pose]:
         if before.mean(axis=0) @ normal[:, 0] > 0 and np.isfinite(translation).all()
     ]
     points = on_image_plane(before), on_image_plane(after)
-    essential, agrees = cv2.findEssentialMat(*points, np.eye(3), cv2.LMEDS)
+    method = cv2.LMEDS if tolerance is None else cv2.USAC_DEFAULT
+    essential, agrees = cv2.findEssentialMat(*points, np.eye(3), method, 0.999, tolerance or 1.0)
     if essential is not None:
         pose = cv2.recoverPose(essential[:3], *points, np.eye(3), distanceThresh=1e6, mask=agrees)
         motions.append((pose[1], pose[2][:, 0]))

@@ -15,7 +15,7 @@ Positions = Float32[np.ndarray, "point 2"]
 Matches = tuple[Positions, Positions]
 """Where two frames see the same points, in OpenCV's pixels."""
 
-_MAX_KEYPOINTS = 1300
+_MAX_KEYPOINTS = 2000
 # Any seven matches fit some epipolar geometry, and a few more do by chance.
 _MIN_MATCHES = 15
 _NO_POINTS = np.zeros((0, 2), np.float32)

@@ -5,7 +5,7 @@ import numpy as np
 from annotate.geometry.sift import Matches
 from annotate.geometry.tracking.flow import MIN_GUIDES, GuidedFlow, flows_agree, optical_flow
 from annotate.geometry.tracking.matching import on_epipolar_lines
-from annotate.geometry.tracking.patches import Image
+from annotate.geometry.tracking.patches import Image, Warps
 from annotate.geometry.tracking.search import ActiveTracks, PatchSearch, TrackIds
 
 # Shares of the tracks found again, under which the next slower method is tried.
@@ -13,19 +13,33 @@ _GUIDE_BELOW = 0.8
 _NEW_TEMPLATES_BELOW = 0.7
 _SIFT_BELOW, _SIFT_BELOW_IF_FAST = 0.3, 0.6
 _FAST_PIXELS = 12.0
+_SCOUTS = 80
 _CHANCE_SHARE = 0.03
 """This share of the patches finds a look-alike in any picture."""
 
 
 def advance(
-    search: PatchSearch, active: ActiveTracks, source: int, target: int, image: Image
+    search: PatchSearch,
+    active: ActiveTracks,
+    source: int,
+    target: int,
+    image: Image,
+    was_wide: bool = False,
 ) -> tuple[ActiveTracks, bool]:
-    """The tracks that are found in `target`, and whether the step was too wide for flow."""
+    """The tracks that are found in `target`, and whether the step was too wide for flow.
+
+    If the last step `was_wide`, a few tracks are sent ahead to tell whether flow is worth trying.
+    """
     if not len(active):
         return active, False
-    predicted = active.warps.copy()
-    before, after = search.greys[source], search.greys[target]
-    predicted[:, :, 2] = optical_flow(before, after, active.positions, levels=4)
+    if was_wide and len(active) > 2 * _SCOUTS:
+        scouts = active[np.arange(len(active)) % (len(active) // _SCOUTS) == 0]
+        is_found = search.align(scouts, _flowed(search, scouts, source, target), image)[1]
+        if is_found.mean() < _SIFT_BELOW / 2:
+            matched = search.matcher.match(source, target)
+            if len(matched[0]):
+                return across_wide_step(search, active, source, target, image, matched), True
+    predicted = _flowed(search, active, source, target)
     found, is_found = search.align(active, predicted, image)
     if len(found) >= _GUIDE_BELOW * len(active):
         return found, False
@@ -44,6 +58,12 @@ def advance(
         return found[np.full(len(found), len(found) >= _CHANCE_SHARE * len(active))], False
     wanted = _NEW_TEMPLATES_BELOW * len(active) - len(found)
     return found + _guided(search, active[~is_found], source, target, image, guides, wanted), False
+
+
+def _flowed(search: PatchSearch, active: ActiveTracks, source: int, target: int) -> Warps:
+    warps, greys = active.warps.copy(), search.greys
+    warps[:, :, 2] = optical_flow(greys[source], greys[target], active.positions, levels=4)
+    return warps
 
 
 def across_wide_step(

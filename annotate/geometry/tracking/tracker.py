@@ -31,13 +31,14 @@ class _Tracker:
         area = np.prod(search.last_pixel - search.first_pixel)
         self._cell = max(_MIN_CELL_PIXELS, round(np.sqrt(area / search.settings.cells)))
         self._active = self._hidden = self._start(np.zeros((0, 2), np.float32), search.image(0))
+        self._is_wide = False
         self._newest = 0
         """The first of the tracks that were born in the last frame."""
 
     def step_to(self, frame: int) -> None:
         search, before, image = self._search, self._active, self._search.image(frame)
-        active, is_wide = advance(search, before, frame - 1, frame, image)
-        if is_wide and len(active) < _FEW_TRACKS:
+        active, self._is_wide = advance(search, before, frame - 1, frame, image, self._is_wide)
+        if self._is_wide and len(active) < _FEW_TRACKS:
             active = self._reinforced(before, active, frame, image)
         is_starved = len(active) < min(_FEW_TRACKS, _HIDDEN_BELOW * len(before))
         if len(self._hidden):
