@@ -15,6 +15,7 @@ FORMATS: dict[str, "str | Format"] = {
     "video-with-trajectory": "clipset.formats.video_with_trajectory",
     "vipe": "clipset.formats.vipe",
     "gen3c": "clipset.formats.gen3c",
+    "stray-scanner": "clipset.formats.stray_scanner",
     "realestate10k": "clipset.formats.realestate10k",
     "pixelsplat": "clipset.formats.pixelsplat",
     "cameractrl": "clipset.formats.cameractrl",
@@ -27,7 +28,6 @@ FORMATS: dict[str, "str | Format"] = {
     "tum-rgbd": "clipset.formats.tum_rgbd",
     "kitti": "clipset.formats.kitti",
     "scannet": "clipset.formats.scannet",
-    "stray-scanner": "clipset.formats.stray_scanner",
 }
 # For the help of `c2v export`, which would be slow if it imported every format to ask.
 READ_ONLY = frozenset(

@@ -36,7 +36,7 @@ def read_model(images_file: Location) -> Iterator[tuple[str, View]]:
     name = "cameras.bin" if is_binary else "cameras.txt"
     files = (file for file in files_of(images_file.parent) if file.name.lower() == name)
     cameras_file = next(files, images_file.parent / name)
-    cameras = dict((_binary_cameras if is_binary else _text_cameras)(cameras_file))
+    cameras = dict((binary_cameras if is_binary else _text_cameras)(cameras_file))
     if not (images := list((_binary_images if is_binary else _text_images)(images_file))):
         raise InputError(f"{images_file}: holds no images")
     poses, places = np.array([each.pose for each in images]), [each.place for each in images]
@@ -84,7 +84,7 @@ def _text_images(path: Location) -> Iterator[_Image]:
         yield image
 
 
-def _binary_cameras(path: Location) -> Iterator[tuple[int, Camera]]:
+def binary_cameras(path: Location) -> Iterator[tuple[int, Camera]]:
     with path.open("rb") as file:
         for _ in range(_unpack(file, "Q", path)[0]):
             camera_id, model_id, width, height = _unpack(file, "IiQQ", path)

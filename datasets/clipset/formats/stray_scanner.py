@@ -59,10 +59,11 @@ class Capture(Source):
 
 
 def find_captures(found: Found) -> Iterator[Source]:
-    claimed = []
-    for calibration in found.marked({CALIBRATION}):
+    claimed, calibrations = [], found.marked({CALIBRATION})
+    free = set(found.files if calibrations else ())
+    for calibration in calibrations:
         files = {file.name.lower(): file for file in files_of(calibration.parent)}
-        if VIDEO not in files:
+        if files.get(VIDEO) not in free:
             continue
         maps = tuple(files[name] for name in ("depth", "confidence") if name in files)
         yield Capture(

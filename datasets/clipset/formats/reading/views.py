@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -160,11 +161,10 @@ def photographs(scene: SceneImages, named: Iterable[tuple[str, View]], has_all: 
         else:
             missing += 1
     views = [found.get(f, View(f)) for f in scene.images.values() if has_all or f in found]
-    if slots := [number for number, view in enumerate(views) if _is_posed(view)]:
-        posed = [views[slot] for slot in slots]
+    if posed := list(filter(_is_posed, views)):
         order = viewing_order(np.array([view.camera_from_world for view in posed]))
-        for slot, number in zip(slots, order, strict=True):
-            views[slot] = posed[number]
+        if (np.diff(order) != 1).any():
+            views = [*(posed[number] for number in order), *filterfalse(_is_posed, views)]
     return Views(views, nominal_times_us(range(len(views))), missing_images=missing)
 
 
