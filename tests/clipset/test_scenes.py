@@ -222,7 +222,7 @@ def test_blender_has_an_angle_a_file_for_each_split_and_names_without_suffixes(t
         ({"distortion_params": [1, 2, 3, 0, 5, 6]}, "FULL_OPENCV", (1, 2, 5, 6, 3, 0, 0, 0)),
         ({"is_fisheye": True, "k4": 0.4}, "OPENCV_FISHEYE", (0, 0, 0, 0.4)),
         ({"camera_model": "OPENCV_FISHEYE", "k2": 0.2}, "OPENCV_FISHEYE", (0, 0.2, 0, 0)),
-        ({"camera_model": "EQUIRECTANGULAR"}, None, "neither a perspective"),
+        ({"camera_model": "EQUIRECTANGULAR"}, None, "'EQUIRECTANGULAR' is not one of"),
         ({"fl_x": "wide"}, None, "not a usable number"),
     ],
 )

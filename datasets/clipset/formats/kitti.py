@@ -73,7 +73,10 @@ class _Reader:
     def _times_us(self, numbers: list[int]) -> Times:
         if self.times is None:
             return np.array(numbers) * FRAME_US
-        seconds = np.array([row[0] for _, row in number_rows(self.times)])
+        rows = [row for _, row in number_rows(self.times)]
+        if any(len(row) > 1 for row in rows):
+            raise InputError(f"{self.times}: expected one number a line, with a decimal point")
+        seconds = np.ravel(rows)
         if max(lines := _lines(numbers, len(seconds))) >= len(seconds):
             raise InputError(
                 f"{self.times}: has {len(seconds)} times, and none for image {numbers[-1]}"

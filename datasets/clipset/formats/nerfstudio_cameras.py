@@ -64,13 +64,15 @@ def _focal_length(frame: Frame, axis: str, side: int) -> float | None:
 
 def _lens(frame: Frame, place: str) -> tuple[str, list[float]]:
     terms = frame | dict(zip(_LISTED_TERMS, frame.get("distortion_params") or (), strict=False))
-    model = str(frame.get("camera_model") or "OPENCV").upper()
+    model = str(frame.get("camera_model") or "OPENCV").strip().upper()
     if frame.get("is_fisheye"):
         model = "OPENCV_FISHEYE"
     elif model in _PERSPECTIVE:
         if float(terms.get("k4") or 0):  # Here it goes with r^8, and in OpenCV it divides.
             raise InputError(f"{place}: k4 is supported for a fisheye and for FULL_OPENCV only")
         model = "FULL_OPENCV" if float(terms.get("k3") or 0) else "OPENCV"
-    if model not in _TERMS or frame.get("latlong") or frame.get("equirectangular"):
-        raise InputError(f"{place}: the camera is neither a perspective one nor a fisheye")
+    if frame.get("latlong") or frame.get("equirectangular"):
+        model = "EQUIRECTANGULAR"
+    if model not in _TERMS:
+        raise InputError(f"{place}: camera_model {model[:40]!r} is not one of {', '.join(_TERMS)}")
     return model, [float(terms.get(term) or 0) for term in _TERMS[model]]

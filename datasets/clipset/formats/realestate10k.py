@@ -10,7 +10,7 @@ from clipset.errors import InputError, MissingVideoError, PoseFileError
 from clipset.formats.interface import Format
 from clipset.formats.pose_file import Trajectory, read_pose_file, write_pose_file
 from clipset.formats.reading import Found, ReadCache, Source
-from clipset.formats.reading.heads import HEAD_BYTES, Head, judge_head
+from clipset.formats.reading.heads import HEAD_BYTES, Head, first_line, judge_head
 from clipset.formats.reading.listing import list_input
 from clipset.formats.reading.namesakes import ByName, Pixels, names_of
 from clipset.formats.reading.poses import Poses
@@ -31,7 +31,8 @@ class PosedSource(Source):
         try:
             return read_pose_file(self.path)
         except PoseFileError:
-            if self.media is None or (head := judge_head(self.path)).is_pose_file:
+            head = judge_head(self.path)
+            if head.is_pose_file or self.media is None or not first_line(self.path):
                 raise
         if head.is_trajectory and isinstance(self.media, Video):
             return TrajectorySource(self.id, self.top, self.media, self.path).reference()
@@ -58,10 +59,8 @@ def video_names(folder: Location) -> set[str]:
 
 def find_posed(found: Found) -> Iterator[Source]:
     """A source for each pose file. Other videos are left, with the texts of their names."""
-    top, texts = found.top, found.take({POSE_SUFFIX})
-    all_videos: list[Pixels] = [Video(file) for file in found.take(VIDEO_SUFFIXES)]
+    top, (texts, ids, all_videos) = found.top, _take_texts_and_videos(found)
     videos, folders = ByName(all_videos), ByName([*found.frame_folders])
-    ids = [as_id(stem_and_suffix(text.name)[0]) for text in texts]
     heads = _heads(texts, ids, videos, folders, found.cache)
     claimed: set[Pixels] = set()
     uncut_names, doubt = set(), None
@@ -95,6 +94,23 @@ def find_posed(found: Found) -> Iterator[Source]:
     found.files += [video.path for video in all_videos if video not in claimed]
     if doubt:
         yield from (replace(source, fault=doubt) for source in find_videos(found))
+
+
+def _take_texts_and_videos(found: Found) -> tuple[list[Location], list[str], list[Pixels]]:
+    """With the texts' ids, in one pass over what may be 160,000 files."""
+    texts, ids, others = [], [], []
+    videos: list[Pixels] = []
+    for file in found.files:
+        stem, suffix = stem_and_suffix(file.name)
+        if suffix == POSE_SUFFIX:
+            texts.append(file)
+            ids.append(as_id(stem))
+        elif suffix in VIDEO_SUFFIXES:
+            videos.append(Video(file))
+        else:
+            others.append(file)
+    found.files = others
+    return texts, ids, videos
 
 
 def _heads(

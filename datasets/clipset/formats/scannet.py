@@ -11,12 +11,12 @@ from clipset.errors import InputError
 from clipset.formats.interface import Format
 from clipset.formats.pose_file import checked_transforms
 from clipset.formats.reading import Found, Source
-from clipset.formats.reading.calibration import Camera, opencv_camera
+from clipset.formats.reading.calibration import Camera
 from clipset.formats.reading.scene_files import (
-    calibrated_size,
     image_size,
+    number_rows,
     numbered_files,
-    read_matrix,
+    sensor_camera,
 )
 from clipset.formats.reading.sensor import SensorDepth
 from clipset.formats.reading.views import ImageFolder, ImageScene, SceneImages, View, Views
@@ -76,17 +76,17 @@ def _read_views(scene: SceneImages) -> Views:
 
 
 def _camera(path: Location, images: dict[int, Location]) -> Camera:
-    matrix = read_matrix(path)
-    size = calibrated_size(matrix, SENSOR_SIZES, partial(image_size, images[min(images)]))
-    return opencv_camera(matrix, size, str(path))
+    return sensor_camera(path, SENSOR_SIZES, partial(image_size, images[min(images)]))
 
 
 def _read_pose(path: Location) -> Float[np.ndarray, "4 4"] | None:
     """`camera_from_world`. Where tracking was lost, the file holds -inf."""
-    if not np.isfinite(matrix := read_matrix(path)).all():
+    if len(numbers := [number for _, row in number_rows(path) for number in row]) not in (12, 16):
+        raise InputError(f"{path}: expected the 16 numbers of a matrix, and found {len(numbers)}")
+    if not np.isfinite(matrix := np.reshape(numbers, (-1, 4))).all():
         return None
-    if matrix.shape[1] != 4:
-        raise InputError(f"{path}: expected a 4x4 matrix")
+    if matrix[3:, :3].any():
+        raise InputError(f"{path}: the matrix does not end in 0 0 0 1; is it transposed?")
     return invert(checked_transforms([str(path)], matrix[None, :3])[0])
 
 

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from clipset.formats.interface import Format
 from clipset.formats.reading import Found, Source
-from clipset.formats.reading.calibration import Calibration, Size, opencv_camera
+from clipset.formats.reading.calibration import Calibration, Size
 from clipset.formats.reading.poses import Poses
 from clipset.formats.reading.scene_files import (
     ArrayOrImageDepth,
-    calibrated_size,
     files_of,
     numbered_files,
-    read_matrix,
+    sensor_camera,
 )
 from clipset.formats.reading.sensor import SensorDepth
 from clipset.formats.trajectories import read_poses
@@ -42,9 +41,8 @@ class Capture(Source):
         return poses_of_video(poses, self.media.timestamps_us())
 
     def calibration(self) -> Calibration:
-        matrix, place = read_matrix(self.side_files[0]), str(self.side_files[0])
-        size = calibrated_size(matrix, SENSOR_SIZES, self._video_size)
-        return Calibration([opencv_camera(matrix, size, place)], place)
+        file = self.side_files[0]
+        return Calibration([sensor_camera(file, SENSOR_SIZES, self._video_size)], str(file))
 
     def sensor_depth(self) -> SensorDepth:
         folder = self.media.path.parent

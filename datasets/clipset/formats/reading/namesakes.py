@@ -20,7 +20,7 @@ def names_of(pixels: Pixels) -> set[str]:
     if isinstance(pixels, FrameFolder):
         return {as_id(pixels.path.parent.name if name.lower() in FRAME_FOLDERS else name)}
     stem = stem_and_suffix(name)[0]
-    downloaded = _DOWNLOADED_NAME.fullmatch(stem)
+    downloaded = stem.endswith("]") and _DOWNLOADED_NAME.fullmatch(stem)
     return {as_id(stem), *(downloaded.groups() if downloaded else ())}
 
 

@@ -3,12 +3,13 @@
 import io
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from clipset.errors import InputError
-from clipset.formats.reading.calibration import Size
+from clipset.formats.calibration_file import read_calibration
+from clipset.formats.reading.calibration import Camera, Size
 from clipset.formats.reading.sensor import Map, SensorDepth
 from clipset.store.storage import Location
 from clipset.support.names import PHOTO_SUFFIXES, stem_and_suffix
@@ -59,22 +60,15 @@ def number_rows(file: Location) -> list[tuple[str, list[float]]]:
     return rows
 
 
-def read_matrix(file: Location) -> np.ndarray:
-    """Of three or four rows and columns."""
-    rows = [row for _, row in number_rows(file)]
-    if len(rows) not in (3, 4) or {len(row) for row in rows} not in ({3}, {4}):
-        raise InputError(f"{file}: expected a 3x3 or 4x4 matrix, with a line for each row")
-    return np.array(rows)
-
-
-def calibrated_size(
-    matrix: np.ndarray, usual: list[Size], on_disk: Callable[[], Size]
-) -> Size | None:
-    """A sensor's usual size, if its images were resized and its camera matrix left as it was."""
+def sensor_camera(file: Location, usual: list[Size], on_disk: Callable[[], Size]) -> Camera:
+    """It is for one of the sensor's usual sizes if the images were resized and its file was not."""
+    (camera,) = read_calibration(file).cameras
+    centre = np.array([camera.cx, camera.cy])
     for size in usual:
-        if abs(matrix[:2, 2] / size - 0.5).max() < _NEAR_CENTRE:
-            return size if abs(matrix[:2, 2] / on_disk() - 0.5).max() > _FAR_FROM_CENTRE else None
-    return None
+        is_usual = abs(centre / size - 0.5).max() < _NEAR_CENTRE
+        if is_usual and abs(centre / on_disk() - 0.5).max() > _FAR_FROM_CENTRE:
+            return replace(camera, size=size)
+    return camera
 
 
 def numbered_files(folder: Location) -> dict[int, Location]:
