@@ -16,10 +16,10 @@ from clipset.formats.reading.scene_files import (
     image_size,
     number_rows,
     numbered_files,
-    sensor_camera,
 )
 from clipset.formats.reading.sensor import SensorDepth
 from clipset.formats.reading.views import ImageFolder, ImageScene, SceneImages, View, Views
+from clipset.formats.sensor_camera import sensor_camera
 from clipset.store.storage import Location
 from clipset.store.storage.fetching import read_ahead
 from clipset.video.image_list import nominal_times_us

@@ -11,9 +11,9 @@ from clipset.formats.reading.scene_files import (
     ArrayOrImageDepth,
     files_of,
     numbered_files,
-    sensor_camera,
 )
 from clipset.formats.reading.sensor import SensorDepth
+from clipset.formats.sensor_camera import sensor_camera
 from clipset.formats.trajectories import read_poses
 from clipset.formats.trajectories.frames import poses_of_video
 from clipset.support.names import stem_and_suffix

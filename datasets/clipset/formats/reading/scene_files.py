@@ -2,14 +2,12 @@
 
 import io
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from clipset.errors import InputError
-from clipset.formats.calibration_file import read_calibration
-from clipset.formats.reading.calibration import Camera, Size
+from clipset.formats.reading.calibration import Size
 from clipset.formats.reading.sensor import Map, SensorDepth
 from clipset.store.storage import Location
 from clipset.support.names import PHOTO_SUFFIXES, stem_and_suffix
@@ -23,8 +21,6 @@ _COMPANIONS = [
     *("input", "mask", "depth", "colmap", "sparse", "distorted", "dense", "stereo"),
 ]
 _MAX_NUMBERS_BYTES = 32 << 20
-# The shares of a side by which a principal point is near the centre, and far from it.
-_NEAR_CENTRE, _FAR_FROM_CENTRE = 0.03, 0.1
 
 
 @dataclass(frozen=True)
@@ -58,17 +54,6 @@ def number_rows(file: Location) -> list[tuple[str, list[float]]]:
         except ValueError as error:
             raise InputError(f"{file}, line {number}: {error}") from None
     return rows
-
-
-def sensor_camera(file: Location, usual: list[Size], on_disk: Callable[[], Size]) -> Camera:
-    """It is for one of the sensor's usual sizes if the images were resized and its file was not."""
-    (camera,) = read_calibration(file).cameras
-    centre = np.array([camera.cx, camera.cy])
-    for size in usual:
-        is_usual = abs(centre / size - 0.5).max() < _NEAR_CENTRE
-        if is_usual and abs(centre / on_disk() - 0.5).max() > _FAR_FROM_CENTRE:
-            return replace(camera, size=size)
-    return camera
 
 
 def numbered_files(folder: Location) -> dict[int, Location]:
