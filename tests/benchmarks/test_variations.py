@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from annotate import stages
+from annotate.geometry.interface import GeometryError
 from benchmarks import verdicts
 from benchmarks.in_process import judge_video
 from benchmarks.variations.cases import CASES, Case
 from clipset.cameras import depth_to_world, invert, project, rigid, scale_world, transform_points
+from clipset.room import render_tour
 
 
 def test_there_are_300_cases_and_no_room_is_in_two(tmp_path):
@@ -81,3 +84,19 @@ def test_what_mimics_another_scene_or_path_is_stored_right(tmp_path, kind, numbe
     video = tmp_path / "clips/walk/walk.mp4"
     Case(kind, number).footage(tmp_path).save(video)
     assert judge_video(video, depth=depth).verdict == "right"
+
+
+def test_an_orbit_in_wide_steps_gets_depth(tmp_path, shared_data):
+    video = tmp_path / "clips/fox/fox.mp4"
+    Case("plain", 12).footage(shared_data).save(video)
+    assert judge_video(video).verdict == "right"
+
+
+def test_a_rejection_gives_the_reason_of_the_first_try(tmp_path, monkeypatch):
+    def estimate(solver, plan, chunk, tracks, attempt):
+        raise GeometryError(f"try {attempt} failed")
+
+    monkeypatch.setattr(stages, "estimate", estimate)
+    video = tmp_path / "clips/walk/walk.mp4"
+    render_tour(0, 4, 48, 64).save(video.parent, "walk")
+    assert judge_video(video).notes == ["rejected: try 0 failed"]
