@@ -2,6 +2,7 @@ import json
 
 import cv2
 import numpy as np
+import pycolmap
 import pytest
 
 from clipset.errors import InputError
@@ -62,6 +63,17 @@ def test_what_opencv_writes_is_read(tmp_path, name):
     storage.write("distortion_coefficients", np.array([[*LENS, 0]]).T)
     storage.release()
     assert list(read_calibration(tmp_path / name).cameras) == [BARREL]
+
+
+def test_what_colmap_writes_is_read(tmp_path):
+    model, numbers = pycolmap.Reconstruction(), [458.5, 457, 367.75, 248.5, *LENS]
+    model.add_camera(
+        pycolmap.Camera(camera_id=1, model="OPENCV", width=752, height=480, params=numbers)
+    )
+    model.write_binary(tmp_path)
+    model.write_text(tmp_path)
+    for name in "cameras.bin", "cameras.txt":
+        assert list(read_calibration(tmp_path / name).cameras) == [BARREL]
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,10 @@ _PLAIN_LENSES = ("plumb_bob", "rational_polynomial", "radtan", "radial-tangentia
 def read_calibration(path: str | Location) -> Calibration:
     file, place = locate(path), str(path)
     suffix = file.name.rpartition(".")[2].lower()
+    if suffix == "bin":
+        from clipset.formats.colmap_model import binary_cameras
+
+        return Calibration([_the_one({camera for _, camera in binary_cameras(file)}, place)], place)
     if suffix not in ("json", "yaml", "yml", "xml"):
         return Calibration([parse_camera(read_text(file, MAX_BYTES), place)], place)
     content = read_json(file, MAX_BYTES) if suffix == "json" else _read_markup(file, suffix)
@@ -63,7 +67,7 @@ def parse_camera(text: str, place: str) -> Camera:
     rows = [row for line in lines if (row := re.findall(r"[^\s,;\[\]()\"]+", line))]
     try:
         if rows and not CAMERA_MODELS.keys().isdisjoint(rows[0][:2]):
-            return the_one_camera({_colmap_line(row, place) for row in rows}, place)
+            return _the_one({_colmap_line(row, place) for row in rows}, place)
         if len(rows) == 2 and "fx" in map(str.lower, rows[0]):
             return _camera_in(dict(zip(*rows, strict=True)), place)
         return _from_numbers(np.array([float(each) for row in rows for each in row]), None, place)
@@ -80,7 +84,7 @@ def camera_line(camera: Camera) -> str:
     return " ".join([camera.model, *(f"{number:.10g}" for number in numbers)])
 
 
-def the_one_camera(cameras: set[Camera], place: str) -> Camera:
+def _the_one(cameras: set[Camera], place: str) -> Camera:
     if len(cameras) != 1:
         raise InputError(f"{place}: holds {len(cameras)} different cameras; keep one")
     return cameras.pop()
