@@ -21,6 +21,7 @@ from annotate.execution.tasks import Tasks, cluster_cpus, fetch, for_each, gathe
 from annotate.geometry.backends import find_backend
 from annotate.geometry.interface import BackendError
 from annotate.geometry.networks import Network
+from annotate.geometry.threads import MAX_THREADS
 from annotate.planning import clips as planning
 from annotate.planning.admission import Admission, Admitted
 from annotate.planning.clips import Planned
@@ -39,8 +40,6 @@ from clipset.store.shards import ShardError
 from clipset.store.storage import Location, storage_environment
 from clipset.support.terminal import printable
 
-# Past this many, stages gain little from a thread.
-MAX_TASK_THREADS = 4
 _CPU_POLL_S = 30.0
 
 
@@ -102,7 +101,7 @@ class Runner:
             run_to_end(self._run(pending, uncaptioned), at_once=self._saver.flush)
 
     async def _run(self, pending: list[Source], uncaptioned: list[str]) -> None:
-        self._tasks.threads = min(MAX_TASK_THREADS, max(1, cluster_cpus() // max(1, len(pending))))
+        self._tasks.threads = min(MAX_THREADS, max(1, cluster_cpus() // max(1, len(pending))))
         balancing = keep_balanced(self._pools[0], self._captions, self._window)
         watchers = [asyncio.create_task(each) for each in (_tell_of_waits_for_cpus(), balancing)]
         try:

@@ -1,6 +1,7 @@
 """Labelling what is not the still scene: moving things, the sky and overlays."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from jaxtyping import UInt8
@@ -15,6 +16,7 @@ from annotate.geometry.stereo.mismatch import mismatch
 from annotate.geometry.stereo.movers import Movers, find_movers
 from annotate.geometry.stereo.schedule import Keyframe, plan_keyframes
 from annotate.geometry.stereo.sky import find_sky, sky_by_colour, visible_sky
+from annotate.geometry.threads import map_in_threads
 from clipset.cameras import Intrinsics, Transforms, pixel_centres
 from clipset.images import resize
 from clipset.masks import MaskLabel, Masks
@@ -78,8 +80,8 @@ class Labeller:
         return masks, [resize_mask(mask, self.overlays.shape) for mask in movers.unsafe]
 
     def _movers(self, surfaces: list[Surface], gaps: list[int]) -> Movers:
-        frames = range(len(surfaces))
-        evidence = np.array([mismatch(surfaces, i, gaps, self.coarse, self.hidden) for i in frames])
+        compare = partial(mismatch, surfaces, gaps=gaps, views=self.coarse, overlays=self.hidden)
+        evidence = np.array(map_in_threads(compare, range(len(surfaces))))
         return find_movers(evidence, self._sightings, surfaces, self.coarse)
 
     def _labels(self, moving: Mask, sky: Mask) -> Labels:

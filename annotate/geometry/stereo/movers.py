@@ -18,6 +18,7 @@ from annotate.geometry.stereo import semi_global
 from annotate.geometry.stereo.fusion import Surface
 from annotate.geometry.stereo.optical_flow import Flow, strays
 from annotate.geometry.stereo.tidy import depth_edges
+from annotate.geometry.threads import map_in_threads
 
 Evidence = Float32[np.ndarray, "frame height width"]
 Regions = Bool[np.ndarray, "frame height width"]
@@ -68,12 +69,12 @@ def find_movers(
     unsafe = np.array([density(own > CLEAR_MISMATCH, WINDOW) > MIN_DENSITY for own in evidence])
     if not unsafe.any():
         return Movers(unsafe, unsafe)
-    backwards = [Flow(views, frame, frame - 1) for frame in range(1, len(evidence))]
-    forwards = [Flow(views, frame - 1, frame) for frame in range(1, len(evidence))]
+    backwards = map_in_threads(lambda at: Flow(views, at, at - 1), range(1, len(evidence)))
+    forwards = map_in_threads(lambda at: Flow(views, at - 1, at), range(1, len(evidence)))
     weighted = np.maximum(evidence, MATCH_WEIGHT * evidence)
     past, future = _past_and_future(weighted, forwards, backwards)
     gathered = WORSE_SHARE * np.maximum(past, future) + (1 - WORSE_SHARE) * np.minimum(past, future)
-    suspects = np.array(list(map(_outlined, gathered, views.images)))
+    suspects = np.array(map_in_threads(_outlined, gathered, views.images))
     # Without depth, nothing but motion can be behind a mismatch.
     has_depth = not all(surface.sky.all() for surface in surfaces)
     moving = _straying(suspects, astray, surfaces, forwards, backwards) if has_depth else suspects

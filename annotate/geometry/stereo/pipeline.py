@@ -13,6 +13,7 @@ from annotate.geometry.stereo.interpolation import interpolate
 from annotate.geometry.stereo.keyframes import keyframe_surfaces
 from annotate.geometry.stereo.masks import Labeller
 from annotate.geometry.stereo.schedule import plan_keyframes
+from annotate.geometry.threads import map_in_threads
 from clipset.masks import MaskLabel, Masks
 
 # Disparities, in pixels of the widest source: too small to measure, and halving the confidence.
@@ -71,17 +72,20 @@ def measure_depth(
     if not keyframes:
         return DenseMaps(depth, confidence, labeller.without_depth()[wanted])
     measured = keyframe_surfaces(views, labeller, keyframes)
-    surfaces = [interpolate(measured, frame, views) for frame in range(len(frames))]
+    surfaces = map_in_threads(lambda frame: interpolate(measured, frame, views), range(len(frames)))
     parallax = float(np.median([keyframe.parallax for keyframe in keyframes]))
     parallax *= views.width / labeller.coarse.width
     masks, unsafe = labeller.with_depth(surfaces, len(keyframes))
-    for index, frame in enumerate(wanted):
+
+    def fill_in(index: int, frame: int) -> None:
         surface = surfaces[frame]
         disparity = parallax * surface.inverse_depth
         level = _quantised(surface.confidence * disparity / (disparity + HALF_CONFIDENCE_DISPARITY))
         known = (disparity > MIN_DISPARITY) & (level > MIN_CONFIDENCE)
         known &= (masks[frame] == MaskLabel.STATIC) & ~unsafe[frame]
         depth[index], confidence[index] = reciprocal(surface.inverse_depth * known), known * level
+
+    map_in_threads(fill_in, range(len(wanted)), wanted)
     return DenseMaps(depth, confidence, masks[wanted])
 
 
