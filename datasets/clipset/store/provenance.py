@@ -14,7 +14,8 @@ _CLIPS_AT_ONCE = 256
 
 def provenance_column(clips: ClipSet) -> pa.StructArray:
     """A field for each setting, which is null for the clips that do not record it."""
-    records, rest = [], iter(clips)
+    records: list[dict[str, object]] = []
+    rest = iter(clips)
     while some := list(islice(rest, _CLIPS_AT_ONCE)):  # A clip keeps the cameras that it has read.
         records += read_ahead(attrgetter("provenance"), some, clips.dataset.root)
     names = sorted({"c2v", *(name for record in records for name in record)})

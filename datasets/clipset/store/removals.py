@@ -109,6 +109,8 @@ def begin_removal(dataset: DatasetFolder, request: str, removals: list[Removal])
 
 def _parsed(records: list[dict[str, Any]], dataset: DatasetFolder) -> list[Removal]:
     try:
-        return [Removal(**each | {"frames": tuple(each["frames"])}) for each in records]
+        for each in records:
+            each["frames"] = tuple(each["frames"])
+        return [Removal(**each) for each in records]
     except (KeyError, TypeError):
         raise InputError(f"{dataset.removed}: not what c2v remove wrote; restore it") from None
