@@ -19,7 +19,7 @@ _AMPLE_BASELINE = 0.1  # In distances of the scene.
 _GROWTH_BETWEEN_ADJUSTMENTS = 1.6
 # A distortion that explains this much would bend the path as it grows, and is fitted at once.
 _CLEAR_DISTORTION_GAIN = 1.25
-_SEEDS, _FRAMES_TO_JUDGE, _SOUND_PIXELS = 3, 7, 1.0
+_FRAMES_TO_JUDGE, _SOUND_PIXELS, _LONGER_LENS = 7, 1.0, 1.5
 
 
 def weakest_overlap(tracks: Tracks) -> tuple[int, int]:
@@ -54,27 +54,31 @@ def _spanning_tree(tracks: Tracks) -> Iterator[tuple[int, int]]:
 def reconstruct(views: CameraSet, tracks: Tracks, free: FreeParameters, rank: int = 0) -> CameraSet:
     """Poses for `views`, whose intrinsics are a first guess, from the `rank`-th best seed.
 
-    A seed can settle on a wrong lens, which its first few frames then fit badly. The next seeds
-    are tried before a whole path is spent on it.
+    Two or three frames can settle on a wrong lens, which no later adjustment undoes. So a seed that
+    fits its first few neighbours badly, or has taken a much longer lens, gets rivals: itself with
+    the guessed lens, and the next seeds.
     """
+    held = [] if free.focal == "fixed" else [(rank, replace(free, focal="fixed"))]
     trials = []
-    for rival in range(rank, rank + _SEEDS):
-        growth = _growth(views, tracks, free, rival)
+    for seed in (rank, free), *held, (rank + 1, free), (rank + 2, free):
+        growth = _growth(views, tracks, free, *seed)
         grown, error = next(growth)
         trials.append((error, grown, growth))
-        if error < _SOUND_PIXELS:
+        errors = [trial[0] for trial in trials]
+        is_doubtful = len(trials) == 1 and grown.focal.max() > _LONGER_LENS * views.focal.max()
+        if errors[0] == np.inf or (min(errors) < _SOUND_PIXELS and not is_doubtful):
             break
     _, grown, growth = min(trials, key=itemgetter(0))
     return next(growth, (grown,))[0]
 
 
 def _growth(
-    views: CameraSet, tracks: Tracks, free: FreeParameters, rank: int
+    views: CameraSet, tracks: Tracks, free: FreeParameters, rank: int, in_seed: FreeParameters
 ) -> Iterator[tuple[CameraSet, float]]:
-    """A long path with its error once that can be judged, and then the whole path."""
+    """The path with its error, if it grows long enough to be judged; then the whole, unjudged."""
     solved = np.array(seed_frames(views, tracks, rank))
     seed_tracks = tracks.in_frames(solved)
-    seed = solve_seed(chain_rotations(views[solved], seed_tracks), seed_tracks, free)
+    seed = solve_seed(chain_rotations(views[solved], seed_tracks), seed_tracks, in_seed)
     views, settled = views.with_frames(solved, seed), len(solved)
     is_judged = False
     while len(solved) < len(views):
@@ -89,7 +93,7 @@ def _growth(
             if not is_judged and settled >= _FRAMES_TO_JUDGE:
                 is_judged = True
                 yield views, typical_error(fit)
-    yield views, 0.0
+    yield views, np.inf
 
 
 def _next_frame(views: CameraSet, tracks: Tracks, solved: np.ndarray) -> list[int]:
