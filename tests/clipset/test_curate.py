@@ -111,6 +111,29 @@ def test_terms_come_back_as_they_were_typed(terms, joint):
 
 
 @pytest.mark.parametrize(
+    ("where", "rows"),
+    [
+        *((each, [0, 2]) for each in ["mark != 'drop'", "NOT 'drop' = clips.MARK"]),
+        *((each, [0, 2]) for each in ["mark NOT IN ('drop')", "mark IS DISTINCT FROM 'drop'"]),
+        *((each, [2]) for each in ["mark IS NULL", "coalesce(mark, 'x') = 'x'", "mark = ''"]),
+        ("mark IS NOT NULL OR x < 1e-5", [0, 1]),
+        ("mark NOT LIKE 'k%' OR x::DECIMAL(3, 1) = 0.3 OR 'mark' = ''", [0, 1, 2]),
+        ("mark = 'keep'", [0]),
+    ],
+)
+def test_a_clip_without_a_mark_is_not_marked_to_drop(where, rows):
+    table = pa.table({"mark": ["keep", "drop", None], "x": [0.3, 1, None]})
+    ((_, truth),) = evaluate_terms(table, where)
+    assert [row for row, each in enumerate(truth.to_pylist()) if each] == rows
+
+
+def test_clips_that_fail_for_lack_of_a_value_are_counted(output):
+    chosen = curate(output, where="metres_spread != 1 AND mark != 'drop'")
+    assert [step.alone for step in chosen.steps[:2]] == [chosen.total, 0]
+    assert f"metres_spread != 1 fails for {chosen.total} clips whose value is NULL." in str(chosen)
+
+
+@pytest.mark.parametrize(
     ("where", "message"),
     [
         ("blurr < 1", "blurr.*Columns: .*blur"),

@@ -7,9 +7,10 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from jaxtyping import Bool
 
 from clipset.curation.columns import flat_table
-from clipset.curation.condition import Passes, evaluate_terms
+from clipset.curation.condition import evaluate_terms
 from clipset.curation.duplicates import NearDuplicates, Rows
 from clipset.curation.splits import given_parts, split
 from clipset.curation.stored_landmarks import with_landmarks
@@ -30,6 +31,8 @@ class Filter:
     """Of the clips that the steps before it left."""
     alone: int | None = None
     """For a term of the condition: how many of all clips fail it."""
+    unknown: int = 0
+    """How many of those fail it because they lack a value."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,9 @@ class Selection:
         ]
         header = ("", "Removed", "Left", "Fail it")
         lines = [format_table([header, ("All clips", None, self.total, None), *rows]), ""]
+        for step in (each for each in self.steps if each.unknown):
+            term, clips = " ".join(step.name.split()), counted(step.unknown, "clip")
+            lines.append(printable(f"{term} fails for {clips} whose value is NULL."))
         for copy, original in islice(self.duplicates.items(), _DUPLICATES_SHOWN):
             lines.append(printable(f"{copy} repeats {original}"))
         if (more := len(self.duplicates) - _DUPLICATES_SHOWN) > 0:
@@ -93,12 +99,13 @@ def curate(
         )
     table, is_kept, steps = flat_table(clips, where or ""), np.ones(len(clips), bool), []
 
-    def keep(step: str, passes: np.ndarray, alone: int | None = None) -> None:
-        steps.append(Filter(step, int((is_kept & ~passes).sum()), alone))
+    def keep(step: str, passes: np.ndarray, *counts: int) -> None:
+        steps.append(Filter(step, int((is_kept & ~passes).sum()), *counts))
         is_kept[~passes] = False
 
-    for term, passes in [] if where is None else evaluate_terms(table, where):
-        keep(term, passes, int((~passes).sum()))
+    for term, truth in [] if where is None else evaluate_terms(table, where):
+        passes = truth.fill_null(False).to_numpy()
+        keep(term, passes, int((~passes).sum()), truth.null_count)
         if name is not None and not is_kept.any():
             raise InputError(f"no clip is left after {term}, so nothing was saved")
     # Over the whole dataset, so that no subset trains on what another one tests on.
@@ -122,10 +129,10 @@ def curate(
     return Selection(len(clips), steps, duplicates, train, test, name)
 
 
-def matching(clips: ClipSet, where: str) -> Passes:
+def matching(clips: ClipSet, where: str) -> Bool[np.ndarray, "clip"]:
     """Which clips meet a condition."""
     terms = evaluate_terms(flat_table(clips, where), where)
-    return np.logical_and.reduce([passes for _, passes in terms])
+    return np.logical_and.reduce([truth.fill_null(False).to_numpy() for _, truth in terms])
 
 
 def narrowed(clips: ClipSet, where: str) -> ClipSet:
