@@ -5,12 +5,13 @@ import json
 import os
 import signal
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
 import fdcomp
-from clipset import ExportSettings, InputError, export_clips
+from clipset import ExportSettings, InputError, export_clips, publish
 from clipset.formats.writing.destination import filling
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
@@ -49,6 +50,18 @@ def test_cameras_alone_are_exported_with_a_word(rows, tmp_path):
     summary = export_clips(data, tmp_path / "colmap", ExportSettings("colmap"))
     assert "No depth or points for 1 clip (cameras)" in summary
     assert "Exported 3 clips" in export_clips(data, tmp_path / "tum", ExportSettings("tum"))
+
+
+@pytest.mark.parametrize("folder", ["s3://bucket/out", "data/layers/out", "data/shards/out"])
+def test_nothing_is_written_to_a_url_or_among_the_datasets_files(
+    rows, tmp_path, monkeypatch, folder
+):
+    monkeypatch.chdir(tmp_path)
+    write_rows(tmp_path / "data", [rows["room"]])
+    for write in (publish, partial(export_clips, settings=ExportSettings("tum"))):
+        with pytest.raises(InputError, match=r"not a URL|would mislead"):
+            write("data", folder)
+    assert not list(tmp_path.rglob("out"))
 
 
 def fill(folder, text):

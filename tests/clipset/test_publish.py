@@ -80,7 +80,9 @@ def dataset(tmp_path_factory):
             masks.add(make_entry(clip, mask_results([encode_masks(labels)]), {}))
             found = {"thumb": tour.frames[0], "embedding": [0.5, number], "beauty": number}
             if clip.id != "a":
-                own.add(make_entry(clip, found | {"log": "read /home/alice/x"}, {}))
+                found |= {"log": "read /home/alice/x", "files": ["/home/alice/y"] * 4}
+                found |= {"signs": ["exit"] * 4}
+                own.add(make_entry(clip, found, dict.fromkeys(("files", "signs"), "frame")))
         masks.flush()
         own.flush()
     columns = {"stars": [1, 2, None, 4], "note": ["in/out 1.5 m/s", None, YOUTUBE, "outsider"]}
@@ -114,7 +116,7 @@ def contents(folder):
         yield str(path.relative_to(folder)) + path.read_bytes().decode("latin-1")
         if path.suffix == ".parquet":
             table = pq.read_table(path)
-            yield repr((table.to_pylist(), table.schema.metadata))
+            yield repr((table.to_pylist(), table.schema.metadata)).replace(r"\x00", "")  # UTF-32
 
 
 def card_lines(folder):
@@ -137,6 +139,7 @@ def test_clipset_reads_the_clips_as_they_are_now(dataset, published):
         assert (clip.scores, clip.moving_share) == (original.scores, original.moving_share)
     assert clips.layer("look")["beauty"].to_pylist() == [None, 1, 2]
     assert np.array_equal(clips["c"].layer("look")["thumb"], originals["c"].layer("look")["thumb"])
+    assert clips["c"].layer("look")["signs"].tolist() == ["exit"] * 4
     assert clips.columns.equals(originals.columns.select(["stars", "note"]))
     assert len(TrainingSamples(published, Sampling(frames=2, context=(1, 1)))) == 2
 
@@ -165,11 +168,34 @@ def test_nothing_private_is_in_any_file(dataset, published, blind):
 
 def test_what_is_left_out_is_named_and_can_be_kept(dataset, tmp_path):
     summary = publish(dataset, tmp_path / "safe", "good")
-    assert "other than YouTube, the layer look's log, the column file." in summary
+    assert "other than YouTube, the layer look's log, the layer look's files, the column" in summary
+    assert ", the column file." in summary
     assert "Left out" not in publish(dataset, tmp_path / "all", keep_addresses=True)
     clips = clipset.open(tmp_path / "all", "all/test")
     assert [(clip.id, clip.source_url) for clip in clips] == [("b/é", "https://intranet/b.mp4")]
     assert clips.columns.column_names == ["file", "stars", "note"]
+
+
+def test_a_credit_is_kept_or_named(tmp_path):
+    row = tour_row(render_tour(3, 2, 24, 32), "a")
+    credits = ["Ann (CC BY)", "Ann, https://a.org/b", "nas.corp/ann/b.mp4"]
+    rows = [renamed(row, each, source_url=each, flags=["undistorted"]) for each in credits]
+    write_rows(data := tmp_path / "data", rows)
+    set_columns(clipset.open(data), {"id": credits, "mark": ["drop", None, "keep"]})
+    summary = publish(data, tmp_path / "safe", pixels=False, license="CC BY 4.0")
+    assert "each source_url with" in summary and "1 clip that you marked to drop" in summary
+    assert [clip.source_url for clip in clipset.open(tmp_path / "safe")] == [credits[0], None, None]
+    card = (tmp_path / "safe/README.md").read_text()
+    assert 'license: "cc-by-4.0"' in card and "the flag `undistorted`" in card
+    publish(data, tmp_path / "all", keep_addresses=True)
+    assert [clip.source_url for clip in clipset.open(tmp_path / "all")] == credits
+
+
+def test_looking_at_the_folder_adds_nothing_private(blind, tmp_path):
+    shutil.copytree(blind, folder := tmp_path / "alice" / "hub")
+    main(["curate", str(folder), "some"])
+    main(["inspect", str(folder)])
+    assert not [found for text in contents(folder) for found in PRIVATE.findall(text)]
 
 
 def test_without_pixels_no_picture_remains(dataset, blind):

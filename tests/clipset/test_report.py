@@ -1,4 +1,6 @@
 import re
+import shlex
+import sys
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -97,9 +99,11 @@ def test_the_report_is_not_written_over_data_or_among_shards(output):
 
 def test_the_report_gives_away_no_folders(output):
     reason = "/home/ann/My Films/a.txt: could belong to /home/ann/b.mp4 or '/home/ann/c.mp4': 1/2"
-    rejections = [{"id": "a0", "kind": "bad input", "reason": reason}]
+    reasons = [reason, *(f"{store}://ann/My Films/d.mp4: empty" for store in ("s3", "gs", "az"))]
+    rejections = [{"id": f"a{n}", "kind": "bad input", "reason": r} for n, r in enumerate(reasons)]
     write_records(DatasetFolder(output), DatasetFolder(output).rejections, rejections)
     private = {"file": ["/home/ann/My Films/a.mp4"], "links": [["https://x.org/a?key=My Films"]]}
+    private |= {"log": ["read /home/ann/My Films/a.mp4"], "disk": ["/My Films/a.mp4"]}
     set_columns(clipset.open(output), {"id": ["a"], "kind": ["indoor/day"]} | private)
     main(["inspect", str(output), "--pictures", "0"])
     html = (output / "meta/report.html").read_text()
@@ -129,6 +133,16 @@ def test_the_page_shows_text_as_text_sorts_and_searches(output, page):
     page.get_by_label("Search").fill("ONERROR alert")
     assert shown_ids(page) == [f"d{MARKUP}"]
     assert [each for each in page.requested if not each.startswith("data:")] == [url]
+
+
+def test_the_command_for_a_clip_that_is_not_drawn_names_it(tmp_path, tour, page, monkeypatch):
+    write_rows(tmp_path, [tour_row(tour, "-a b")])
+    main(["inspect", str(tmp_path), "--pictures", "0"])
+    page.goto((tmp_path / "meta/report.html").as_uri())
+    command = shlex.split(page.text_content(".clip code").replace("DATASET", str(tmp_path)))
+    monkeypatch.setattr("clipset.viewer.Viewer", lambda clips, clip, port: sys.exit(clip))
+    with pytest.raises(SystemExit, match=r"^-a b$"):
+        main(command[1:])
 
 
 def test_a_damaged_clip_is_named_in_the_page(output, page):

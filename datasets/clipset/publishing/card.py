@@ -23,6 +23,10 @@ _NO_PIXELS = """
 **The frames are not included**$which. `source_url` or `source` names a clip's footage, and
 `source_frames` and `timestamps_us` give its frames there.
 """
+_UNDISTORTED = """\
+The cameras and depth of a clip with the flag `undistorted` describe its frames after the lens's
+distortion was removed, and so do not fit that footage exactly.
+"""
 
 
 def make_card(clips: ClipSet, subset: str, makers: Counter[Maker], license: str) -> str:
@@ -36,6 +40,9 @@ def make_card(clips: ClipSet, subset: str, makers: Counter[Maker], license: str)
         pixels = ""
     else:
         pixels = Template(_NO_PIXELS).substitute(which=" for some clips" * bool(with_frames))
+    if pixels and any("undistorted" in clip.flags for clip in clips):
+        pixels += _UNDISTORTED
+    license = "-".join(license.lower().split())  # The Hub refuses "CC-BY-4.0" and "Apache 2.0".
     template = Template(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
     return template.substitute(
         front_matter=_front_matter(list(parts), tables, license),

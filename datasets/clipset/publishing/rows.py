@@ -62,7 +62,7 @@ def _public_row(
     columns = {name: summary[name] for name in SUMMARY.names} | {
         "split": clip.split if part == "test" and is_held_out_split(clip.split) else part,
         "source": public_path(clip.source),
-        "source_url": screen.link(clip.source_url),
+        "source_url": screen.source_line(clip.source_url),
         "scores": clip.scores,
         "motion": [*clip.motion, *clip.directions],
         "origin": summary["origin"] | origin,

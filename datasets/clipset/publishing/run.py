@@ -9,8 +9,8 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from clipset.errors import InputError
-from clipset.formats.writing.destination import filling
+from clipset.curation.columns import MARK
+from clipset.formats.writing.destination import checked_folder, filling
 from clipset.publishing.card import make_card
 from clipset.publishing.makers import Maker, makers_of_layers, makers_of_row
 from clipset.publishing.rows import write_part
@@ -20,8 +20,7 @@ from clipset.store.collection import ClipSet, open_clips, open_some_clips
 from clipset.store.folder import DatasetFolder
 from clipset.store.held_out import is_held_out
 from clipset.store.index import update_index
-from clipset.store.layers import FOLDER
-from clipset.store.storage import Location, is_within
+from clipset.store.storage import Location
 from clipset.store.subsets import write_subset
 from clipset.support.terminal import counted, printable
 
@@ -41,9 +40,8 @@ def publish(
 
     The other arguments are the options of `c2v publish`, and the result is its summary.
     """
-    clips, folder = open_some_clips(dataset, subset), Path(folder)
-    if any(is_within(folder, own) for own in (clips.dataset.shards, clips.dataset.root / FOLDER)):
-        raise InputError(f"{folder}: other files among the dataset's would mislead their readers")
+    clips = open_some_clips(dataset, subset)
+    folder = checked_folder(folder, clips.dataset)
     screen, name = Screen(pixels, keep_addresses), (subset or WHOLE).partition("/")[0]
     is_test = is_held_out(clips)
     parts = {"train": np.flatnonzero(~is_test).tolist(), "test": np.flatnonzero(is_test).tolist()}
@@ -67,6 +65,12 @@ def publish(
     ]
     if not test and not subset:
         lines.append("For a test part, make a subset with c2v curate and give it as --subset.")
+    marks = clips.columns[MARK].to_pylist() if MARK in clips.columns.column_names else []
+    if dropped := marks.count("drop"):
+        lines.append(
+            f"It holds {counted(dropped, 'clip')} that you marked to drop. To leave such clips "
+            f"out, publish a subset made with --where \"{MARK} != 'drop'\"."
+        )
     lines += [f"Left out, as {why}: {', '.join(what)}." for why, what in screen.left_out.items()]
     lines.append(f"Nothing was uploaded. Read {folder / 'README.md'} before you hand it on.")
     return "\n".join(map(printable, lines))

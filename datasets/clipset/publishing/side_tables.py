@@ -1,8 +1,10 @@
 """The layers and attached columns of the published clips, and of no others."""
 
+import io
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,6 +17,7 @@ from clipset.store.layers import FOLDER, KEY_COLUMNS, Layers, StoredLayer
 from clipset.store.own_layers import LABELS, MASK_LAYERS, is_foreign
 from clipset.store.shards import ShardError, naming_damage, open_shard
 from clipset.store.side_files import WRITING
+from clipset.support.privacy import is_private
 
 
 def write_columns(clips: ClipSet, target: DatasetFolder, screen: Screen) -> None:
@@ -58,10 +61,13 @@ def _entries(
     for file, entries in by_file.items():
         rows = [row for row, *_ in entries]
         for (_, key, own), arrays in zip(entries, _arrays(layer, file, rows), strict=True):
-            for column in () if screen.pixels else arrays.column_names:
-                if not (is_masks and column == LABELS):
-                    screen.note_picture(f"the layer {name}'s {column}")
-                    arrays = arrays.drop_columns(column)
+            for column in arrays.column_names:
+                what = f"the layer {name}'s {column}"
+                if not screen.pixels and not (is_masks and column == LABELS):
+                    screen.note_picture(what)
+                elif not (_is_private(arrays[column][0].as_py()) and screen.withholds(what)):
+                    continue
+                arrays = arrays.drop_columns(column)
             yield Entry(_keyed(key, own), _keyed(key, arrays))
 
 
@@ -77,6 +83,14 @@ def _arrays(layer: StoredLayer, name: str, rows: list[int]) -> Iterator[pa.Table
             if cells["id"].null_count:
                 raise ShardError(f"{path}: a clip was removed meanwhile; publish again")
             yield cells.drop_columns(KEY_COLUMNS)
+
+
+def _is_private(blob: bytes | None) -> bool:
+    """A layer's array may hold a text for each frame."""
+    if blob is None or not blob.startswith(np.lib.format.MAGIC_PREFIX):
+        return False
+    array = np.load(io.BytesIO(blob))
+    return array.dtype.kind in "US" and is_private(pa.array(array.ravel()))
 
 
 def _keyed(key: LayerKey, row: pa.Table) -> pa.Table:

@@ -18,10 +18,10 @@ from clipset.curation.glossary import FLAGS, SCORES, BadEnd, bad_end
 from clipset.report.overview import Distribution
 from clipset.store.collection import ClipSet
 from clipset.store.own_layers import SOURCES
+from clipset.support.privacy import is_private
 
 # That is 150 columns of numbers for 80,000 clips. Browsers refuse a text of 512 MB.
 MOST_USER_BYTES = 100_000_000
-_ADDRESS = r"^(~?/[^/]+/|[A-Za-z]:[\\/]|\\\\)|\w://"
 _TEXTS = ("caption", "id", "source")
 _TITLES = {"motion": "Motion", "directions": "Direction", "flags": "Flags"}
 _TITLES |= {"split": "Input folder", "scale_source": "Scale"}
@@ -62,20 +62,13 @@ def for_page(columns: list[Column]) -> tuple[list[dict[str, Any]], list[str]]:
     entries, left_out, room = [], [], MOST_USER_BYTES
     for column in columns:
         size = column.values.nbytes if column.origin else 0
-        is_fit = size <= room and not (column.origin and _holds_addresses(column.values))
+        is_fit = size <= room and not (column.origin and is_private(column.values))
         if is_fit and (entry := _entry(column)):
             entries.append(entry)
             room -= size
         elif column.origin:
             left_out.append(column.name)
     return entries, left_out
-
-
-def _holds_addresses(values: pa.Array) -> bool:
-    """Reports get passed on, and paths and links give away names and signatures."""
-    texts = values.flatten() if pa.types.is_list(values.type) else values
-    is_text = pa.types.is_string(texts.type)
-    return is_text and bool(pc.any(pc.match_substring_regex(texts, _ADDRESS)).as_py())
 
 
 def _entry(column: Column) -> dict[str, Any] | None:

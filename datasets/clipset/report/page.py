@@ -17,12 +17,13 @@ from clipset.report.gallery import picture, worth_seeing
 from clipset.report.overview import Overview
 from clipset.store.collection import ClipSet
 from clipset.store.storage import Location, is_within, locate
+from clipset.store.storage.store import STORES
 
 REJECTIONS_LISTED = 200
 # They are joined into one module, in this order.
 _SCRIPTS = ("elements", "columns", "filter", "summary", "histogram", "sidebar", "cards", "main")
 # Reports get passed on, and the folders of an absolute path give away names of users and projects.
-_FOLDERS = re.compile(r"""(?<![^\s'"(])(?:s3:/)?/(?:[^/:]*[^/:\s'"(]/)+""")
+_FOLDERS = re.compile(rf"""(?<![^\s'"(])(?:(?:{"|".join(STORES)}):/)?/(?:[^/:]*[^/:\s'"(]/)+""")
 
 
 def write_report(

@@ -12,6 +12,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from clipset.errors import InputError
+from clipset.store.folder import DatasetFolder
+from clipset.store.layers import FOLDER
+from clipset.store.storage import is_url, is_within
 from clipset.store.storage.files import sole_writer
 from clipset.store.storage.writing import replacing
 
@@ -29,6 +32,16 @@ def file_names(ids: Sequence[str], ascii_only: bool = False) -> dict[str, str]:
         key: name if counts[_folded(name)] == 1 else f"{name}+{_hash(key)}"
         for key, name in plain.items()
     }
+
+
+def checked_folder(folder: str | Path, dataset: DatasetFolder) -> Path:
+    """Where the clips of `dataset` are to be written."""
+    if is_url(folder):
+        raise InputError("the folder must be a local path, not a URL")
+    for own in (dataset.shards, dataset.root / FOLDER):
+        if is_within(Path(folder), own):
+            raise InputError(f"{folder}: other files among the {own.name} would mislead readers")
+    return Path(folder)
 
 
 @contextmanager

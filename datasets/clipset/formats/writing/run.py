@@ -14,16 +14,16 @@ from rich.progress import track
 from clipset.errors import InputError
 from clipset.formats import format_named
 from clipset.formats.interface import Format
-from clipset.formats.writing.destination import file_names, filling
+from clipset.formats.writing.destination import checked_folder, file_names, filling
 from clipset.formats.writing.scene import Scene, UnfitClipError, write_json
 from clipset.formats.writing.settings import ExportSettings
 from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet, open_some_clips
 from clipset.store.held_out import is_held_out
-from clipset.store.storage import Location, is_within
+from clipset.store.storage import Location
 from clipset.store.training_scale import has_usable_reference, metric_scale, training_scale
 from clipset.support.pools import map_ahead
-from clipset.support.terminal import counted, printable
+from clipset.support.terminal import counted, listed, printable
 
 MANIFEST, LEFT_OUT = "clips.json", "left-out.json"
 _IDS_SHOWN = 5
@@ -31,13 +31,14 @@ _IDS_SHOWN = 5
 MAX_THREADS = 8
 
 
-def export_clips(dataset: str | Location, folder: Path, settings: ExportSettings) -> str:
+def export_clips(dataset: str | Location, folder: str | Path, settings: ExportSettings) -> str:
     """Write the clips into a new or empty folder, whole or not at all. Returns a summary."""
     form = format_named(settings.format)
     if (write_clip := form.write_clip) is None:
         raise InputError(f"c2v reads the format {settings.format}, but cannot write it")
     clips = open_some_clips(dataset, settings.subset)
-    _check(form, clips, folder, settings)
+    folder = checked_folder(folder, clips.dataset)
+    _check(form, clips, settings)
     names = file_names(settings.clips or clips.ids, form.needs_ascii)
     held_out = dict(zip(clips.ids, is_held_out(clips).tolist(), strict=True))
     needs_reference = settings.cameras == "reference"
@@ -114,11 +115,10 @@ def _entry(scene: Scene) -> dict[str, Any]:
 
 
 def _some(ids: list[str]) -> str:
-    shown = ", ".join([*ids[:_IDS_SHOWN], *["..."] * (len(ids) > _IDS_SHOWN)])
-    return f"{counted(len(ids), 'clip')} ({printable(shown)})"
+    return f"{counted(len(ids), 'clip')} ({printable(listed(ids, _IDS_SHOWN))})"
 
 
-def _check(form: Format, clips: ClipSet, folder: Path, settings: ExportSettings) -> None:
+def _check(form: Format, clips: ClipSet, settings: ExportSettings) -> None:
     if form.has_depth and settings.cameras == "reference":
         raise InputError(
             f"{settings.format} holds depth, which agrees with the annotated cameras only; "
@@ -129,8 +129,6 @@ def _check(form: Format, clips: ClipSet, folder: Path, settings: ExportSettings)
     if missing := [clip_id for clip_id in settings.clips if clip_id not in clips]:
         within = f" in subset {clips.subset}" if clips.subset else ""
         raise InputError(f"{clips.dataset.root}: has no clip {', '.join(missing)}{within}")
-    if is_within(folder, clips.dataset.shards):
-        raise InputError(f"{folder}: other files among the shards would mislead their readers")
 
 
 def _in_threads(

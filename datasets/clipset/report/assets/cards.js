@@ -7,7 +7,8 @@ function picture(row) {
     return element("img", { src: `data:image/jpeg;base64,${data.pictures[row]}`, alt: ids[row] });
   }
   if (row in data.unreadable) return element("p", { className: "bad" }, data.unreadable[row]);
-  return quiet("Not drawn. To see it: ", code(`c2v view DATASET ${shellWord(ids[row])}`));
+  const noOption = ids[row].startsWith("-") ? "-- " : ""; // As one in 64 of YouTube's ids does.
+  return quiet("Not drawn. To see it: ", code(`c2v view DATASET ${noOption}${shellWord(ids[row])}`));
 }
 
 function tags(row) {

@@ -55,7 +55,7 @@ function showSummary() {
   showRejections();
   showUnreadable();
   ["Size", "Captions"].forEach(addCounts);
-  const why = "The report takes no paths, links or lists of numbers, and only so many columns.";
+  const why = "The report takes no paths, addresses, keys or lists of numbers, and only so many columns.";
   if (data.leftOut.length) addFact("Not shown", data.leftOut.join(", "), quiet(why));
   for (const [name, colour] of Object.entries(data.maskColours)) {
     const swatch = element("i", { className: "swatch", style: `background: rgb(${colour})` });
