@@ -114,17 +114,19 @@ def _mean_costs(
 @compiled
 def _warp_row(source: np.ndarray, homography: np.ndarray, row: int, out: np.ndarray) -> None:
     """The last row of `source` is blank, and stands for all that lies outside it."""
-    height, width, y = np.int32(len(source) - 1), np.int32(source.shape[1]), np.float32(row)
+    height, width, y = np.float32(len(source) - 1), np.float32(source.shape[1]), np.float32(row)
     (xx, xy, x1), (yx, yy, y1), (zx, zy, z1) = homography[0], homography[1], homography[2]
     # Half a pixel of the source at its rim cannot be interpolated.
     rim = np.float32(_ZOOM // 2)
-    right, bottom, blank = np.float32(width) - rim, np.float32(height) - rim, height * width
+    right, bottom, blank = width - rim, height - rim, height * width
     for column in range(len(out)):
         x = np.float32(np.int32(column))
         scale = np.float32(1) / (zx * x + (zy * y + z1))
         u, v = (xx * x + (xy * y + x1)) * scale, (yx * x + (yy * y + y1)) * scale
         is_inside = (u >= rim) & (u <= right) & (v >= rim) & (v <= bottom)
-        out[column] = np.int32(v) * width + np.int32(u) if is_inside else blank
+        # In floats, since numba widens integers to 64 bits, which vectors multiply slowly.
+        cell = np.floor(v) * width + np.floor(u)
+        out[column] = np.int32(cell if is_inside else blank)
     flat = source.reshape(-1)
     for column in range(len(out)):
         out[column] = flat[out[column]]

@@ -1,6 +1,7 @@
 """Tying together runs of frames that few tracks join, through frames that look alike."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -65,6 +66,7 @@ def bridges(
 ) -> list[Observations]:
     """Ties each run between two `links` to the most alike of `frames` before it, and after it."""
     matcher, chosen = search.matcher, set()
+    match_coarsely = partial(matcher.match, thorough=False)
     likeness = matcher.likeness(frames.tolist())
     is_open = may_match & (tracks.shared_counts[np.ix_(frames, frames)] < _WEAK_TRACKS)
     for start, stop in pairwise(np.r_[0, links, tracks.frame_count]):
@@ -73,7 +75,7 @@ def bridges(
             own, other = np.nonzero(is_inside[:, None] & is_outside & is_open)
             best = np.argsort(-likeness[own, other], kind="stable")[:_TRIED_PAIRS]
             pairs = np.sort(frames[np.c_[own, other][best]], axis=1).tolist()
-            found = map_in_threads(lambda pair: matcher.match(*pair, thorough=False), pairs)
+            found = map_in_threads(lambda pair: match_coarsely(*pair), pairs)
             counts = {(a, b): len(own[0]) for (a, b), own in zip(pairs, found, strict=True)}
             ranked = sorted(counts, key=lambda pair: -counts[pair])[:_BRIDGES]
             chosen |= {pair for pair in ranked if 2 * counts[pair] >= counts[ranked[0]]}
