@@ -10,7 +10,6 @@ from typing import Any, Protocol
 import numpy as np
 
 from annotate.execution.timing import stage
-from annotate.geometry.chunk_cameras import SparseGeometry
 from annotate.geometry.depth_checks import check_depth, depth_scores
 from annotate.geometry.interface import DepthMaps, Frames, Geometry
 from annotate.geometry.networks import Network
@@ -160,14 +159,9 @@ def solve(
         solution = against_poses(solution, reference, joined, settings.self_check)
     if (recording := plan.recording) is None:
         return solution
-    predictions = (
-        None if not geometries or isinstance(geometries[0], SparseGeometry) else geometries
+    return to_sensor_scale(
+        solution, recording, geometries, reference, settings.poses_in_metres, keep
     )
-    poses, in_metres = (
-        (reference.camera_from_world, reference.is_in_metres) if reference else (None, False)
-    )
-    shares_unit = in_metres or settings.poses_in_metres or not recording.sensor.is_in_metres
-    return to_sensor_scale(solution, recording, predictions, poses, shares_unit, keep)
 
 
 def depth(

@@ -81,6 +81,9 @@ def test_what_colmap_writes_is_read(tmp_path):
     [
         ("k.txt", "", "holds no calibration"),
         ("k.txt", "500 320 240", "holds no calibration"),
+        ("k.csv", "458,5;457,5;367,2;248,1", "decimal commas"),
+        ("k.csv", "458,0,367\n,457,248\n0,0,1", "rows differ in length"),
+        ("k.csv", "458,N/A,367,248", "N/A"),
         ("k.txt", "nan 500 320 240", "NaN"),
         ("k.txt", "-500 500 320 240", "not positive"),
         ("k.txt", "1 PINHOLE 64 48 50 50 32 24\n2 PINHOLE 64 48 60 60 32 24", "2 different"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from annotate.geometry.chunk_cameras import SparseGeometry
 from annotate.geometry.interface import Anchors, Geometry, GeometryError
 from annotate.geometry.prediction.model import Prediction
 from annotate.geometry.reference_check import ReferenceMismatchError
@@ -13,7 +14,9 @@ from annotate.geometry.sensor.recording import Recording
 from annotate.geometry.solution import Solution
 from annotate.geometry.stereo.masks import anchors_on
 from annotate.geometry.tracking.table import evenly_spaced
-from clipset.cameras import Transforms, centres, project, transform_points, unproject_to_world
+from clipset.cameras import centres, project, transform_points, unproject_to_world
+from clipset.formats.pose_file import Trajectory
+from clipset.formats.reading.poses import Poses
 
 FRAMES_PER_CHUNK = 12
 MIN_POINTS = 10
@@ -24,17 +27,19 @@ _OTHER_UNIT, _SURE_SPREAD = 1.5, 0.1
 def to_sensor_scale(
     solution: Solution,
     recording: Recording,
-    predictions: Sequence[Geometry] | None,
-    reference: Transforms | None,
-    shares_unit: bool,
+    geometries: Sequence[Geometry] | None,
+    reference: Trajectory | Poses | None,
+    poses_in_metres: bool,
     keep_reference: bool,
 ) -> Solution:
     """With `metres_per_unit` among its scores. Its unit is the reference's, or else the metre.
 
     Estimated cameras take the sensor's scale chunk by chunk, which also undoes their drift.
-    With `shares_unit`, the reference is known to have the sensor's unit.
     """
-    votes = [_votes(solution, i, recording, predictions) for i in range(len(solution.chunks))]
+    shares_unit = reference is not None and (
+        reference.is_in_metres or poses_in_metres or not recording.sensor.is_in_metres
+    )
+    votes = [_votes(solution, i, recording, geometries) for i in range(len(solution.chunks))]
     has_unit = solution.scale_source == "reference"
     if not any(votes):
         if shares_unit if has_unit else not solution.has_parallax:
@@ -58,7 +63,8 @@ def to_sensor_scale(
     spread = median_and_spread(np.concatenate([votes[index] - logs[index] for index in known]))[1]
     if reference is None or shares_unit or not has_unit:
         return _with_unit(solution, 1.0, spread)
-    factor = arc_length_ratio(centres(solution.camera_from_world), centres(reference)) or 1 / ratio
+    paths = (centres(each.camera_from_world) for each in (solution, reference))
+    factor = arc_length_ratio(*paths) or 1 / ratio
     return _with_unit(rescaled(solution, np.full(len(votes), factor)), 1 / factor, spread)
 
 
@@ -68,10 +74,10 @@ def _with_unit(solution: Solution, metres: float, spread: float) -> Solution:
 
 
 def _votes(
-    solution: Solution, index: int, recording: Recording, predictions: Sequence[Geometry] | None
+    solution: Solution, index: int, recording: Recording, geometries: Sequence[Geometry] | None
 ) -> list[float]:
     """The log of metres per unit, by each of a few frames of a chunk."""
-    chunk, points = solution.chunks[index], _own_points(solution, index, predictions)
+    chunk, points = solution.chunks[index], _own_points(solution, index, geometries)
     measured, votes = recording.measured(chunk), []
     if not measured or not len(points.depth):
         return []
@@ -91,13 +97,17 @@ def _votes(
     return votes
 
 
-def _own_points(solution: Solution, index: int, predictions: Sequence[Geometry] | None) -> Anchors:
+def _own_points(solution: Solution, index: int, geometries: Sequence[Geometry] | None) -> Anchors:
     """Triangulated tracks, or a network's depth where there are none."""
     cameras = solution.for_chunk(index)
     if cameras.anchors is not None and len(cameras.anchors.depth):
         return cameras.anchors
-    if predictions is None or not cameras.depth_scale > 0:
+    if (
+        not geometries
+        or not cameras.depth_scale > 0
+        or isinstance(own := geometries[index], SparseGeometry)
+    ):
         return Anchors.none()
-    prediction = Prediction.of(predictions[index])
+    prediction = Prediction.of(own)
     points = anchors_on(cameras.undistort(prediction.depth, nearest=True))
     return replace(points, frame=prediction.keyframes[points.frame]).scaled(cameras.depth_scale)

@@ -47,8 +47,8 @@ def read_calibration(path: str | Location) -> Calibration:
         return Calibration([_camera_in(content, place)], place)
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
-        raise InputError(f"{place}: holds no calibration; expected {_FORMS}") from None
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise _no_calibration(place, error) from None
 
 
 def given_camera(given: str | Path) -> Camera:
@@ -63,18 +63,24 @@ def given_camera(given: str | Path) -> Camera:
 
 def parse_camera(text: str, place: str) -> Camera:
     """From numbers under an optional line of names, or from lines of COLMAP's cameras.txt."""
-    lines = (line.partition("#")[0] for _, line in numbered_lines(text))
+    lines = [line.partition("#")[0] for _, line in numbered_lines(text)]
+    if any(
+        re.search(r"\d,\d", each) and re.search(r'[\d"][;\s]+["\d]|"\d+,', each) for each in lines
+    ):
+        raise InputError(f"{place}: seems to have decimal commas; write 1.5, not 1,5")
     rows = [row for line in lines if (row := re.findall(r"[^\s,;\[\]()\"]+", line))]
     try:
         if rows and not CAMERA_MODELS.keys().isdisjoint(rows[0][:2]):
             return _the_one({_colmap_line(row, place) for row in rows}, place)
         if len(rows) == 2 and "fx" in map(str.lower, rows[0]):
             return _camera_in(dict(zip(*rows, strict=True)), place)
+        if len(set(map(len, rows))) > 1 and all(len(row) > 1 for row in rows):
+            raise ValueError("its rows differ in length")
         return _from_numbers(np.array([float(each) for row in rows for each in row]), None, place)
     except InputError:
         raise
-    except (LookupError, ValueError):
-        raise InputError(f"{place}: holds no calibration; expected {_FORMS}") from None
+    except (LookupError, ValueError) as error:
+        raise _no_calibration(place, error) from None
 
 
 def camera_line(camera: Camera) -> str:
@@ -82,6 +88,12 @@ def camera_line(camera: Camera) -> str:
     focals = (camera.fx, camera.fy)[: CAMERA_MODELS[camera.model].focal_count]
     numbers = (*(camera.size or (0, 0)), *focals, camera.cx, camera.cy, *camera.coefficients)
     return " ".join([camera.model, *(f"{number:.10g}" for number in numbers)])
+
+
+def _no_calibration(place: str, error: Exception) -> InputError:
+    cause = f"lacks {error}" if isinstance(error, KeyError) else str(error)[:100]
+    said = f" ({cause})" if isinstance(error, KeyError | ValueError) else ""
+    return InputError(f"{place}: holds no calibration{said}; expected {_FORMS}")
 
 
 def _the_one(cameras: set[Camera], place: str) -> Camera:
