@@ -52,6 +52,12 @@ def motion_labels(camera_from_world: Cameras, intrinsics: Lenses, median_depth: 
     return [*moves, *directions] or [STILL]
 
 
+def followed_by(caption: str, sentence: str) -> str:
+    """The caption, if there is one, with a full stop, and then the sentence."""
+    caption = caption.rstrip()
+    return f"{caption}{'.' * caption[-1:].isalnum()} {sentence}".lstrip()
+
+
 def motion_sentence(camera_from_world: Cameras, intrinsics: Lenses, median_depth: float) -> str:
     """Such as "The camera moves forward and pans left.", for these views in this order.
 

@@ -13,7 +13,7 @@ import fdcomp
 from clipset.errors import InputError
 from clipset.formats.pose_file import Trajectory
 from clipset.masks import MaskLabel, Masks
-from clipset.moves import DIRECTIONS, STILL, motion_labels, motion_sentence
+from clipset.moves import DIRECTIONS, STILL, followed_by, motion_labels, motion_sentence
 from clipset.store.following import FollowedCells
 from clipset.store.layer_key import LayerKey, key_of
 from clipset.store.layers import Axes, Layers, StoredLayer
@@ -162,8 +162,7 @@ class Clip:
 
     def caption_with_motion(self, indices: Indices = None) -> str:
         """Its caption, if it has one, and then `motion_sentence`."""
-        caption = (self.caption or "").rstrip()
-        return f"{caption}{'.' * caption[-1:].isalnum()} {self.motion_sentence(indices)}".lstrip()
+        return followed_by(self.caption or "", self.motion_sentence(indices))
 
     def frames(self, indices: Indices = None) -> UInt8[np.ndarray, "*frame height width 3"]:
         """RGB."""
