@@ -67,6 +67,11 @@ def motion_sentence(camera_from_world: Cameras, intrinsics: Lenses, median_depth
     if not (moves := _moves(camera_from_world, intrinsics, median_depth)):
         is_astir = _moves(camera_from_world, intrinsics, median_depth, _BARELY)
         return f"The camera {'barely moves' if is_astir else 'stands still'}."
+    if "pan" in moves and "roll" in moves:
+        level = _moves(camera_from_world, intrinsics, median_depth, is_levelled=True)
+        if "roll" not in level:  # It only looks down, which also makes it seem to rise or sink.
+            seeming = {"roll", "pedestal"} - set(level)
+            moves = {motion: ways for motion, ways in moves.items() if motion not in seeming}
     if "orbit" in moves:  # It is a truck and a pan, so only one of the two accounts is given.
         is_one_way = len(moves["truck"]) == len(moves["pan"]) == 1
         told_otherwise = ("truck", "pan") if is_one_way else ("orbit",)
@@ -92,13 +97,18 @@ def steps(camera_from_world: Cameras, median_depth: float) -> tuple[Steps, Steps
 
 
 def _moves(
-    camera_from_world: Cameras, intrinsics: Lenses, median_depth: float, share: float = 1.0
+    camera_from_world: Cameras,
+    intrinsics: Lenses,
+    median_depth: float,
+    share: float = 1.0,
+    is_levelled: bool = False,
 ) -> dict[str, list[str]]:
     """The ways that each motion goes, in turn. `share` scales the least motion that counts."""
     shifts, turns = steps(np.asarray(camera_from_world, np.float64), median_depth)
     focal = np.asarray(intrinsics, np.float64)[:, [0, 1], [0, 1]]
     mirror = np.append(np.sign(focal[0]), 1)  # A negative focal length flips the picture.
     shifts, turns = shifts * mirror, turns * mirror * mirror.prod()
+    shifts, turns = _levelled(shifts, turns) if is_levelled else (shifts, turns)
     truck, pedestal, dolly = _main_axes(shifts, share * _MIN_SHIFT)
     tilt, pan, roll = _main_axes(turns, share * _MIN_TURN)
     is_orbit = truck and pan and _circles_the_scene(shifts[:, 0], turns[:, 1])
@@ -110,6 +120,16 @@ def _moves(
         for (motion, words), each in zip(_WORDS.items(), legs, strict=True)
         if each
     }
+
+
+def _levelled(shifts: Steps, turns: Steps) -> tuple[Steps, Steps]:
+    """Along level axes, if the camera looks down: it then rolls in step with its pans."""
+    _, pans, rolls = np.cumsum(np.vstack([np.zeros(3), turns]), axis=0).T
+    pan_variance, covariance = np.cov(pans, rolls)[0]
+    pitch = max(0.0, np.arctan2(covariance, pan_variance))
+    cos, sin = np.cos(pitch), np.sin(pitch)
+    level_from_own = np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]])
+    return shifts @ level_from_own.T, turns @ level_from_own.T
 
 
 def _main_axes(changes: Steps, least: float) -> list[list[bool]]:

@@ -173,6 +173,21 @@ def test_several_motions_make_one_sentence(move, phase, words):
     assert motion_sentence(*path(*move, phase), 3.0) == f"The camera {words}."
 
 
+def test_a_camera_that_looks_down_and_turns_is_not_said_to_roll_or_rise():
+    down = rigid(Rotation.from_euler("x", 40, degrees=True).as_matrix(), np.zeros(3))
+    for move, words in [
+        ((None, -40 * UP, 1), "orbits left"),
+        ((AHEAD, 30 * UP, 1), "moves forward and pans left"),
+        ((AHEAD + 2 * UP, 30 * UP, 1), "moves up and pans left"),
+    ]:
+        cameras, lenses = path(*move, TIME)
+        assert "roll" in motion_labels(down @ cameras, lenses, 3.0)
+        assert motion_sentence(down @ cameras, lenses, 3.0) == f"The camera {words}."
+    cameras, lenses = path(0 * UP, 30 * UP, 1, TIME)
+    bank = Rotation.from_euler("z", 25 * np.sin(np.pi * TIME), degrees=True).as_matrix()
+    assert "rolls" in motion_sentence(rigid(bank, np.zeros((41, 3))) @ cameras, lenses, 3.0)
+
+
 @given(st.integers(0, 2**32), st.integers(1, 30))
 def test_every_motion_has_a_direction_of_its_own(seed, count):
     rng = np.random.default_rng(seed)
