@@ -35,7 +35,14 @@ LATE_FRAMES = 8
 WANTED_GAIN_DB = {"implicit": 1.0, "explicit": 2.0}
 PICTURED_ROOMS = 6
 TRAINING = TrainOptions(
-    "implicit", "tiny", context_from="after", devices=1, save_every=100, sample_every=0
+    "implicit",
+    "tiny",
+    context_from="after",
+    devices=1,
+    save_every=100,
+    sample_every=0,
+    validate_every=0,
+    average_decay=0,
 )
 Reader = Callable[[], VideoRequest]
 

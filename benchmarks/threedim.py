@@ -33,6 +33,8 @@ TRAINING = TrainOptions(
     loaders=1,
     save_every=250,
     sample_every=0,
+    validate_every=0,
+    average_decay=0,
 )
 PAIRS = Sampling(frames=2, stride=(1, 10), context=(0, 0))
 VIDEOS = Sampling(frames=8, stride=(2, 2), context=(0, 0))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from models.support.serialising import Serialisable
 FORMAT_VERSION = 1
 HEADER_KEY = "c2v"
 MODEL_FILE = "model.safetensors"
+UNAVERAGED_FILE = "unaveraged.safetensors"
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,11 @@ class TrainableModel:
         tensors = self.model.state_dict()
         self.borrowed_fingerprint = fingerprint({name: tensors[name] for name in self.borrowed})
 
-    def save(self, path: Path, step: int) -> None:
-        own = {name: x for name, x in self.model.state_dict().items() if name not in self.borrowed}
+    def own_tensors(self) -> dict[str, Tensor]:
+        return {name: x for name, x in self.model.state_dict().items() if name not in self.borrowed}
+
+    def save(self, path: Path, step: int, own: Mapping[str, Tensor]) -> None:
+        """`own` holds the values to save for `own_tensors`, such as their average."""
         settings = self.model.settings
         header = Header(
             FORMAT_VERSION,

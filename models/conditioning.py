@@ -13,8 +13,12 @@ from models.interface import FamilySettings
 
 def model_sampling(model: FamilySettings) -> Sampling:
     """Depth agrees with the annotated cameras, so a model that lifts it gets those throughout."""
-    size = model.frame_size, model.frame_size
-    return Sampling(frames=model.frame_count, size=size, reference_cameras=not model.needs.depth)
+    return Sampling(
+        frames=model.frame_count,
+        size=(model.frame_size, model.frame_size),
+        reference_cameras=not model.needs.depth,
+        motion_caption=model.needs.motion_caption,
+    )
 
 
 def add_conditioning_images(sample: Any, clip: Clip, model: FamilySettings) -> None:
@@ -40,6 +44,6 @@ def add_conditioning_images(sample: Any, clip: Clip, model: FamilySettings) -> N
             sample[side]["is_moving"] = labels == MaskLabel.MOVING
 
 
-def count_without_depth(clips: Iterable[Clip], model: FamilySettings) -> int:
-    """How many of the clips have no depth for a model that lifts it."""
-    return sum(not clip.has_depth for clip in clips) if model.needs.depth else 0
+def ids_without_depth(clips: Iterable[Clip], model: FamilySettings) -> list[str]:
+    """The clips that have no depth for a model that lifts it."""
+    return [clip.id for clip in clips if not clip.has_depth] if model.needs.depth else []

@@ -42,6 +42,10 @@ class Family(ABC, Generic[S]):
             raise InputError(f"--start {asked}: shares no weights with {settings.architecture}")
         return SCRATCH
 
+    def with_motion_caption(self, settings: S) -> S:
+        """Return settings whose `needs.motion_caption` is true, if the model reads captions."""
+        raise InputError("--motion-caption: this model reads no captions")
+
     def pretrained(self, settings: S, name: str | None, weights: str | None) -> dict[str, Tensor]:
         """Load the published model `name`, or else what even a run from scratch starts with."""
         return {}

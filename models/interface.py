@@ -37,6 +37,8 @@ class DataNeeds:
     """The least and the most context views to generate with."""
     movers: bool = False
     """Whether it is told which pixels of the reference and the context move."""
+    motion_caption: bool = False
+    """Whether its captions end with a sentence on the camera's motion."""
 
 
 class FamilySettings(Serialisable):
@@ -94,6 +96,13 @@ class GenerativeModel(nn.Module, ABC):
     def parts(self) -> dict[str, nn.Module]:
         """Return the parts by name, which is also the prefix of their tensors in `state_dict`."""
         return dict(self.named_children())
+
+    def blocks(self) -> list[nn.Module]:
+        """Return the layers that `--shard-weights` gathers one at a time, none inside another.
+
+        Every pass must call each of them equally often, whatever its batch holds.
+        """
+        return []
 
     def train_only(self, names: Collection[str]) -> None:
         """Let these parts learn, and freeze the others."""

@@ -144,6 +144,8 @@ class ModelSettings(FamilySettings):
     """How often training draws each noise level. The high ones decide what a frame shows."""
     condition_dropout: float = 0.05
     """The chance, each, that training hides the caption alone, the images alone, and both."""
+    motion_caption: bool = False
+    """Whether its captions end with what the camera does, in training and in generating."""
     trained_parts: tuple[str, ...] = ("unet", "query_transformer")
     sampling: SamplingSettings = SamplingSettings()
 
@@ -163,6 +165,7 @@ class ModelSettings(FamilySettings):
             context=self.context is not None or self.explicit is not None,
             frames=self.clip is not None or self.explicit is not None,
             depth=self.explicit is not None and self.explicit.lifts_depth,
+            motion_caption=self.motion_caption,
             movers=self.explicit is not None,
             latent_shape=(LATENT_CHANNELS, self.latent_size, self.latent_size),
         )

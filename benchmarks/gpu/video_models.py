@@ -1,26 +1,30 @@
 """A video model with seeded weights, which trains and generates as the commands have it do."""
 
 import math
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 
 import torch
 from lightning.fabric import Fabric
+from torch import distributed
 
 from benchmarks.generation import room_batch
 from benchmarks.gpu.checks import Check, Options, within
 from benchmarks.gpu.probing import relative_error, seed, timed
-from benchmarks.measuring import DEVICE, HALF_ON_GPU
+from benchmarks.measuring import DEVICE, HALF_ON_GPU, ON_GPU
 from clipset.support.devices import release_memory, without_tensorfloat32
 from models.building import build_model
 from models.checkpoint import TrainableModel
 from models.families import family_of
 from models.interface import GenerativeModel
 from models.presets import model_settings
-from models.support.processes import processes
+from models.support.processes import join_on_loopback, processes
 from models.training.frozen import prepare_for_training
 from models.training.optimisation import Optimisation
+from models.training.placement import Placement, Replicated
 from models.training.recipe import Recipe
+from models.training.sharding import Sharded
 
 # Float16 halves its loss scale of 2^16 at each step that overflows.
 MOST_SKIPPED_STEPS = 15
@@ -49,20 +53,39 @@ def check_training(name: str, options: Options) -> Check:
         return _check_step(name, fabric, model, recipe)
 
 
-def _check_step(name: str, fabric: Fabric, model: GenerativeModel, recipe: Recipe) -> Check:
+def check_sharded_training(name: str) -> Check:
+    """With one process, which still tries FSDP's tensors with the device's AdamW and loss scale."""
+    model = _seeded(name, "miniature")
+    recipe = Recipe(precision="16-mixed" if ON_GPU else "32-true", micro_batch=1)
+    with processes(1, recipe.precision) as fabric:
+        join_on_loopback(fabric.device, distributed.HashStore(), rank=0, size=1)
+        try:
+            return _check_step(f"a sharded miniature {name}", fabric, model, recipe, Sharded)
+        finally:
+            distributed.destroy_process_group()
+
+
+def _check_step(
+    name: str,
+    fabric: Fabric,
+    model: GenerativeModel,
+    recipe: Recipe,
+    place: Callable[[Fabric, GenerativeModel], Placement] = Replicated,
+) -> Check:
     model.train_only(model.settings.trained_parts)
     frozen = [key for key, each in model.named_parameters() if not each.requires_grad]
     prepare_for_training(fabric, TrainableModel(model, None, set(frozen)), recipe)
-    optimisation = Optimisation(fabric, model, recipe)
+    placement = place(fabric, model)
+    optimisation = Optimisation(fabric, model, recipe, placement)
     share = [(room_batch(model.settings, recipe.micro_batch), 0)]
-    before = _sums_of_learned(model)
+    before = _sums_of_learned(model, placement)
     for step in range(MOST_SKIPPED_STEPS):
         figures = optimisation.update(step, share)
         if math.isfinite(figures["gradient_norm"]):
             break
     # Their figures do not count: this near its limit, float16 may rightly skip another step.
     _, seconds, peak = timed(lambda: optimisation.update(step + 1, share))
-    after = _sums_of_learned(model)
+    after = _sums_of_learned(model, placement)
     has_learned = bool(after.isfinite().all()) and not after.equal(before)
     passed = has_learned and math.isfinite(figures["loss"]) and figures["gradient_norm"] > 0
     finding = f"loss {figures['loss']:.3g}, gradient {figures['gradient_norm']:.3g}"
@@ -93,6 +116,7 @@ def _seeded(name: str, preset: str) -> GenerativeModel:
     return model.to(DEVICE)
 
 
-def _sums_of_learned(model: GenerativeModel) -> torch.Tensor:
-    learned = (each.detach() for each in model.parameters() if each.requires_grad)
+def _sums_of_learned(model: GenerativeModel, placement: Placement) -> torch.Tensor:
+    named = model.named_parameters()
+    learned = (placement.whole(name, each.detach()) for name, each in named if each.requires_grad)
     return torch.stack([each.sum(dtype=torch.float64) for each in learned])

@@ -1,5 +1,6 @@
 """Which clips and frames to generate."""
 
+from collections.abc import Mapping
 from itertools import compress
 
 from clipset.curation.splits import Mask
@@ -9,12 +10,13 @@ from clipset.store.collection import ClipSet
 from clipset.support.terminal import counted, printable
 from models.generation.options import FromClips
 from models.interface import FamilySettings
+from models.support.naming import clips_in_words
 
 
 def chosen_split(
     clips: ClipSet, options: FromClips, stride: int, model: FamilySettings, is_exposed: Mask
 ) -> tuple[Split, list[str]]:
-    """With a note on each kind of clip that was left out.
+    """With a note on each kind of clip that was left out, or got a shorter stride.
 
     It does not depend on whether the model reads context, so all models get the same targets.
     """
@@ -27,15 +29,13 @@ def chosen_split(
         drop_unrelated=options.drop_unrelated,
     )
     if isinstance(named, Split):
-        split = named
-    elif named:
+        return named, _left_out(named.missing)
+    if named:
         split = make_split(clips, sampling, ids=named, allow_missing=options.allow_missing)
+        notes = _left_out(split.missing)
     else:
-        return _unseen_split(clips, sampling, options.count, is_exposed)
-    if not split.missing:
-        return split, []
-    reasons = (printable(f"  {name}: {reason}") for name, reason in split.missing.items())
-    return split, [_too_short(len(split.missing)), *reasons]
+        split, notes = _unseen_split(clips, sampling, options.count, is_exposed)
+    return split, notes + _shortened(split, stride)
 
 
 def _unseen_split(
@@ -60,12 +60,27 @@ def _unseen_split(
             windows |= make_split(clips, sampling, count=wanted, among=ids).windows
 
     notes = []
-    if short := min(count, int(pool.sum())) - len(windows):
-        notes.append(_too_short(short))
-    if is_divided(clips) and (seen := int((is_test & ~pool).sum())):
-        notes.append(f"Left out, since the run trained on their footage: {counted(seen, 'clip')}")
+    if len(windows) < count:
+        short = compress(clips, pool & ~is_long)
+        notes = _left_out(
+            {each.id: f"{len(each)} frames of {sampling.min_frames}" for each in short}
+        )
+    if is_divided(clips) and (seen := list(compress(clips.ids, is_test & ~pool))):
+        notes.append(f"Left out, since the run trained on their footage: {clips_in_words(seen)}")
     return Split(windows), notes
 
 
-def _too_short(count: int) -> str:
-    return f"Left out as absent or too short: {counted(count, 'clip')}"
+def _left_out(reasons: Mapping[str, str]) -> list[str]:
+    lines = [printable(f"  {name}: {reason}") for name, reason in reasons.items()]
+    heading = f"Left out as absent or too short: {counted(len(lines), 'clip')}"
+    return [heading, *lines] if lines else []
+
+
+def _shortened(split: Split, stride: int) -> list[str]:
+    named = [
+        f"{name}: {window.target.step}"
+        for name, window in split.windows.items()
+        if len(window.target) > 1 and window.target.step < stride
+    ]
+    note = f"Too short for a stride of {stride}, so it is shortened: {clips_in_words(named)}"
+    return [note] if named else []

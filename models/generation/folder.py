@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.samples import Split
 from clipset.store.storage.files import writing_whole
 from models.batch import Frames
+from models.generation.inputs import Inputs
 from models.generation.request import VideoRequest
 from models.support.serialising import Serialisable, difference
 from models.support.video_files import write_frames
@@ -37,30 +39,34 @@ class GenerationConfig(Serialisable):
 class VideoFolder:
     root: Path
 
-    def check(self, config: GenerationConfig, names: Iterable[str]) -> None:
+    def check(self, config: GenerationConfig, inputs: Inputs, names: Iterable[str]) -> None:
         """Videos that were made otherwise are neither mixed in nor replaced."""
         for name in names:
             if any(not part or part.startswith(".") for part in name.split("/")):
                 raise InputError(f"{name}: would be a hidden file, or lie outside {self.root}")
         # In this order, since another process of this run writes the config, then its videos.
         taken = [each for each in CONTENTS if any((self.root / each).glob("*"))]
+        taken += [each.name for each in (self.page, self._inputs_file) if each.exists()]
         if self._config_file.exists():
             saved = GenerationConfig.from_json(self._config_file.read_bytes(), self._config_file)
-            if change := difference(saved, config):
+            if saved != config:
+                change = self._change(saved, config, inputs)
                 raise InputError(f"{self.root}: was generated with {change}; name a new folder")
         elif taken:
-            raise InputError(f"{self.root / taken[0]}: holds files of another origin")
+            kind = "holds files" if taken[0] in CONTENTS else "is a file"
+            raise InputError(f"{self.root / taken[0]}: {kind} of another origin")
 
-    def begin(self, config: GenerationConfig, split: Split | None) -> None:
-        self.check(config, ())
+    def begin(self, config: GenerationConfig, inputs: Inputs, split: Split | None) -> None:
+        self.check(config, inputs, ())
         self.root.mkdir(parents=True, exist_ok=True)
         if split:
             split.save(self.root / "split.json")
-        with writing_whole(self._config_file) as partial:
-            partial.write_text(config.to_json(), encoding="utf-8")
+        for file, content in ((self._config_file, config), (self._inputs_file, inputs)):
+            with writing_whole(file) as partial:
+                partial.write_text(content.to_json(), encoding="utf-8")
 
     def __contains__(self, name: str) -> bool:
-        return self._video("generated", name).exists() and self._video_record(name).exists()
+        return self.video("generated", name).exists() and self.record(name).exists()
 
     def add(
         self,
@@ -76,26 +82,49 @@ class VideoFolder:
         given, cameras = request.conditioning(is_read)
         self._write_cameras("conditioning", name, cameras)
         for number, image in enumerate(given):
-            with writing_whole(self.root / "conditioning" / name / f"{number}.png") as partial:
+            with writing_whole(self._view(name, number)) as partial:
                 Image.fromarray(image).save(partial, "PNG")
         target = request.batch.video.frames
         if target is not None and target.shape == generated.shape:
-            write_frames(self._video("targets", name), target[0].contiguous().numpy())
+            write_frames(self.video("targets", name), target[0].contiguous().numpy())
         facts = {"exposed": exposed, "copied_frames": copied_frames, "cameras": request.camera_kind}
-        with writing_whole(self._video_record(name)) as partial:
+        with writing_whole(self.record(name)) as partial:
             real = request.target and asdict(request.target)
             partial.write_text(json.dumps(facts | {"target": real}) + "\n", encoding="utf-8")
-        write_frames(self._video("generated", name), generated[0].cpu().numpy())
+        write_frames(self.video("generated", name), generated[0].cpu().numpy())
+
+    def views(self, name: str) -> list[Path]:
+        """The images that the model read, the reference first."""
+        return list(takewhile(Path.exists, (self._view(name, number) for number in count())))
+
+    def _change(self, saved: GenerationConfig, asked: GenerationConfig, inputs: Inputs) -> str:
+        if (saved.model, saved.input) == (asked.model, asked.input):
+            return str(difference(saved, asked))
+        if not self._inputs_file.exists():
+            return "another model" if saved.model != asked.model else "other clips, images or moves"
+        before = Inputs.from_json(self._inputs_file.read_bytes(), self._inputs_file)
+        return before.model_change(inputs) if saved.model != asked.model else before.change(inputs)
+
+    def _view(self, name: str, number: int) -> Path:
+        return self.root / "conditioning" / name / f"{number}.png"
 
     def _write_cameras(self, kind: str, name: str, cameras: Trajectory) -> None:
         with writing_whole(self.root / kind / f"{name}.txt") as partial:
             write_pose_file(partial, cameras)
 
-    def _video(self, kind: str, name: str) -> Path:
+    def video(self, kind: str, name: str) -> Path:
         return self.root / kind / f"{name}.mp4"
 
-    def _video_record(self, name: str) -> Path:
+    def record(self, name: str) -> Path:
         return self.root / "records" / f"{name}.json"
+
+    @property
+    def page(self) -> Path:
+        return self.root / "videos.html"
+
+    @property
+    def _inputs_file(self) -> Path:
+        return self.root / "inputs.json"
 
     @property
     def _config_file(self) -> Path:

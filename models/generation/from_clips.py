@@ -11,6 +11,7 @@ from clipset.store.collection import ClipSet
 from clipset.store.stretches import video_digest
 from models.batch import Batch
 from models.conditioning import add_conditioning_images, model_sampling
+from models.generation.inputs import Inputs
 from models.generation.request import Target, VideoRequest, VideoRequests
 from models.interface import FamilySettings
 from models.support.fingerprint import clips_fingerprint, digest
@@ -24,7 +25,16 @@ def clip_requests(clips: ClipSet, split: Split, model: FamilySettings) -> VideoR
         for clip_id, window in split.windows.items()
     }
     inputs = clips_fingerprint(chosen.values()), repr(split.windows)
-    return VideoRequests(readers, digest(map(str.encode, inputs)))
+    contents = {
+        clip_id: digest([f"{clip.digest} {len(clip)} {split.windows[clip_id]}".encode()])
+        for clip_id, clip in chosen.items()
+    }
+    return VideoRequests(
+        readers,
+        digest(map(str.encode, inputs)),
+        captions={clip_id: clip.caption or "" for clip_id, clip in chosen.items()},
+        inputs=Inputs(contents=contents),
+    )
 
 
 def _read(clip: Clip, window: Window, model: FamilySettings) -> VideoRequest:

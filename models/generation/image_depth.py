@@ -21,21 +21,22 @@ DepthMap = Float32[np.ndarray, "height width"]
 
 
 def with_depth(
-    batch: Batch,
+    batches: list[Batch],
     options: FromImage,
     images: Sequence[np.ndarray],
     intrinsics: Sequence[np.ndarray],
     model: FamilySettings,
-) -> Batch:
-    """`images` and `intrinsics` are the reference's and the context's, before they were cropped."""
+) -> list[Batch]:
+    """For several paths from the same views, whose `images` and `intrinsics` are uncropped."""
     if not model.needs.depth:
         if options.depth or options.context_depths or options.metric_model:
             raise InputError(
                 "--depth, --context-depths, --metric-model: this model reads none; explicit does"
             )
-        return batch
+        return batches
     files = [options.depth, *(options.context_depths or [None] * len(options.context_images))]
-    is_optional = needs_no_depth(batch.given_views().cameras, batch.video.cameras)[0]
+    stays = [needs_no_depth(each.given_views().cameras, each.video.cameras)[0] for each in batches]
+    is_optional = np.all(stays, axis=0)
     depth = np.zeros((len(files), model.frame_size, model.frame_size), np.float32)
     estimate = _estimator(options.metric_model) if options.metric_model and not all(files) else None
     for view, file in enumerate(files):
@@ -56,8 +57,14 @@ def with_depth(
         # No pose fixes the unit, and a move is sized for a scene at the typical distance.
         depth *= TYPICAL_MEDIAN_DEPTH / np.median(depth[depth > 0])
     maps = torch.from_numpy(depth)[None]
-    context = batch.context and replace(batch.context, depth=maps[:, 1:])
-    return replace(batch, video=replace(batch.video, depth=maps[:, :1]), context=context)
+    return [
+        replace(
+            each,
+            video=replace(each.video, depth=maps[:, :1]),
+            context=each.context and replace(each.context, depth=maps[:, 1:]),
+        )
+        for each in batches
+    ]
 
 
 def _estimator(name: str) -> Callable[..., DepthMap]:

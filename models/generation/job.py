@@ -16,17 +16,21 @@ from clipset.store.collection import ClipSet, open_some_clips
 from clipset.store.held_out import has_id
 from clipset.support.names import seeded_hash
 from clipset.support.options import flag
-from clipset.support.terminal import counted, printable
-from models.conditioning import count_without_depth
+from clipset.support.terminal import printable
+from models.conditioning import ids_without_depth
 from models.generation.choice import chosen_split
 from models.generation.folder import GenerationConfig, VideoFolder
 from models.generation.from_clips import clip_requests
 from models.generation.from_image import image_requests
+from models.generation.inputs import as_typed
 from models.generation.options import GenerateOptions
+from models.generation.page import write_page
 from models.generation.request import VideoRequests
 from models.generation.source import ModelSource, model_source
 from models.support.memory import advising_on_memory
+from models.support.naming import clips_in_words
 from models.support.processes import processes
+from models.training.config import with_test_part
 from models.training.footage import TrainedFootage
 
 SAMPLING_OPTIONS = ("steps", "guidance", "eta", "conditioning", "last_views")
@@ -63,7 +67,8 @@ def generate_requests(
         source.identity, requests.fingerprint, as_saved, options.seed, precision
     )
     folder, names = VideoFolder(root), list(requests.readers)
-    folder.check(config, names)
+    inputs = replace(requests.inputs, model=source.name)
+    folder.check(config, inputs, names)
 
     remedies = ["--precision float16"] if precision == "float32" else []
     with advising_on_memory("in generating", remedies), processes(options.devices) as fabric:
@@ -74,10 +79,11 @@ def generate_requests(
         for number, name in enumerate(own, 1):
             assert model is not None
             request = requests.readers[name]()
-            generator = torch.Generator().manual_seed(seeded_hash(options.seed, name))
+            seed = seeded_hash(options.seed, request.noise_name or name)
+            generator = torch.Generator().manual_seed(seed)
             frames = model.sample(request.batch, generator, sampling)
             if number == 1:  # Not before, so that a run which cannot start does not tie the folder.
-                folder.begin(config, split)
+                folder.begin(config, inputs, split)
             is_read = model.views_read(request.batch, sampling)[0]
             folder.add(
                 name, request, frames, is_read, requests.exposed.get(name), model.copied_frames
@@ -86,7 +92,10 @@ def generate_requests(
             note = f", without {dropped} of its context views" if dropped else ""
             fabric.print(f"{number}/{len(own)} {printable(name)}{note}", flush=True)
         fabric.barrier()
-        fabric.print(f"Videos in {root / 'generated'}: {len(names)}")
+        if fabric.is_global_zero:
+            captions = {name: requests.captions.get(name, "") for name in names}
+            write_page(folder, captions, source.name)
+        fabric.print(f"Videos in {root / 'generated'}: {len(names)}. See them in {folder.page}")
 
 
 def _chosen_sampling(own: Any, options: GenerateOptions) -> Any:
@@ -106,8 +115,7 @@ def _requests_of_clips(
         if source.config is None:
             raise InputError("nothing to generate from: give --data or --image")
         data = source.config.data
-        if source.config.subset and not subset:
-            subset = source.config.subset.removesuffix("/train")
+        subset = subset or with_test_part(source.config.subset)
     clips = open_some_clips(data, subset)
     footage = source.footage(clips)
     is_exposed = _is_exposed(clips, footage)
@@ -122,16 +130,21 @@ def _requests_of_clips(
     for note in notes:
         print(note)
     marks = {
-        "exposed, since the model may have trained on them": sum(known.values()),
-        "unknown, since the model's training is not all recorded": len(split.windows) - len(known),
+        "exposed, since the model may have trained on them": [
+            name for name, is_seen in known.items() if is_seen
+        ],
+        "unknown, since the model's training is not all recorded": [
+            name for name in split.windows if name not in known
+        ],
     }
-    for mark, count in marks.items():
-        if count:
-            print(f"Marked as {mark}: {counted(count, 'clip')}")
-    if lacking := count_without_depth((clips[name] for name in split.windows), source.settings):
-        empty = counted(lacking, "clip")
+    for mark, names in marks.items():
+        if names:
+            print(f"Marked as {mark}: {clips_in_words(names)}")
+    if lacking := ids_without_depth((clips[name] for name in split.windows), source.settings):
+        empty = clips_in_words(lacking)
         print(f"Without depth, so the 3D cache is empty unless they only turn: {empty}")
-    return replace(requests, exposed=known), split
+    typed = as_typed(options.from_clips, data=data, subset=subset, stride=options.stride)
+    return replace(requests, exposed=known, inputs=replace(requests.inputs, options=typed)), split
 
 
 def _is_exposed(clips: ClipSet, footage: TrainedFootage) -> Mask:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from clipset.errors import InputError
 from clipset.support.options import require_at_least
@@ -45,14 +45,14 @@ class FromClips:
 
 @dataclass(frozen=True)
 class FromImage:
-    """One video from an image of your own."""
+    """Videos from an image of your own."""
 
     image: Path | None = None
     """The first frame."""
     caption: str = ""
     """What the video shows, for a model that reads text."""
-    move: Move | None = None
-    """The camera's path, by name."""
+    move: tuple[Move, ...] = ()
+    """The camera's path, by name. Several give a video each."""
     amount: float = 1.0
     """The size of the move: 1 is 30 degrees, or a third of the usual distance to the scene."""
     fov: float = 65.0
@@ -71,6 +71,10 @@ class FromImage:
     """In place of those files, a metric depth model's id or folder. Poses are then in metres."""
 
     def __post_init__(self) -> None:
+        moves = [self.move] if isinstance(self.move, str) else self.move or ()
+        object.__setattr__(self, "move", tuple(dict.fromkeys(moves)))
+        if unknown := [each for each in self.move if each not in get_args(Move)]:
+            raise InputError(f"--move {unknown[0]}: expected one of {', '.join(get_args(Move))}")
         faults = {
             "--depth needs --image": self.depth and not self.image,
             "--metric-model needs --image": self.metric_model and not self.image,

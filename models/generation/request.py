@@ -8,6 +8,7 @@ from jaxtyping import Bool, Int64, UInt8
 
 from clipset.formats.pose_file import Trajectory
 from models.batch import Batch, Cameras
+from models.generation.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class VideoRequest:
     target: Target | None = None
     scored_cameras: Cameras | None = None
     """The video's and then the context's, where the model is given others than it is scored on."""
+    noise_name: str | None = None
+    """What decides its noise in place of its own name, as an image's does for all its moves."""
 
     @property
     def camera_kind(self) -> str:
@@ -63,3 +66,5 @@ class VideoRequests:
     """Of all the input, so that a folder never mixes videos from two."""
     exposed: Mapping[str, bool] = field(default_factory=dict)
     """Whether the model was trained on a video's footage, for those of which it is known."""
+    captions: Mapping[str, str] = field(default_factory=dict)
+    inputs: Inputs = field(default_factory=Inputs)

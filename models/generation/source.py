@@ -7,6 +7,7 @@ from pathlib import Path
 
 from clipset.errors import InputError
 from clipset.store.collection import ClipSet
+from clipset.support.names import storable
 from clipset.support.weights import read_checkpoint
 from models.any_settings import named_settings
 from models.checkpoint import find_checkpoint, load_trained, read_header
@@ -22,6 +23,9 @@ from models.training.footage import UNRECORDED, TrainedFootage
 @dataclass(frozen=True)
 class ModelSource:
     identity: str
+    """Tells it from every other model."""
+    name: str
+    """What a user knows it by."""
     settings: FamilySettings
     load: Callable[[], GenerativeModel]
     config: RunConfig | None = None
@@ -43,11 +47,14 @@ def model_source(name_or_path: str | Path, weights: str | None) -> ModelSource:
                 f"{name}: no such run or checkpoint, nor one of {', '.join(PUBLISHED)}"
             )
         identity = f"{name} from {absolute_if_local(weights) or PUBLISHED[name][0]}"
-        return ModelSource(identity, named_settings(name), partial(load_published, name, weights))
+        return ModelSource(
+            identity, identity, named_settings(name), partial(load_published, name, weights)
+        )
     file = find_checkpoint(path)
     header = read_header(file)
     return ModelSource(
         f"step {header.step} ({fingerprint(read_checkpoint(file))})",
+        f"step {header.step} of {storable(name)}",
         header.settings,
         partial(load_trained, file, weights),
         RunConfig.read(file.parent) if file.with_name(CONFIG_FILE).exists() else None,

@@ -97,12 +97,16 @@ class _Strategy(DDPStrategy):
 
     def _meet_on_loopback(self) -> None:
         assert self.cluster_environment is not None
-        interface = next(name for _, name in socket.if_nameindex() if name in ("lo", "lo0"))
-        os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = interface
         port, size, rank = self.cluster_environment.main_port, self.num_processes, self.local_rank
         listener = socket.create_server((LOOPBACK, port)).detach() if rank == 0 else None
         store = distributed.TCPStore(LOOPBACK, port, size, rank == 0, master_listen_fd=listener)
-        backend = "nccl" if self.root_device.type == "cuda" else "gloo"
-        distributed.init_process_group(
-            backend, store=store, rank=rank, world_size=size, timeout=BARRIER_TIMEOUT
-        )
+        join_on_loopback(self.root_device, store, rank, size)
+
+
+def join_on_loopback(device: torch.device, store: distributed.Store, rank: int, size: int) -> None:
+    interface = next(name for _, name in socket.if_nameindex() if name in ("lo", "lo0"))
+    os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = interface
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    distributed.init_process_group(
+        backend, store=store, rank=rank, world_size=size, timeout=BARRIER_TIMEOUT
+    )

@@ -42,7 +42,16 @@ def _difference(saved: dict[str, Any], asked: dict[str, Any]) -> str | None:
         if old == (new := asked[name]):
             continue
         if not (isinstance(old, dict) and isinstance(new, dict)):
-            return f"{name} {old}, not {new}"
+            return f"{name} {in_words(old)}, not {in_words(new)}"
         is_alike = old.keys() == new.keys()
         return f"{name}.{_difference(old, new)}" if is_alike else f"another kind of {name}"
     return None
+
+
+def in_words(value: object) -> str:
+    """As it is typed after an option."""
+    if isinstance(value, tuple | list):
+        return " ".join(map(str, value)) or "none"
+    if isinstance(value, dict):
+        return "given"
+    return "none" if value in (None, "") else str(value)

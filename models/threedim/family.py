@@ -12,7 +12,7 @@ PAPER = Recipe(
     steps=1_000_000,
     batch_size=64,  # Of two pairs each.
     warmup_steps=78_125,  # Ten million pairs.
-    decay_share=0.1,  # In place of the paper's moving average of the weights.
+    decay_share=0.1,
     gradient_clip=1.0,
     stride=(1, 120),  # A generated video spans up to 15 strides of 8.
     context=(0, 0),
@@ -30,7 +30,7 @@ RECIPES = {
         decay_share=0.5,
         stride=(1, 40),  # Its samples have four frames.
     ),
-    "miniature": replace(ON_A_CPU, steps=10, batch_size=2, warmup_steps=0),
+    "miniature": replace(ON_A_CPU, steps=10, batch_size=2, warmup_steps=0, validation_windows=2),
 }
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
-from torch import Tensor
+from torch import Tensor, nn
 
 from clipset.coverage import TYPICAL_MEDIAN_DEPTH
 from clipset.errors import InputError
@@ -24,7 +24,7 @@ from models.threedim.diffusion import (
 )
 from models.threedim.embedding import Rays, pair_rays
 from models.threedim.settings import ThreeDimSampling, ThreeDimSettings
-from models.threedim.unet import PairUNet
+from models.threedim.unet import Block, PairUNet
 
 ViewImages = Float[Tensor, "batch view height width 3"]
 
@@ -114,6 +114,10 @@ class ThreeDim(GenerativeModel):
         videos, given = batch.given_views().cameras.shape
         candidates = _candidates(sampling or self.settings.sampling, given - 1, given)
         return np.tile(np.roll(np.isin(np.arange(given), candidates), 1), (videos, 1))
+
+    def blocks(self) -> list[nn.Module]:
+        stages = (each for each in self.modules() if isinstance(each, Block))
+        return [layer for stage in stages for layer in stage.layers]
 
     def _estimate(
         self,

@@ -17,6 +17,8 @@ def chosen_model(options: TrainOptions) -> FamilySettings:
         settings = settings_from_json(read_text(options.model), options.model)
     else:
         settings = named_settings(options.model, options.preset)
+    if options.motion_caption:
+        settings = family_of(settings).with_motion_caption(settings)
     return replace(settings, trained_parts=options.parts or settings.trained_parts)
 
 

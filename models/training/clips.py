@@ -17,11 +17,12 @@ from clipset.samples.share import USUAL_TEST_SHARE, held_out_share
 from clipset.store.collection import ClipSet, open_clips, open_some_clips
 from clipset.store.held_out import has_id
 from clipset.store.lookup import clips_named
-from clipset.support.terminal import counted, printable
+from clipset.support.terminal import counted, listed, printable
 from models.checkpoint import find_checkpoint
 from models.family import SCRATCH
 from models.published import PUBLISHED
 from models.support.fingerprint import clips_fingerprint
+from models.support.naming import clips_in_words
 from models.training.config import CONFIG_FILE, RunConfig
 from models.training.footage import FOOTAGE_FILE, UNRECORDED, TrainedFootage
 from models.training.options import TrainOptions
@@ -65,23 +66,28 @@ def resumed_clips(
     """The same clips as before, whatever has been added, relabelled or curated since."""
     saved, clips = RunConfig.read(checkpoint), open_some_clips(dataset)
     excluded, notes = _excluded(clips, options)
-    if (is_named(clips, excluded) != is_named(clips, saved.excluded)).any():
-        raise InputError(f"{checkpoint}: was trained with clips that another --exclude left")
+    if (differs := is_named(clips, excluded) != is_named(clips, saved.excluded)).any():
+        raise InputError(
+            f"{checkpoint}: was trained with clips that another --exclude left; "
+            f"the two disagree on {clips_in_words(list(compress(clips.ids, differs)))}"
+        )
     footage = recorded_footage(checkpoint, clips)
     if footage is UNRECORDED:
+        changed = f"subset {saved.subset} of {dataset}" if saved.subset else dataset
         raise InputError(
-            f"{checkpoint}: was trained with clips other than those of {dataset}. "
+            f"{checkpoint}: was trained with other clips, so {changed} has changed since. "
             "Give it as --start of a new run"
         )
     if lacking := footage.lacking_in(clips):
         raise InputError(
             f"{checkpoint}: was trained with {counted(len(lacking), 'clip')} that {dataset} has "
-            f"lost or changed, such as {lacking[0]}. Annotate the same files again to resume it, "
-            "or give it as --start of a new run"
+            f"lost or changed, such as {listed(lacking)}. Annotate the same files again to "
+            "resume it, or give it as --start of a new run"
         )
     is_own = has_id(clips, footage.own_ids())
-    if late := int((is_own & (~is_for_training(clips) | is_named(clips, excluded))).sum()):
-        notes.append(f"Kept in the run, though now in test or excluded: {counted(late, 'clip')}")
+    is_late = is_own & (~is_for_training(clips) | is_named(clips, excluded))
+    if late := list(compress(clips.ids, is_late)):
+        notes.append(f"Kept in the run, though now in test or excluded: {clips_in_words(late)}")
     # Those that are too short come along to be counted as such.
     is_open = is_own | ~is_long_enough(clips, saved.recipe.sampling(saved.model))
     samples = TrainingSamples(clips, sampling, only=compress(clips.ids, is_open))

@@ -11,7 +11,14 @@ from models.training.recipe import Recipe
 
 CONFIG_FILE = "training.json"
 # These say how far and how fast a run goes. The rest of a recipe says what it learns.
-CHANGEABLE = ("steps", "micro_batch", "precision", "checkpoint_gradients", "cache_latents")
+CHANGEABLE = (
+    "steps", "micro_batch", "precision", "checkpoint_gradients", "cache_latents",
+    "average_decay", "validation_windows",
+)  # fmt: skip
+# These tell how a checkpoint came about. The clips are checked against the run's record instead.
+_RECORDS = (
+    "data", "clips", "excluded", "processes", "loss_scaling", "validation_clips", "is_averaged",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,10 @@ class RunConfig(Serialisable):
     """The entries of --exclude."""
     test_share: float = 0.0
     """Of an undivided dataset's videos, the share that was held out."""
+    validation_clips: tuple[str, ...] | None = None
+    """Their ids, once they have been chosen."""
+    is_averaged: bool = False
+    """Whether the model's file holds an average, and another the weights that go on learning."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -38,12 +49,14 @@ class RunConfig(Serialisable):
     def check_resumes(self, folder: Path) -> None:
         saved = self.read(folder)
         recipe = replace(saved.recipe, **{name: getattr(self.recipe, name) for name in CHANGEABLE})
-        # The clips are checked against the run's record, which can name those that differ.
-        asked = replace(self, data=saved.data, clips=saved.clips, excluded=saved.excluded)
-        asked = replace(asked, processes=1, loss_scaling={})
-        before = replace(saved, recipe=recipe, processes=1, loss_scaling={})
-        if change := difference(before, asked):
+        asked = replace(self, **{name: getattr(saved, name) for name in _RECORDS})
+        if change := difference(replace(saved, recipe=recipe), asked):
             raise InputError(
                 f"{folder}: was trained with {change}. Repeat its options to resume it, "
                 "or give it as --start of a new run"
             )
+
+
+def with_test_part(subset: str | None) -> str | None:
+    """The subset whose test part goes with a run on this one."""
+    return subset and subset.removesuffix("/train")

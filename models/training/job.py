@@ -10,17 +10,16 @@ from lightning.fabric import Fabric
 from rich.progress import track
 
 from clipset.errors import InputError
-from clipset.samples import Draw, TrainingSamples
+from clipset.samples import TrainingSamples
 from clipset.store.storage.files import sole_writer, writing_whole
-from models.checkpoint import MODEL_FILE, TrainableModel, load_trainable, saved_steps, step_folder
-from models.conditioning import count_without_depth
+from models.checkpoint import TrainableModel, load_trainable, saved_steps, step_folder
 from models.interface import GenerativeModel
 from models.networks.autoencoder import Autoencoder
 from models.published import absolute_if_local
 from models.support.fingerprint import clips_fingerprint
 from models.support.memory import advising_on_memory
 from models.support.processes import processes
-from models.training.batches import deal_draws, load_batch, read_ahead, without_pixels
+from models.training.batches import deal_draws, read_ahead, without_pixels
 from models.training.choices import chosen_model, chosen_recipe
 from models.training.clips import RunClips, new_clips, resumed_clips
 from models.training.config import RunConfig
@@ -29,10 +28,13 @@ from models.training.latents import LatentCache
 from models.training.loop import take_steps
 from models.training.optimisation import Optimisation
 from models.training.options import TrainOptions
-from models.training.saving import Checkpointer
+from models.training.placement import Placement, Replicated
+from models.training.saving import Checkpointer, learning_weights
 from models.training.start import chosen_start, new_trainable
+from models.training.summary import describe_clips
+from models.training.validation import Preview, Validation
+from models.training.validation_clips import validation_clips
 
-PREVIEW_VIDEOS = 2
 CLIP_LIST = "clips.txt"
 
 
@@ -78,8 +80,14 @@ def train(dataset: str | Path, run: str | Path, options: TrainOptions) -> Path:
         if fabric.is_global_zero:
             _list_clips(run, clips.footage.own_ids())
         if step < recipe.steps:
-            with advising_on_memory("in training", recipe.memory_savings(fabric.world_size)):
-                step = _train(fabric, run, config, clips, step, options)
+            saved = RunConfig.read(step_folder(run, step)) if step else None
+            is_watched = bool(options.validate_every or options.sample_every)
+            held_out = validation_clips(config, clips, saved, is_watched)
+            for note in held_out.notes:
+                fabric.print(note)
+            config = replace(config, validation_clips=held_out.ids)
+            with advising_on_memory("in training", _memory_savings(fabric, config, options)):
+                step = _train(fabric, run, config, clips, held_out.samples, step, options)
         fabric.print(f"Step {step} is saved in {step_folder(run, step)}", flush=True)
     # Lightning takes any other process's failure for a crash, and kills the first.
     if step < recipe.steps and fabric.is_global_zero:
@@ -92,32 +100,35 @@ def _train(
     run: Path,
     config: RunConfig,
     clips: RunClips,
+    held_out: TrainingSamples | None,
     step: int,
     options: TrainOptions,
 ) -> int:
     recipe, samples = config.recipe, clips.samples
     trainable = _trainable(run, config, step, options)
     prepare_for_training(fabric, trainable, recipe)
-    optimisation = Optimisation(fabric, trainable.model, recipe)
+    model, placement = trainable.model, _placement(fabric, trainable.model, options)
+    optimisation = Optimisation(fabric, model, recipe, placement)
     checkpointer = Checkpointer(
         fabric, run, config, clips.footage, trainable, optimisation, options.keep
     )
     if step:
         checkpointer.restore(step)
-    left_out = "".join(f", {number} {why}" for why, number in samples.left_out.items())
-    if lacking := count_without_depth(samples.clips(), config.model):
-        left_out += f"; {lacking} of those used have no depth"
-    learning = sum(each.numel() for each in trainable.model.parameters() if each.requires_grad)
+    learning = sum(each.numel() for each in model.parameters() if each.requires_grad)
     fabric.print(
         f"Training {learning:,} parameters from step {step} on {fabric.world_size} x "
-        f"{fabric.device.type}. Clips: {len(samples)} used{left_out}.",
+        f"{fabric.device.type}{', sharded' * placement.is_sharded}. "
+        + describe_clips(samples, config.model),
         flush=True,
     )
-    previewed = [Draw(position, 0) for position in range(min(PREVIEW_VIDEOS, len(samples)))]
-    preview, cache = load_batch(samples, previewed, config.model), None
+    validation, preview, cache = None, None, None
+    if held_out and options.validate_every:
+        validation = Validation(fabric, model, placement, held_out, recipe.validation_windows)
+    if options.sample_every and (fabric.is_global_zero or placement.is_sharded):
+        preview = Preview(model, placement, held_out or samples)
     if recipe.cache_latents:
         folder = options.latent_folder or run / "latents"
-        cache = _filled_cache(fabric, folder, trainable.model, samples)
+        cache = _filled_cache(fabric, folder, model, samples)
         samples = without_pixels(samples)
 
     share, size = recipe.batch_size // fabric.world_size, recipe.pass_size(fabric.world_size)
@@ -125,15 +136,30 @@ def _train(
     draws = deal_draws(samples, recipe.seed, step * recipe.batch_size, size, *place)
     with closing(read_ahead(samples, draws, config.model, cache, options.loaders)) as batches:
         shares = (list(islice(batches, share // size)) for _ in count())
-        return take_steps(checkpointer, shares, step, preview, options)
+        return take_steps(checkpointer, shares, step, validation, preview, options)
 
 
 def _trainable(run: Path, config: RunConfig, step: int, options: TrainOptions) -> TrainableModel:
     if step:
-        return load_trainable(
-            step_folder(run, step) / MODEL_FILE, absolute_if_local(options.weights)
-        )
+        file = learning_weights(step_folder(run, step))
+        return load_trainable(file, absolute_if_local(options.weights))
     return new_trainable(options, config.model, config.recipe.seed)
+
+
+def _placement(fabric: Fabric, model: GenerativeModel, options: TrainOptions) -> Placement:
+    if not options.shard_weights or fabric.world_size == 1:
+        return Replicated(fabric, model)
+    from models.training.sharding import Sharded  # FSDP is slow to import.
+
+    return Sharded(fabric, model)
+
+
+def _memory_savings(fabric: Fabric, config: RunConfig, options: TrainOptions) -> list[str]:
+    return [
+        *config.recipe.memory_savings(fabric.world_size),
+        *["--shard-weights"] * (fabric.world_size > 1 and not options.shard_weights),
+        *["--average-decay 0"] * bool(config.recipe.average_decay),
+    ]
 
 
 def _filled_cache(

@@ -1,8 +1,7 @@
-"""What a run shows of itself: lines on the terminal, TensorBoard's curves, and sample videos."""
+"""What a run shows of itself: its progress, TensorBoard's curves, and sample videos."""
 
 import io
 import time
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -12,32 +11,27 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 
 from models.support.video_files import FRAME_INTERVAL_US, write_frames
-
-LINE_INTERVAL_S = 30.0
+from models.training.progress import StepProgress
 
 
 class TrainingLogger:
     def __init__(self, run: Path, first_step: int, last_step: int) -> None:
-        self._run, self._first_step, self._last_step = run, first_step, last_step
+        self._run = run
         # TensorBoard reads a run's files by name, which puts them in order only to the second.
         if any((run / "logs").glob(f"*.tfevents.{int(time.time())}.*")):
             time.sleep(1)
         # What a killed run logged after its last checkpoint is about to happen again.
         self._writer = SummaryWriter(str(run / "logs"), purge_step=first_step + 1)
-        self._started = self._last_line = time.monotonic()
-        self._losses: list[float] = []
+        self._progress = StepProgress(first_step, last_step)
 
     def record(self, step: int, figures: dict[str, float]) -> None:
         for name, value in figures.items():
             self._writer.add_scalar(name, value, step)
-        self._losses.append(figures["loss"])
-        now = time.monotonic()
-        if now - self._last_line >= LINE_INTERVAL_S or step == self._last_step:
-            seconds = (now - self._started) / (step - self._first_step)
-            left = timedelta(seconds=round(seconds * (self._last_step - step)))
-            status = f"loss {np.mean(self._losses):.4f}, {seconds:.2f} s a step, {left} left"
-            print(f"step {step}/{self._last_step}: {status}", flush=True)
-            self._last_line, self._losses = now, []
+        self._progress.advance(step, figures["loss"])
+
+    def record_validation(self, step: int, loss: float) -> None:
+        self._writer.add_scalar("validation_loss", loss, step)
+        self._progress.note(step, f"validation loss {loss:.4f}")
 
     def show(self, step: int, frames: UInt8[np.ndarray, "frame height width 3"]) -> None:
         write_frames(self._run / "samples" / f"step-{step:08d}.mp4", frames)
@@ -53,4 +47,5 @@ class TrainingLogger:
         self._writer.file_writer.add_summary(summary, step)
 
     def close(self) -> None:
+        self._progress.close()
         self._writer.close()

@@ -1,33 +1,35 @@
-"""The steps of a run, with its saving, its samples and its stopping."""
+"""The steps of a run, with its saving, its validation, its previews and its stopping."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
-import numpy as np
 import torch
-from einops import rearrange
-from jaxtyping import UInt8
 
 from clipset.errors import InputError
-from models.batch import Batch
-from models.interface import GenerativeModel
 from models.support.memory import advising_on_memory
 from models.training.batches import SeededBatch
 from models.training.logger import TrainingLogger
 from models.training.options import TrainOptions
 from models.training.saving import Checkpointer
 from models.training.stopping import stop_requests
+from models.training.validation import Preview, Validation
 
 
 def take_steps(
     checkpointer: Checkpointer,
     shares: Iterator[list[SeededBatch]],
     step: int,
-    preview: Batch,
+    validation: Validation | None,
+    preview: Preview | None,
     options: TrainOptions,
 ) -> int:
     """Go on from `step`, until the last or a signal. Gives the step at which it saved."""
     fabric, last_step = checkpointer.fabric, checkpointer.config.recipe.steps
+    optimisation = checkpointer.optimisation
+
+    def is_due(every: int) -> bool:
+        return step == last_step or step % every == 0
+
     with ExitStack() as stack:
         stop = stack.enter_context(stop_requests())
         logger = None
@@ -36,22 +38,29 @@ def take_steps(
         saved_step = step
         while step < last_step:
             share = _next_share(checkpointer, shares, step if step > saved_step else None)
-            figures = checkpointer.optimisation.update(step, share)
+            figures = optimisation.update(step, share)
             step += 1
             # A signal may reach one process alone, and all must stop at the same step.
             own = torch.tensor([figures["loss"], stop.is_set()], device=fabric.device)
             figures["loss"], stopping = fabric.strategy.all_reduce(own).tolist()
             if logger:
                 logger.record(step, figures)
-            if stopping or step == last_step or step % options.save_every == 0:
+            if stopping or is_due(options.save_every):
                 checkpointer.save(step)
                 saved_step = step
             if stopping:
                 break
-            every = options.sample_every
-            if logger and every and (step == last_step or step % every == 0):
-                with fabric.autocast(), advising_on_memory("for a sample", ["--sample-every 0"]):
-                    logger.show(step, _sample_over_target(checkpointer.trainable.model, preview))
+            if validation and is_due(options.validate_every):
+                with optimisation.average.applied():
+                    loss = validation.loss()
+                if logger:
+                    logger.record_validation(step, loss)
+            if preview and is_due(options.sample_every):
+                advice = advising_on_memory("for a sample", ["--sample-every 0"])
+                with optimisation.average.applied(), advice:
+                    frames = preview.frames()
+                if logger:
+                    logger.show(step, frames)
     return step
 
 
@@ -74,12 +83,3 @@ def _next_share(
     fabric.barrier()
     cause = fabric.broadcast(str(failure), src=failed_rank)
     raise failure or InputError(f"process {failed_rank}: {cause}")
-
-
-def _sample_over_target(
-    model: GenerativeModel, batch: Batch
-) -> UInt8[np.ndarray, "frame height width 3"]:
-    assert batch.video.frames is not None
-    generated = model.sample(batch, torch.Generator().manual_seed(0)).cpu()
-    rows = [generated, batch.video.frames]
-    return rearrange(rows, "row video frame h w c -> frame (row h) (video w) c").numpy()

@@ -58,6 +58,10 @@ class TrainOptions:
     """Where in the clip the context lies. `covering` takes the views that see most of the video."""
     drop_unrelated: bool | None = None
     """Draw other context in place of views that see none of the video."""
+    motion_caption: bool = False
+    """End each caption with what the camera does. Generating from the run then does so too."""
+    average_decay: float | None = None
+    """Of the average of the weights, which generating uses: by default 0.9999. 0 keeps none."""
     precision: Precision | None = None
     """Float32 throughout, or mixed with float16 or bfloat16."""
     checkpoint_gradients: bool | None = None
@@ -69,6 +73,8 @@ class TrainOptions:
     """Where to cache latents, in place of RUN/latents. Runs may share it."""
     devices: int | None = None
     """How many GPUs, by default all. Without any, how many processes on the CPU."""
+    shard_weights: bool = False
+    """Divide the weights between the devices, for a model that outgrows one."""
     loaders: int = 4
     """Threads in each process that read samples ahead."""
     save_every: int = 1000
@@ -76,11 +82,20 @@ class TrainOptions:
     keep: int = 3
     """How many of the latest checkpoints stay. 0 keeps all."""
     sample_every: int = 1000
-    """Steps between sample videos. 0 makes none."""
+    """Steps between previews of held-out clips. 0 makes none."""
+    validate_every: int = 250
+    """Steps between measurements of the loss on held-out clips. 0 makes none."""
+    validation_windows: int | None = None
+    """How many windows of held-out clips that loss is the mean of: by default 32."""
 
     def __post_init__(self) -> None:
         require_at_least(self, steps=1, batch_size=1, micro_batch=1, devices=1, loaders=1)
         require_at_least(self, save_every=1, keep=0, sample_every=0, seed=0)
+        require_at_least(self, validate_every=0, validation_windows=1)
+        if self.average_decay is not None and not 0 <= self.average_decay < 1:
+            raise InputError(
+                f"--average-decay must be at least 0 and below 1, not {self.average_decay}"
+            )
         if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise InputError(f"--learning-rate must be finite and above 0: {self.learning_rate}")
         if self.test_share is not None and not 0 <= self.test_share < 1:

@@ -33,6 +33,9 @@ class Recipe(Serialisable):
     precision: Precision = "16-mixed"
     checkpoint_gradients: bool = True
     cache_latents: bool = False
+    average_decay: float = 0.9999
+    """The most that a step keeps of the weights' average. The thesis has none, which is 0."""
+    validation_windows: int = 32
 
     def rate_at(self, step: int) -> float:
         """For the update that follows `step` others."""

@@ -5,20 +5,22 @@ from dataclasses import replace
 
 import torch
 from jaxtyping import Bool, Float
-from torch import Tensor
+from torch import Tensor, nn
 
 from models.batch import Batch, Frames, Latents, Views
 from models.batch_checks import check_batch
 from models.interface import GenerativeModel
 from models.networks.autoencoder import Autoencoder
 from models.networks.camera_control import camera_control
+from models.networks.camera_encoder import CameraBlock
 from models.networks.condition import Condition, Prompt
 from models.networks.encoders import ClipImageEncoder, ClipTextEncoder, LatentImageEncoder
 from models.networks.layers import device_of
 from models.networks.noise import Generators, Timesteps, draw_noise
-from models.networks.query_transformer import QueryTransformer
-from models.networks.unet import UNet
-from models.networks.visual_stream import VisualStream
+from models.networks.query_transformer import QueryLayer, QueryTransformer
+from models.networks.transformers import Transformer
+from models.networks.unet import ResidualBlock, UNet
+from models.networks.visual_stream import VisualLayer, VisualStream
 from models.settings import ModelSettings, SamplingSettings
 from models.video_diffusion.ddim import guide, sample_ddim
 from models.video_diffusion.schedule import add_noise, draw_levels, velocity
@@ -119,6 +121,14 @@ class VideoDiffusion(GenerativeModel):
     def denoise(self, noisy: Latents, levels: Timesteps, condition: Condition) -> Latents:
         """Predict the noise or velocity at one step, for each branch of guidance in turn."""
         return self.unet(noisy, levels, condition)
+
+    def blocks(self) -> list[nn.Module]:
+        kinds = ResidualBlock, Transformer, CameraBlock, QueryLayer, VisualLayer
+        blocks: list[nn.Module] = [each for each in self.modules() if isinstance(each, kinds)]
+        if self.settings.clip:
+            for tower in ("text_encoder", "image_encoder"):
+                blocks += self.get_submodule(f"{tower}.transformer.resblocks").children()
+        return blocks
 
     def uses_context(self) -> bool:
         return self.settings.needs.context

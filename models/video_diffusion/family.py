@@ -38,7 +38,7 @@ EXPLICIT = Recipe(steps=20_000, batch_size=32, learning_rate=1e-5)
 RECIPES = {
     "thesis": Recipe(),
     "tiny": TINY,
-    "miniature": Recipe(steps=10, batch_size=2, precision="32-true"),
+    "miniature": Recipe(steps=10, batch_size=2, precision="32-true", validation_windows=2),
 }
 
 
@@ -63,6 +63,11 @@ class VideoDiffusionFamily(Family[ModelSettings]):
         if asked == SCRATCH:
             raise InputError("--start scratch: CLIP cannot be learned here; use --preset tiny")
         return asked or ("cami2v" if settings.needs.context else "dynamicrafter")
+
+    def with_motion_caption(self, settings: ModelSettings) -> ModelSettings:
+        if not settings.clip:
+            return super().with_motion_caption(settings)
+        return replace(settings, motion_caption=True)
 
     def pretrained(
         self, settings: ModelSettings, name: str | None, weights: str | None

@@ -52,6 +52,8 @@ def training(tmp_path_factory):
         cache_latents=True,
         latent_folder=folder / "latents",
         sample_every=0,
+        validate_every=0,
+        validation_windows=3,
     )
 
 
@@ -61,5 +63,5 @@ def run(data, training, tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("run")
     with runs.one_thread():
-        train(data, folder, replace(training, save_every=1, sample_every=4))
+        train(data, folder, replace(training, save_every=1, sample_every=4, validate_every=2))
     return folder

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import torch
 from safetensors.torch import load_file, save_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
@@ -67,6 +68,14 @@ def saved_tensors(run_or_checkpoint):
 
 def assert_same_model(first, second):
     torch.testing.assert_close(saved_tensors(first), saved_tensors(second), rtol=0, atol=0)
+
+
+def logged(run):
+    return EventAccumulator(str(run / "logs")).Reload()
+
+
+def validation_losses(run):
+    return {event.step: event.value for event in logged(run).Scalars("validation_loss")}
 
 
 def contents(folder):

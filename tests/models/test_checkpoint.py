@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from clipset import InputError
 from models.checkpoint import find_checkpoint, load_trained, saved_steps, step_folder
@@ -42,6 +42,10 @@ def test_the_golden_run_resumes(data, training, run, tmp_path):
     assert saved_steps(tmp_path) == [2, 3]
     with safe_open(last / "optimizer-0.safetensors", "pt") as moments:
         assert moments.get_tensor("visual_stream.queries/step") == 3
+    before, average = runs.saved_tensors(folder), runs.saved_tensors(last)
+    weights = load_file(last / "unaveraged.safetensors")
+    torch.testing.assert_close(average, {x: before[x].lerp(weights[x], 0.75) for x in before})
+    assert all(average[name].equal(before[name]) for name in before if name.startswith("unet."))
 
 
 def test_other_frozen_weights_are_refused(run, tmp_path):

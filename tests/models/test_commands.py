@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,12 +12,16 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import psutil
 import pytest
+import torch
+from safetensors.torch import load_file
 
 import annotate
 from clipset import InputError
 from clipset.room import render_tour
+from clipset.video import read_video
 from eval.video_metrics import evaluate_videos
 from jobs.cli import main
 from models.checkpoint import saved_steps, step_folder
@@ -24,7 +29,7 @@ from models.generation.job import generate
 from models.generation.options import GenerateOptions
 from models.support.processes import _layout, processes
 from models.training.job import train
-from tests.models.runs import FRAMES, assert_same_model, contents, on_pass
+from tests.models.runs import FRAMES, assert_same_model, contents, on_pass, validation_losses
 
 C2V = Path(sys.executable).with_name("c2v")
 
@@ -98,6 +103,40 @@ def srun_task(rank, port, **more):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
         return free.getsockname()[1]
+
+
+def assert_close_checkpoints(first, second):
+    for pattern in ("model.*", "unaveraged.*", "optimizer-*"):
+        found, expected = (
+            {name: x for file in folder.glob(pattern) for name, x in load_file(file).items()}
+            for folder in (first, second)
+        )
+        assert expected
+        torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_sharded_weights_learn_what_whole_ones_do(c2v, data, training, run, tmp_path, capsys):
+    sharded, whole, port = tmp_path / "sharded", tmp_path / "whole", free_port()
+    shutil.copytree(step_folder(run, 2), step_folder(sharded, 2))
+    options = """--preset miniature --steps 4 --learning-rate 0.01 --context 0 2 --save-every 1
+        --cache-latents True --validation-windows 3 --shard-weights"""
+    paths = "--model", training.model, "--latent-folder", training.latent_folder
+    command = "train", data, sharded, *paths, *options.split()
+    first, second = (srun_task(rank, port, NTASKS_PER_NODE=2) for rank in (0, 1))
+    with start(*command, **second) as task:
+        try:
+            with patch.dict(os.environ, first):
+                c2v(*command)
+        finally:
+            task.kill()
+    assert "from step 2 on 2 x cpu, sharded" in capsys.readouterr().out
+    assert_close_checkpoints(step_folder(sharded, 4), step_folder(run, 4))
+    assert validation_losses(sharded)[4] == pytest.approx(validation_losses(run)[4], rel=1e-5)
+    found, expected = (read_video(each / "samples/step-00000004.mp4") for each in (sharded, run))
+    assert np.abs(found.astype(int) - expected).mean() < 1
+
+    shutil.copytree(step_folder(sharded, 3), step_folder(whole, 3))
+    assert_close_checkpoints(train(data, whole, training), step_folder(run, 4))
 
 
 def test_a_single_task_of_srun_starts_a_process_for_each_device(tmp_path, monkeypatch):

@@ -164,7 +164,7 @@ def test_clips_without_depth_are_used_and_counted(options, tmp_path, capsys):
     generate(tmp_path / "run", tmp_path / "out", GenerateOptions())
     printed = capsys.readouterr().out
     assert "1 of those used have no depth" in printed
-    assert "unless they only turn: 1 clip\n" in printed
+    assert "unless they only turn: 1 clip (" in printed
     assert len(read_video(tmp_path / "out/generated/flat.mp4")) == FRAMES
 
 

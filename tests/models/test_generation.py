@@ -78,7 +78,7 @@ def test_excluded_clips_are_known_to_be_held_out(data, training, tmp_path, capsy
     train(data, tmp_path / "run", replace(training, steps=1, exclude=tmp_path / "ids.txt"))
     (tmp_path / "ids.txt").unlink()
     generate(tmp_path / "run", tmp_path / "out", GenerateOptions(FromClips(clips=("a", "b"))))
-    assert "may have trained on them: 1 clip\n" in capsys.readouterr().out
+    assert "may have trained on them: 1 clip (b)\n" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -115,8 +115,8 @@ def test_a_folder_never_mixes_videos(run, videos, tmp_path):
     before = contents(videos)
     for model, options, cause in [
         (run, GenerateOptions(steps=3), "sampling.steps 2, not 3"),
-        (run, GenerateOptions(FromClips(context_from="next")), "with input"),
-        (step_folder(run, 3), DEFAULTS, "model step 4 .*, not step 3"),
+        (run, GenerateOptions(FromClips(context_from="next")), "--context-from after, not next;"),
+        (step_folder(run, 3), DEFAULTS, f"model step 4 of {run}, not step 3 of {run}/"),
     ]:
         with pytest.raises(InputError, match=cause):
             generate(model, videos, options)
@@ -129,20 +129,21 @@ def test_a_folder_never_mixes_videos(run, videos, tmp_path):
 def test_clips_that_may_have_been_trained_on_are_pointed_out(run, tmp_path, capsys):
     generate(run, tmp_path, GenerateOptions(FromClips(clips=("a", "gone"), allow_missing=True)))
     printed = capsys.readouterr().out
-    assert "may have trained on them: 1 clip\n" in printed
-    assert "absent or too short: 1 clip\n" in printed
+    assert "may have trained on them: 1 clip (a)\n" in printed
+    assert "absent or too short: 1 clip\n  gone: absent\n" in printed
+    assert "stride of 8, so it is shortened: 1 clip (a: 4)\n" in printed
 
 
 def test_held_out_clips_raise_no_doubt(run, tmp_path, capsys):
-    generate(run, tmp_path, GenerateOptions(FromClips(count=1)))
-    assert "clips" not in capsys.readouterr().out.replace(str(tmp_path), "")
+    generate(run, tmp_path, GenerateOptions(FromClips(count=1), stride=4))
+    assert "clip" not in capsys.readouterr().out.replace(str(tmp_path), "")
 
 
 def test_short_clips_are_not_left_out_in_silence(run, tmp_path, capsys):
     rows = (tour_row(render_tour(0, length, 32, 32), str(length)) for length in (FRAMES, 12))
     write_rows(tmp_path / "data", rows)
     generate(run, tmp_path / "out", GenerateOptions(FromClips(tmp_path / "data")))
-    assert "absent or too short: 1 clip\n" in capsys.readouterr().out
+    assert "absent or too short: 1 clip\n  3: 3 frames of 11\n" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("split", "subset"), [("test", None), ("train", "later")])
@@ -152,7 +153,7 @@ def test_test_clips_that_the_run_had_are_pointed_out(training, tmp_path, capsys,
     train(data, tmp_path / "run", replace(training, steps=1))
     write_subset(clipset.open(data).dataset, "later", [], ["a"], {})
     generate(tmp_path / "run", tmp_path / "out", GenerateOptions(FromClips(subset=subset)))
-    assert "may have trained on them: 1 clip\n" in capsys.readouterr().out
+    assert "may have trained on them: 1 clip (a)\n" in capsys.readouterr().out
 
 
 def test_a_clip_cannot_name_a_file_outside_the_folder(run, tmp_path):
@@ -174,7 +175,7 @@ def test_a_lone_checkpoint_moves_through_an_image(run, photo, tmp_path):
     np.testing.assert_allclose(cameras.intrinsics[0], pinhole(0.75, 0.75))
 
 
-def test_given_cameras_are_cropped_and_share_the_first_ones_world(data, photo, tmp_path):
+def test_given_cameras_are_cropped_and_share_the_first_ones_world(data, photo, tmp_path, capsys):
     whole = clipset.open(data)["a"].trajectory()
     write_pose_file(tmp_path / "path.txt", whole)
     columns = whole.timestamps_us, whole.intrinsics, whole.camera_from_world
@@ -188,6 +189,7 @@ def test_given_cameras_are_cropped_and_share_the_first_ones_world(data, photo, t
     batch = image_requests(options, 100, speck()).readers["my photo"]().batch
     expected = relative_to_first(whole.camera_from_world)
     assert batch.frame_stride.tolist() == [8]
+    assert "The stride is 8 in place of 100" in capsys.readouterr().out
     np.testing.assert_allclose(batch.video.cameras.camera_from_world[0], expected[::8], atol=1e-7)
     np.testing.assert_allclose(batch.context.cameras.camera_from_world[0], expected[5:6], atol=1e-7)
     focal = whole.intrinsics[0, 1, 1]

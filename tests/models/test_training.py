@@ -9,7 +9,6 @@ import torch
 from lightning.fabric import Fabric
 from lightning.fabric.plugins import MixedPrecision
 from PIL import Image
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import clipset
 from clipset import InputError
@@ -31,15 +30,12 @@ from tests.models.runs import (
     SIZE,
     assert_same_model,
     contents,
+    logged,
     on_pass,
     saved_tensors,
     speck,
 )
 from tests.models.samples import published_tensors
-
-
-def logged(run):
-    return EventAccumulator(str(run / "logs")).Reload()
 
 
 def losses(run):
