@@ -6,8 +6,14 @@ from collections.abc import Iterator
 from clipset.errors import InputError
 from clipset.formats.reading.manifest import PATH_COLUMNS
 from clipset.store.storage import Location
-from clipset.support.names import REALESTATE_ID, VIDEO_SUFFIXES, listed_id, stem_and_suffix
-from clipset.support.tables import TABLE_SUFFIXES, read_table
+from clipset.support.names import (
+    REALESTATE_ID,
+    TABLE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    listed_id,
+    stem_and_suffix,
+)
+from clipset.support.tables import read_table
 from clipset.support.text import one_line, read_json
 
 # A million captions of a paragraph each.

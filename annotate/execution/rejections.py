@@ -13,6 +13,7 @@ from clipset.formats.reading import Source
 from clipset.store.storage import Location
 from clipset.support.names import storable
 from clipset.support.terminal import printable
+from clipset.video.photographs import Photographs
 
 # The first that fits names a rejection. Any other error ends the run.
 KINDS: dict[type[Exception], str] = {
@@ -36,6 +37,10 @@ REJECTED = tuple(KINDS)
 MAX_FAULTS_IN_A_ROW = 20
 # The share of bad geometry is judged from so many failed clips, and inputs if there are as many.
 MIN_FAILED_CLIPS, MIN_JUDGED_INPUTS = 20, 5
+_ORDER_MATTERS = (
+    "; images are taken in the order of their names, and each must overlap the next, so give "
+    "a collection in no order as a COLMAP project"
+)
 
 
 class BrokenRunError(errors.InputError):
@@ -75,6 +80,8 @@ class Rejections:
         path = source.media.path if source.media else source.path
         is_named = isinstance(error, errors.InputError)
         reason = storable(str(error) if is_named else f"{path}: {error}")
+        if isinstance(source.media, Photographs) and isinstance(error, GeometryError):
+            reason += _ORDER_MATTERS
         self._ledger.reject(clip_id, kind, reason, origin)
         say(printable(f"Rejected {clip_id}: {reason}"))
         # Those that failed before are expected to again, and must not bar every later run.

@@ -17,6 +17,7 @@ from annotate.planning.plan import ClipPlan
 from annotate.planning.sensors import find_sensor
 from annotate.planning.shots.finding import find_shots
 from annotate.planning.stretches import (
+    between_breaks,
     between_gaps,
     chosen_poses,
     only_poses,
@@ -87,8 +88,10 @@ def _plan(source: Source, shots: Callable[[Media], Shots], settings: Settings) -
     media, reference = source.media, _checked_reference(source)
     assert media is not None
     if reference is not None:
-        plan, chosen = _with_poses(source, media, reference, settings)
-        plans, stretches, count = [plan], [chosen], len(reference)
+        whole, chosen = _with_poses(source, media, reference, settings)
+        runs = between_breaks(reference, chosen)
+        plans, stretches = _parts(source.id, whole, runs), [chosen[run] for run in runs]
+        count, reference = len(reference), whole.reference
     elif settings.poses == "reference":
         raise InputError(f"{source.path}: has no pose file, which --poses reference needs")
     else:
@@ -104,21 +107,28 @@ def _plan(source: Source, shots: Callable[[Media], Shots], settings: Settings) -
         _equipped(plan, only_cameras(stated, count, own) if stated else None, sensor, settings)
         for plan, own in zip(plans, stretches, strict=True)
     ]
-    found = digests(source, media.hashes(), plans[0].reference, frames[0], extras)
-    return [part for plan in equipped for part in _split_at_gaps(plan)], found
+    found = digests(source, media.hashes(), reference, frames[0], extras)
+    return [part for plan in equipped for part in _split_at_gaps(source.id, plan)], found
 
 
-def _split_at_gaps(plan: ClipPlan) -> list[ClipPlan]:
-    """Where its poses were lost for long. A frame without one counts for the clip before it."""
-    frames, left = plan.source_frames, plan.unposed_frames
-    if not left or len(runs := between_gaps(frames, plan.timestamps_us)) == 1:
+def _split_at_gaps(input_id: str, plan: ClipPlan) -> list[ClipPlan]:
+    """Where its poses were lost for long."""
+    if not plan.unposed_frames:
         return [plan]
+    return _parts(input_id, plan, between_gaps(plan.source_frames, plan.timestamps_us))
+
+
+def _parts(input_id: str, plan: ClipPlan, runs: list[range]) -> list[ClipPlan]:
+    """A frame without a pose counts for the clip before it."""
+    if len(runs) == 1:
+        return [plan]
+    frames, left = plan.source_frames, plan.unposed_frames
     parts: list[ClipPlan] = []
     for run in reversed(runs):
         end = frames[run.stop] if parts else frames[-1] + 1
         unposed = min(left, int(end - frames[run.start]) - len(run)) if run.start else left
         part, left = plan.part(run), left - unposed
-        parts.insert(0, replace(part, id=piece_id(plan.id, frames[run]), unposed_frames=unposed))
+        parts.insert(0, replace(part, id=piece_id(input_id, frames[run]), unposed_frames=unposed))
     return parts
 
 

@@ -52,7 +52,18 @@ def chosen_poses(
 def between_gaps(frames: Times, times_us: Times) -> list[range]:
     """The runs of posed frames, with these numbers and times, that no long gap interrupts."""
     is_gap = (np.diff(frames) > _GAP_FRAMES + 1) & (np.diff(times_us) > _GAP_US)
-    return list(starmap(range, pairwise([0, *(np.flatnonzero(is_gap) + 1).tolist(), len(frames)])))
+    return _runs(is_gap)
+
+
+def between_breaks(reference: Trajectory | Poses, chosen: Times) -> list[range]:
+    """The runs among the `chosen` poses whose frames have one shape."""
+    breaks = reference.breaks if isinstance(reference, Poses) else ()
+    return _runs(np.diff(np.searchsorted(breaks, chosen, "right")) > 0)
+
+
+def _runs(ends_run: np.ndarray) -> list[range]:
+    starts = (np.flatnonzero(ends_run) + 1).tolist()
+    return list(starmap(range, pairwise([0, *starts, len(ends_run) + 1])))
 
 
 def only_poses(reference: Trajectory | Poses, chosen: Times) -> Trajectory | Poses:

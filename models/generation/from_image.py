@@ -16,7 +16,7 @@ from clipset.images import resize_and_crop
 from clipset.moves import followed_by, motion_sentence
 from clipset.support.names import as_id, storable
 from clipset.support.terminal import printable
-from clipset.video.media import decode_image
+from clipset.video.image_files import decode_image
 from models.batch import Batch, Cameras, Views
 from models.generation.image_depth import with_depth
 from models.generation.inputs import Inputs, as_typed

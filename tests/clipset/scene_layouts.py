@@ -136,13 +136,18 @@ def scannet(tour, folder):
 
 
 def stray_scanner(tour, folder):
-    videos.write(folder / "rgb.mp4", tour.frames, fps=15, options={"crf": "14"})
-    put(folder / "camera_matrix.csv", table(pixel_matrix(tour, 0), ", ").strip())
+    """As the app does, it records a frame 0 before the video's start. The tour follows that."""
+    recorded, matrix = [len(tour.frames) - 1, *range(len(tour.frames))], pixel_matrix(tour, 0)
+    times_s = (np.arange(len(recorded)) - 1) / 15
+    videos.write(folder / "rgb.mp4", tour.frames[recorded], times_s, options={"crf": "14"})
+    put(folder / "camera_matrix.csv", table(matrix, ", ").strip())
     lines = "timestamp, frame, x, y, z, qx, qy, qz, qw\n"
-    for number, (depth, pose) in enumerate(zip(tour.depth, position_and_xyzw(tour), strict=True)):
-        put(folder / f"depth/{number:06d}.png", millimetres(depth))
-        put(folder / f"confidence/{number:06d}.png", np.full(depth.shape, 2, np.uint8))
-        if number != UNPOSED:
+    for number, (frame, pose) in enumerate(
+        zip(recorded, position_and_xyzw(tour)[recorded], strict=True)
+    ):
+        put(folder / f"depth/{number:06d}.png", millimetres(tour.depth[frame]))
+        put(folder / f"confidence/{number:06d}.png", np.full(tour.depth[0].shape, 2, np.uint8))
+        if frame != UNPOSED:
             lines += f"{5120.3 + number / 14}, {number:06d}, {table([pose], ', ')}"
     put(folder / "odometry.csv", lines)
 

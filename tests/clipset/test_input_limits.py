@@ -10,13 +10,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from annotate import Settings
 from annotate.planning import clips as planning
 from clipset.errors import InputError, VideoError
 from clipset.formats.reading import find_sources
+from clipset.images import resize
 from clipset.video import read_video
-from clipset.video.media import decode_image
+from clipset.video.image_files import decode_image
 from tests.annotate.plans import plan
 from tests.clipset import videos
 
@@ -31,21 +33,41 @@ def test_a_frame_that_is_too_wide(tmp_path):
     assert "a.mp4: 8208x16 is past the limit of 8192" in str(outcome_of(tmp_path))
 
 
-@pytest.mark.parametrize("side", [8193, 10_000, 60_000])
+@pytest.mark.parametrize("side", [16_385, 60_000])
 def test_an_image_that_is_too_large_is_not_decoded(side):
     png = cv2.imencode(".png", videos.numbered(0))[1].tobytes()
     header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
     claiming = png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
-    with pytest.raises(VideoError, match="a: past the limit of 8192"):
+    with pytest.raises(VideoError, match="a: past the limit of 16384"):
         decode_image(claiming, "a")
+
+
+def test_a_photograph_of_200_megapixels_is_read(tmp_path):
+    Image.new("L", (16320, 12240), 90).save(tmp_path / "0.jpg")
+    for name in ("1.jpg", "2.jpg"):
+        os.link(tmp_path / "0.jpg", tmp_path / name)
+    (source,) = find_sources(tmp_path)
+    (frame,) = source.media.read([0], 640)
+    assert frame.shape == (480, 640, 3) and (frame == 90).all()
+
+
+def test_a_large_jpeg_that_is_decoded_small_shows_the_same():
+    picture = cv2.resize(
+        np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype="u1"), (512, 384)
+    )
+    encoded = cv2.imencode(".jpg", picture)[1].tobytes()
+    small, whole = (decode_image(encoded, "a", shrunk_to=size) for size in (64, None))
+    assert np.abs(small.astype(int) - resize(whole, 96, 128)).mean() < 1
+    with pytest.raises(VideoError, match="truncated"):
+        decode_image(encoded[:-900], "a", shrunk_to=64)
 
 
 def test_an_image_file_that_is_too_large(tmp_path):
     videos.write_poses(tmp_path / "a/a.txt", [0])
     (tmp_path / "a/0.png").touch()
-    os.truncate(tmp_path / "a/0.png", 257 << 20)
+    os.truncate(tmp_path / "a/0.png", 1025 << 20)
     (source,) = find_sources(tmp_path)
-    with pytest.raises(VideoError, match=r"0\.png: past the limit of 256 MiB"):
+    with pytest.raises(VideoError, match=r"0\.png: past the limit of 1 GiB"):
         source.media.read([0], None)
 
 

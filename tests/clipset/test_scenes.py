@@ -179,14 +179,6 @@ def test_a_sequence_keeps_its_order_even_if_it_returns_or_stands_still(laps):
     assert viewing_order(cameras).tolist() == list(range(60))
 
 
-def test_photographs_of_several_sizes_are_refused_with_the_cause(tour, tmp_path):
-    content = layouts.transforms(tour, tmp_path)
-    content["frames"][0] |= {"w": HEIGHT, "h": WIDTH}
-    put(tmp_path / "transforms.json", json.dumps(content))
-    with pytest.raises(InputError, match=r"2 sizes \(48x64, 64x48\)"):
-        only(tmp_path).calibration()
-
-
 @pytest.mark.parametrize("factor", [4, 8])
 def test_dl3dv_has_only_smaller_images_than_its_file_describes(tour, tmp_path, factor):
     layouts.transforms(tour, tmp_path, factor)

@@ -174,16 +174,36 @@ def test_a_change_of_pixel_aspect_is_a_change_of_shape(tmp_path):
         read_video(remux(parts, tmp_path / "both.ts"))
 
 
-def test_interlaced_frames_show_one_moment_in_its_place(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "codec", "tags"),
+    [
+        ("a.mp4", "libx264", {"flags": "+ildct+ilme", "crf": "5"}),
+        ("a.mxf", "mpeg2video", {"flags": "+ildct+ilme", "qmax": "2"}),
+        ("a.mkv", "libx264", {"crf": "5"}),
+    ],
+)
+def test_interlaced_frames_show_one_moment_in_its_place(tmp_path, name, codec, tags):
+    """The tagged videos have the bottom field first, and the last one the top field."""
     rows, columns = np.mgrid[:96, :128]
 
     def disc(centre):
         grey = np.clip(20 - np.hypot(rows - 47.5, columns - centre), 0, 4) * 63
         return np.repeat(grey[..., None], 3, axis=2).astype(np.uint8)
 
-    woven = [np.where(rows[..., None] % 2, disc(x + 12), disc(x)) for x in (30, 54, 78)]
-    options = {"flags": "+ildct+ilme", "crf": "5"}
-    frames = read_video(videos.write(tmp_path / "a.mp4", woven, options=options)).astype(int)
+    is_later = (rows[..., None] + ("flags" in tags)) % 2
+    woven = [np.where(is_later, disc(x + 12), disc(x)) for x in (30, 54, 78)]
+    videos.write(tmp_path / name, woven, codec=codec, fps=25, options=tags)
+    (source,) = find_sources(tmp_path)
+    frames = np.array(list(source.media.read(source.media.timestamps_us(), None)), int)
     for frame, centre in zip(frames, (30, 54, 78), strict=True):
         assert np.abs(frame - disc(centre)).max() < 45  # A comb is 250 off.
         assert np.average(rows, weights=frame[..., 1]) == pytest.approx(47.5, abs=0.1)
+
+
+def test_noise_dither_and_real_footage_are_not_taken_for_combs(tmp_path, real_frames):
+    noise = np.random.default_rng(0).integers(256, size=real_frames[0].shape, dtype=np.uint8)
+    dither = (np.indices(noise.shape)[:2].sum(axis=0) % 2 * 60 + 90).astype(np.uint8)
+    path = videos.write(tmp_path / "a.mkv", [noise, dither, *real_frames], codec="ffv1")
+    (source,) = find_sources(tmp_path)
+    frames = list(source.media.read(source.media.timestamps_us(), None))
+    assert np.array_equal(frames, read_video(path))

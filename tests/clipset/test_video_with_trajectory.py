@@ -85,11 +85,13 @@ RANDOM = np.random.default_rng(0).normal(size=(COUNT, 30))
     ],
     ids=lambda text: repr(text[:12]),
 )
-def test_any_other_text_leaves_its_video_as_it_is(video, tmp_path, name, text):
+def test_any_other_text_leaves_its_video_as_it_is(video, tmp_path, name, text, recwarn):
     put(tmp_path / name, text)
     (tmp_path / name).with_suffix(".mp4").symlink_to(video)
-    (source,) = find_sources(tmp_path)
+    (source,) = (found := survey(tmp_path)).sources
     assert (source.id, source.fault, source.reference()) == (name[:-4], None, None)
+    if len(text.splitlines()) == COUNT:
+        assert name in str(found) or name in str(recwarn.pop().message)
 
 
 def test_a_header_that_is_not_understood_is_told(video, tmp_path):

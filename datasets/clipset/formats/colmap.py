@@ -13,8 +13,9 @@ from clipset.cameras import in_pixels
 from clipset.formats.colmap_model import MARKERS, read_model
 from clipset.formats.interface import Format
 from clipset.formats.reading import Found, Source
+from clipset.formats.reading.collection import photographs
 from clipset.formats.reading.scene_files import DOWNSCALED, companions
-from clipset.formats.reading.views import ImageFolder, ImageScene, SceneImages, Views, photographs
+from clipset.formats.reading.views import ImageFolder, ImageScene, SceneImages, Views
 from clipset.formats.writing.scene import Scene, decimals, format_rows, write_lines
 from clipset.store.storage import Location
 

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from clipset.formats.nerfstudio_cameras import OPENCV_FROM_OPENGL, camera_of, po
 from clipset.formats.ply import write_ply
 from clipset.formats.reading import Found, Source
 from clipset.formats.reading.calibration import Size
+from clipset.formats.reading.collection import photographs
 from clipset.formats.reading.scene_files import (
     DOWNSCALED,
     ArrayOrImageDepth,
@@ -24,14 +25,7 @@ from clipset.formats.reading.scene_files import (
     image_size,
     images_in,
 )
-from clipset.formats.reading.views import (
-    ImageFolder,
-    ImageScene,
-    SceneImages,
-    View,
-    Views,
-    photographs,
-)
+from clipset.formats.reading.views import ImageFolder, ImageScene, SceneImages, View, Views
 from clipset.formats.writing.scene import Scene, write_json
 from clipset.store.storage import Location
 from clipset.support.text import read_json
@@ -130,9 +124,8 @@ def _read_views(scene: SceneImages) -> Views:
     def depth_files(name: str) -> dict[str, Location]:
         return {file.name: file for file in files_of(_depth_folder(scene.path, name))}
 
-    @cache
-    def full_size() -> Size:
-        image = next(iter(scene.images.values()))
+    def full_size(name: str) -> Size:
+        image = scene.image_named(name) or next(iter(scene.images.values()))
         factor = next(
             f for end, f in reversed(DOWNSCALED.items()) if image.parent.name.endswith(end)
         )
@@ -146,7 +139,7 @@ def _read_views(scene: SceneImages) -> Views:
             posixpath.split(_path(frame, _DEPTH_KEYS)),
         )
         place = f"{scene.index}, frame {name}"
-        cameras = pose_of(frame, place), camera_of(frame, full_size, place)
+        cameras = pose_of(frame, place), camera_of(frame, partial(full_size, name), place)
         named.append(
             (name, View(scene.path, *cameras, depth_files(folder).get(depth) if depth else None))
         )
@@ -154,7 +147,8 @@ def _read_views(scene: SceneImages) -> Views:
     if not isinstance(scale, int | float) or not 0 < scale < np.inf:
         raise InputError(f"{scene.index}: integer_depth_scale is not a positive number")
     views = photographs(scene, named, has_all=scene.index.name.lower() == WHOLE)
-    return replace(views, sensor=ArrayOrImageDepth({}, scale, is_in_metres=False))
+    turns = {n: view.depth_turns for n, view in enumerate(views.views) if view.depth_turns}
+    return replace(views, sensor=ArrayOrImageDepth({}, scale, is_in_metres=False, turns=turns))
 
 
 def export_nerfstudio(scene: Scene, folder: Path) -> None:

@@ -21,7 +21,8 @@ from clipset.support.names import CHUNK_SUFFIX, as_id
 from clipset.support.text import read_json
 from clipset.support.torch_archive import TorchArchive, open_archive
 from clipset.video.display import Image
-from clipset.video.media import Media, Times, decode_images
+from clipset.video.image_files import decode_images
+from clipset.video.media import Media, Times
 
 INDEX_NAME = "index.json"
 _EXPECTED = "a pixelSplat chunk"

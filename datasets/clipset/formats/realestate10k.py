@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,8 @@ from clipset.store.storage import Location, file_state
 from clipset.support.names import POSE_SUFFIX, REALESTATE_ID, VIDEO_SUFFIXES, as_id, stem_and_suffix
 from clipset.video.media import Video
 
+_ONLY_POSE_FILES = "frames are paired with RealEstate10K pose files only"
+
 
 class PosedSource(Source):
     __slots__ = ()
@@ -36,6 +39,8 @@ class PosedSource(Source):
                 raise
         if head.is_trajectory and isinstance(self.media, Video):
             return TrajectorySource(self.id, self.top, self.media, self.path).reference()
+        if doubt := _ONLY_POSE_FILES if head.is_trajectory else head.doubt:
+            warnings.warn(f"passed over {self.path}, not read as poses: {doubt}", stacklevel=1)
         return None
 
     def former_hashes(self, pixel_hashes: list[bytes]) -> list[list[bytes]]:
@@ -77,7 +82,7 @@ def find_posed(found: Found) -> Iterator[Source]:
             if own is videos:
                 found.files.append(text)
             elif own and (head.is_trajectory or head.doubt):
-                found.pass_over(text, "frames are paired with RealEstate10K pose files only")
+                found.pass_over(text, _ONLY_POSE_FILES)
             continue
         uncut_names.add(head.video_name)
         nearest = (own or videos).nearest(clip_id if own else head.video_name, text)

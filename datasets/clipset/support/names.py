@@ -6,6 +6,7 @@ import unicodedata
 
 POSE_SUFFIX = ".txt"
 CHUNK_SUFFIX = ".torch"
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"})
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp"})
 PHOTO_SUFFIXES = IMAGE_SUFFIXES | {".jfif", ".mpo", ".tif", ".tiff", ".bmp", ".ppm", ".pgm"}
 MAIN_VIDEO_SUFFIXES = frozenset(

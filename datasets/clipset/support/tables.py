@@ -14,10 +14,9 @@ import pyarrow.parquet as pq
 
 from clipset.errors import InputError
 from clipset.store.storage import Location, locate, path_or_file
-from clipset.support.names import stem_and_suffix
+from clipset.support.names import TABLE_SUFFIXES, stem_and_suffix
 from clipset.support.text import numbered_lines, read_text
 
-TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"})
 # A million rows with a paragraph each.
 MAX_BYTES = 1 << 30
 _HEADER_WITHIN_LINES = 20

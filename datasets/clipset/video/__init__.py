@@ -1,12 +1,11 @@
 """Reading video files by presentation time, and writing them."""
 
-from clipset.video.decoding import MAX_SIDE, VideoFile
+from clipset.video.decoding import VideoFile
 from clipset.video.reading import all_frames, frames_at, iter_frames, read_video
 from clipset.video.timeline import Timeline, frame_times_us, read_timeline
 from clipset.video.writing import MICROSECOND, write_video
 
 __all__ = [
-    "MAX_SIDE",
     "MICROSECOND",
     "Timeline",
     "VideoFile",

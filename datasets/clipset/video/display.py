@@ -7,7 +7,7 @@ from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoR
 from jaxtyping import Float32, UInt8, UInt16
 
 from clipset.images import fit_size, resize
-from clipset.video.interlacing import top_field, with_missing_rows
+from clipset.video.interlacing import first_field, has_combs, with_missing_rows
 
 Image = UInt8[np.ndarray, "height width 3"]
 Size = tuple[int, float]
@@ -35,7 +35,9 @@ class Display:
         pixel_aspect: float,
         max_size: int | None,
         size: Size | None = None,
+        finds_combs: bool = False,
     ) -> None:
+        self._finds_combs = finds_combs
         size = size or (first.height, first.width * pixel_aspect)
         self._height, self._width = fit_size(*size, max_size)
         self._reformatter = VideoReformatter()
@@ -51,7 +53,8 @@ class Display:
             ColorTrc.SMPTE2084,
             ColorTrc.ARIB_STD_B67,
         )
-        field = top_field(frame) if frame.interlaced_frame else None
+        is_interlaced = frame.interlaced_frame or (self._finds_combs and has_combs(frame))
+        field, is_top = first_field(frame) if is_interlaced else (None, True)
         pixels = self._reformatter.reformat(
             field or frame,
             self._width,
@@ -61,7 +64,7 @@ class Display:
             threads=1,
         ).to_ndarray()
         if field:
-            pixels = resize(with_missing_rows(pixels), self._height, self._width)
+            pixels = resize(with_missing_rows(pixels, is_top), self._height, self._width)
         return self._upright(_to_sdr(pixels, frame.color_trc) if is_wide else pixels)
 
     def _upright(self, image: Image) -> Image:

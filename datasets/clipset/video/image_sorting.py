@@ -1,18 +1,13 @@
 """A folder of images as people keep one: which of them are footage, and in what order."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import PIL.Image
-from PIL.ExifTags import Base
-
-from clipset.errors import VideoError
 from clipset.store.storage import Location
 from clipset.support.names import PHOTO_SUFFIXES, VIDEO_SUFFIXES, stem_and_suffix
-from clipset.video import MAX_SIDE
+from clipset.video.image_files import read_stored
 
 MIN_IMAGES = 3
 TOO_FEW = f"fewer than {MIN_IMAGES} images of one shape are no sequence"
@@ -24,7 +19,6 @@ _SIDE_NAME = re.compile(
     r"|posters?|previews?|cover)([\W_\d]|maps?|images?|imgs?|png|vis|raw|gt|filt)*$|^@eadir$",
     re.IGNORECASE,
 )
-_HEADER_BYTES = 128 << 10
 # Whole pixels change the shape of a resized copy by less.
 _SAME_SHAPE = 0.005
 # Cameras and file managers make none larger.
@@ -86,20 +80,11 @@ def natural_key(name: str) -> tuple[list[str | int], float, str]:
 
 
 def read_header(file: Location) -> Header:
-    with file.open("rb", _HEADER_BYTES) as content, warnings.catch_warnings(action="ignore"):
-        try:
-            image = PIL.Image.open(content)
-            # The method of a PNG would decode it, and the size of a TIFF is upright already.
-            turn = PIL.Image.Image.getexif(image).get(Base.Orientation)
-        except PIL.Image.DecompressionBombError:
-            raise VideoError(f"{file}: past the limit of {MAX_SIDE} pixels a side") from None
-        except (OSError, ValueError, SyntaxError) as error:
-            if getattr(error, "errno", None):  # The disk's fault, and not the file's.
-                raise
-            return Header(0, 0, "unreadable")
-    width, height = image.size
-    if turn in (5, 6, 7, 8) and image.format != "TIFF":
-        width, height = height, width
+    if (image := read_stored(file)) is None:
+        return Header(0, 0, "unreadable")
+    height, width = image.height, image.width
+    if image.orientation in (5, 6, 7, 8):
+        height, width = width, height
     if image.mode in ("1", "P", "F") or image.mode.startswith("I"):
         return Header(height, width, "values")
     return Header(height, width, "grey" if image.mode in ("L", "LA") else "colour")

@@ -1,27 +1,24 @@
 """Where a clip's pixels come from: a video file or a folder of frames."""
 
 import hashlib
-import io
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Self
 
-import cv2
 import numpy as np
-import PIL.Image
 from jaxtyping import Int64
 
-from clipset.errors import TimestampError, VideoError
-from clipset.images import fit_size, resize
+from clipset.errors import TimestampError
 from clipset.store.storage import Location, file_state
 from clipset.store.storage.fetching import FetchedFile, fetched, read_ahead
 from clipset.support.names import is_frame_name
-from clipset.video import MAX_SIDE, Timeline, VideoFile, frame_times_us, frames_at, read_timeline
+from clipset.video import Timeline, VideoFile, frame_times_us, frames_at, read_timeline
 from clipset.video.display import Image, Size
+from clipset.video.image_files import decode_image as decode_image
+from clipset.video.image_files import decode_images, read_image_file
 from clipset.video.layout import Layout, tagged_layout
 from clipset.video.sizes import shape_changes, usual_size
 
@@ -29,8 +26,6 @@ Times = Int64[np.ndarray, "frame"]
 Shots = tuple[Times, list[Times]]
 """The time of every frame, and the frames of each shot."""
 
-# An image at the limit of size, as PNG, is 200 MB.
-MAX_IMAGE_BYTES = 256 << 20
 # Half a frame at 20 fps. Further off, the camera has moved enough to spoil its pose.
 MAX_TIME_ERROR_US = 25_000
 
@@ -103,7 +98,8 @@ class Video(Media):
         return self.timeline.times_us if self.timeline else frame_times_us(self.path)
 
     def read(self, keys: Iterable[int], max_size: int | None) -> Iterator[Image]:
-        return frames_at(self._file or self.path, keys, max_size, self.timeline, self._size)
+        file = self._file or self.path
+        return frames_at(file, keys, max_size, self.timeline, self._size, finds_combs=True)
 
     def hashes(self) -> list[bytes]:
         return [self._digest or file_digest(self.path)]
@@ -167,49 +163,6 @@ class FrameFolder(Media):
 def file_digest(path: Location | FetchedFile) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
-
-
-def read_image_file(file: Location) -> tuple[bytes, str]:
-    if file.stat().st_size > MAX_IMAGE_BYTES:
-        raise VideoError(f"{file}: past the limit of {MAX_IMAGE_BYTES >> 20} MiB an image")
-    return file.read_bytes(), str(file)
-
-
-def decode_images(
-    first: tuple[bytes, str],
-    wanted: Iterable[tuple[bytes, str]],
-    max_size: int | None,
-    obeys_exif: bool = True,
-) -> Iterator[Image]:
-    """Encoded images with their names, as frames. The clip's `first` sets the size of all."""
-    shape = decode_image(*first, obeys_exif).shape
-    for encoded, name in wanted:
-        image = decode_image(encoded, name, obeys_exif)
-        if image.shape != shape:
-            raise VideoError(f"{name}: not the size of {first[1].rpartition('/')[2]}")
-        yield resize(image, *fit_size(shape[0], shape[1], max_size))
-
-
-def decode_image(encoded: bytes, name: str, obeys_exif: bool = True) -> Image:
-    """An upright RGB image. Unlike `cv2.imread`, this refuses a truncated JPEG."""
-    if _declared_side(encoded) > MAX_SIDE:
-        raise VideoError(f"{name}: past the limit of {MAX_SIDE} pixels a side")
-    buffer = np.frombuffer(encoded, np.uint8)
-    flags = cv2.IMREAD_COLOR_RGB | (0 if obeys_exif else cv2.IMREAD_IGNORE_ORIENTATION)
-    image = cv2.imdecode(buffer, flags) if len(buffer) else None
-    if image is None:
-        raise VideoError(f"{name}: truncated, damaged or no image")
-    return image
-
-
-def _declared_side(encoded: bytes) -> float:
-    """From the header alone, since a small file can decode to gigabytes."""
-    with suppress(OSError, ValueError), warnings.catch_warnings(action="ignore"):
-        try:
-            return max(PIL.Image.open(io.BytesIO(encoded)).size)
-        except PIL.Image.DecompressionBombError:
-            return np.inf
-    return 0  # The decoder will judge it.
 
 
 def match_times(wanted_us: Times, shown_us: Times, path: Location) -> Times:

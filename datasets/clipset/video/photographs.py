@@ -15,9 +15,10 @@ from clipset.store.storage.fetching import read_ahead
 from clipset.support.terminal import counted
 from clipset.video import VideoFile
 from clipset.video.display import Image
+from clipset.video.image_files import decode_image, read_image_file
 from clipset.video.image_list import nominal_times_us
 from clipset.video.image_sorting import TOO_FEW, Photo, in_sequences, named_as_footage, read_header
-from clipset.video.media import Media, Shots, Times, decode_image, read_image_file
+from clipset.video.media import Media, Shots, Times
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +41,8 @@ class Photographs(Media):
         photos = list(map(self._by_time().__getitem__, keys))
         encoded = read_ahead(read_image_file, [self.path / each.name for each in photos], self.path)
         for photo, (content, name) in zip(photos, encoded, strict=True):
-            yield resize(decode_image(content, name), *fit_size(*photo.size, max_size))
+            image = decode_image(content, name, shrunk_to=max_size)
+            yield resize(image, *fit_size(*photo.size, max_size))
 
     def files(self) -> list[Location]:
         return [self.path / photo.name for photo in self._by_time().values()]

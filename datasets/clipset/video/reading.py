@@ -38,13 +38,15 @@ def frames_at(
     max_size: int | None = None,
     timeline: Timeline | None = None,
     size: Size | None = None,
+    finds_combs: bool = False,
 ) -> Iterator[Image]:
     """The frames shown at these increasing times, which come from `frame_times_us`.
 
     They are scaled to `size`, or else to the size of the first, and shrunk to `max_size`.
     Without their `timeline`, containers that cannot seek to a time are decoded from the start.
+    With `finds_combs`, a frame that looks interlaced is taken to be so even without a tag.
     """
-    display = partial(Display, max_size=max_size, size=size)
+    display = partial(Display, max_size=max_size, size=size, finds_combs=finds_combs)
     wanted = list(map(int, times_us))
     part = timeline.to_reach(wanted[0], wanted[-1]) if timeline and wanted else None
     if part and part.times_us[0] > SEEK_GAP_US:

@@ -69,6 +69,12 @@ def read_timeline(path: VideoFile, with_sizes: bool = True) -> Timeline:
     raise VideoError(f"{path}: holds no frames")
 
 
+def hides_first_frame(path: VideoFile) -> bool:
+    """Whether its container tells players to start after the first frame that it holds."""
+    with open_video(path) as video:
+        return next((packet.is_discard for packet in video.demux(video.stream)), False)
+
+
 def fingerprint(frame: av.VideoFrame) -> bytes:
     plane = frame.planes[0]
     rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)

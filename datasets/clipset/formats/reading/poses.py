@@ -20,6 +20,8 @@ class Poses:
     """The address of the footage, if the layout has one."""
     frame_numbers: Int64[np.ndarray, "frame"] | None = None
     """Rising: those of their frames in the media, where the poses have a clock of their own."""
+    breaks: tuple[int, ...] = ()
+    """The numbers of the poses at which a further clip starts, as its frames have another shape."""
 
     def __len__(self) -> int:
         return len(self.timestamps_us)

@@ -2,7 +2,8 @@
 
 import io
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from clipset.formats.reading.sensor import Map, SensorDepth
 from clipset.store.storage import Location
 from clipset.support.names import PHOTO_SUFFIXES, stem_and_suffix
 from clipset.support.text import numbered_lines, read_text
-from clipset.video.media import decode_image, read_image_file
+from clipset.video.image_files import Stored, decode_image, read_image_file, read_stored
 
 # The endings of a folder's name, for the full size and then for ever smaller copies.
 DOWNSCALED = {"": 1, "_2": 2, "_4": 4, "_8": 8}
@@ -27,7 +28,13 @@ _MAX_NUMBERS_BYTES = 32 << 20
 class ArrayOrImageDepth(SensorDepth):
     """Its files may also be numpy's."""
 
+    turns: Mapping[int, int] = field(default_factory=dict)
+    """By frame, the quarter turns that make its map upright, clockwise."""
+
     def depth(self, frame: int) -> Map:
+        return np.ascontiguousarray(np.rot90(self._as_stored(frame), -self.turns.get(frame, 0)))
+
+    def _as_stored(self, frame: int) -> Map:
         if stem_and_suffix((file := self.files[frame]).name)[1] != ".npy":
             return super().depth(frame)
         try:
@@ -72,9 +79,17 @@ def files_of(folder: Location) -> list[Location]:
     return sorted((each for each in entries if each.name[0] != "."), key=lambda each: each.name)
 
 
-def image_size(file: Location) -> Size:
+def stored_image(file: Location) -> Stored:
+    """Where its header is not understood, the decoder reads it or says what is wrong."""
+    if stored := read_stored(file):
+        return stored
     height, width = decode_image(*read_image_file(file), obeys_exif=False).shape[:2]
-    return width, height
+    return Stored(height, width, "RGB", 1)
+
+
+def image_size(file: Location) -> Size:
+    image = stored_image(file)
+    return image.width, image.height
 
 
 def images_in(folder: Location) -> list[Location]:

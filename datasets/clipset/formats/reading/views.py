@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from jaxtyping import Float
 
 from clipset.errors import InputError
 from clipset.formats.reading.calibration import Calibration, Camera
-from clipset.formats.reading.ordering import viewing_order
 from clipset.formats.reading.poses import Poses
 from clipset.formats.reading.scene_files import images_in
 from clipset.formats.reading.sensor import SensorDepth
@@ -20,7 +18,7 @@ from clipset.formats.reading.source import Source
 from clipset.store.storage import Location, file_state
 from clipset.support.names import as_id, stem_and_suffix
 from clipset.video.display import Image
-from clipset.video.image_list import ImageList, nominal_times_us
+from clipset.video.image_list import Fit, ImageList
 from clipset.video.image_sorting import natural_key
 from clipset.video.media import Media, Times
 
@@ -30,6 +28,13 @@ class View(NamedTuple):
     camera_from_world: Float[np.ndarray, "4 4"] | None = None
     camera: Camera | None = None
     depth: Location | None = None
+    fit: Fit | None = None
+    """For an image that may be turned or resized. The cameras are those of the result."""
+    depth_turns: int = 0
+
+    @property
+    def is_posed(self) -> bool:
+        return self.camera_from_world is not None
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,8 @@ class SceneImages(Media):
         views, numbers = self.content.views, np.unique(np.searchsorted(self.timestamps_us(), keys))
         names = tuple(posixpath.relpath(str(views[n].image), str(self.path)) for n in numbers)
         times = tuple(self.timestamps_us()[numbers].tolist())
-        return ImageList(self.path, names, times, obeys_exif=False)
+        fits = tuple(filter(None, (views[number].fit for number in numbers)))
+        return ImageList(self.path, names, times, False, fits if len(fits) == len(names) else ())
 
     @cached_property
     def _by_stem(self) -> dict[str, Location]:
@@ -127,22 +133,18 @@ class ImageScene(Source):
         if not self.has_poses:
             return None
         content = self.media.content
-        posed = {n: v.camera_from_world for n, v in enumerate(content.views) if _is_posed(v)}
+        posed = {n: v.camera_from_world for n, v in enumerate(content.views) if v.is_posed}
         if not posed:
             raise InputError(f"{self.path}: has a pose for none of the images in {self.media.path}")
         left_out = len(content.views) - len(posed) + content.missing_images
         times, cameras = content.times_us[list(posed)], np.array(list(posed.values()))
-        return Poses(times, cameras, content.is_in_metres, left_out)
+        sizes = [fit and fit[1:] for fit in (content.views[number].fit for number in posed)]
+        breaks = tuple(n for n in range(1, len(sizes)) if sizes[n] != sizes[n - 1])
+        return Poses(times, cameras, content.is_in_metres, left_out, breaks=breaks)
 
     def calibration(self) -> Calibration | None:
         views = self.media.content.views
-        cameras = [v.camera for v in views if v.camera and (_is_posed(v) or not self.has_poses)]
-        if len(sizes := {camera.size for camera in cameras}) > 1:
-            listed = ", ".join("{}x{}".format(*size) for size in sorted(filter(None, sizes))[:3])
-            raise InputError(
-                f"{self.path}: its photographs have {len(sizes)} sizes ({listed}), and a clip has "
-                "one; give a folder with the images of one size, and the rest are left out"
-            )
+        cameras = [v.camera for v in views if v.camera and (v.is_posed or not self.has_poses)]
         shared = cameras[:1] if len(set(cameras)) == 1 else cameras
         return Calibration(shared, str(self.media.index)) if cameras else None
 
@@ -150,23 +152,3 @@ class ImageScene(Source):
         content = self.media.content
         files = {number: view.depth for number, view in enumerate(content.views) if view.depth}
         return replace(content.sensor, files=files) if files else None
-
-
-def photographs(scene: SceneImages, named: Iterable[tuple[str, View]], has_all: bool) -> Views:
-    """Views without a clock, by the names of their images. With `has_all`, the rest count too."""
-    found, missing = {}, 0
-    for name, view in named:
-        if image := scene.image_named(name):
-            found[image] = view._replace(image=image)
-        else:
-            missing += 1
-    views = [found.get(f, View(f)) for f in scene.images.values() if has_all or f in found]
-    if posed := list(filter(_is_posed, views)):
-        order = viewing_order(np.array([view.camera_from_world for view in posed]))
-        if (np.diff(order) != 1).any():
-            views = [*(posed[number] for number in order), *filterfalse(_is_posed, views)]
-    return Views(views, nominal_times_us(range(len(views))), missing_images=missing)
-
-
-def _is_posed(view: View) -> bool:
-    return view.camera_from_world is not None
