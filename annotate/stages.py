@@ -151,6 +151,7 @@ def solve(
         tracks,
         None if isinstance(reference, Poses) else reference,
         intrinsics=intrinsics,
+        recording=plan.recording,
         keep_reference=keep,
         refine=settings.refine,
         check=settings.self_check,

@@ -4,10 +4,12 @@ A network errs smoothly: in each frame's scale, in how it spaces near and far, a
 across the image. So each frame's log depth gets a correction of just that form, and its edges stay.
 """
 
+import cv2
 import numpy as np
 from jaxtyping import Float, Int
 
 from annotate.geometry.interface import Anchors, DepthMaps
+from annotate.geometry.reprojection import FloatMap
 from clipset.cameras import pixel_centres
 
 # Bends are bilinear between this many knots along each side.
@@ -20,6 +22,7 @@ MIN_ANCHORS = 8
 # Misfits below this are never taken for outliers, however well the other anchors fit.
 MIN_OUTLIER_MISFIT = 0.01
 REWEIGHTINGS = 5
+_OUTLINE_RATIO = 1.15
 
 
 def align_depth(depth: DepthMaps, anchors: Anchors) -> DepthMaps:
@@ -56,6 +59,13 @@ def sample_depth(
     height, width = depth.shape[-2:]
     columns, rows = (image_points * (width, height)).astype(int).T
     return depth[*frames, rows.clip(0, height - 1), columns.clip(0, width - 1)]
+
+
+def without_outlines(depth: FloatMap) -> FloatMap:
+    """A corner often lies on an outline, where the depth under it may be of either side."""
+    window = np.ones((3, 3), np.uint8)
+    nearest = cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), window)
+    return depth * (cv2.dilate(depth, window) / _OUTLINE_RATIO < nearest)
 
 
 def _under(depth: DepthMaps, anchors: Anchors) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,6 @@ import numpy as np
 from annotate.geometry.bundle.errors import frame_errors, median_by_track
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.reconstruction import Reconstruction
-from annotate.geometry.bundle.uncertainty import check_certainty
 from annotate.geometry.interface import GeometryError
 from annotate.geometry.mapping.blanks import is_bridged
 from annotate.geometry.mapping.links import check_links, link_scores
@@ -61,11 +60,10 @@ def _weakest_link(scene: Reconstruction) -> float:
 
 
 def check_support(scores: Mapping[str, float]) -> None:
-    """Raise `GeometryError` unless the tracks alone fit and determine every step of the path."""
+    """Raise `GeometryError` unless the tracks alone fit and carry every step of the path."""
     check_counts(scores)
     check_links(scores)
     check_fit(scores)
-    check_certainty(scores)
 
 
 def check_counts(scores: Mapping[str, float]) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import minimize
 
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import GeometryError
@@ -16,7 +17,7 @@ _MAX_PAIR_FRAMES = 30
 _MIN_PAIR_SHARE = 0.4
 _MIN_MATCHES = 12
 
-_GOOD_PIXELS = 0.7
+_EXACT_PIXELS, _GOOD_PIXELS = 0.3, 0.7
 # Motion capture and depth sensors give references that are a pixel or two off, a few hundredths
 # of the image's motion. A mismatch exceeds both.
 _ROUGH_PIXELS, _ROUGH_SHARE = 2.0, 0.1
@@ -26,6 +27,8 @@ _MIN_SHIFTED_SHARE = 0.25
 # A pose file cannot state a distortion. One is assumed only if it explains most of the error.
 _DISTORTIONS = np.arange(-0.8, 0.21, 0.02)
 _DISTORTION_GAIN = 1.5
+# A pinhole's focal length is a compromise, so it may change too, where the tracks clearly ask.
+_LENS_STEP, _LENS_PRIOR = 0.05, 1.0
 # Under the known poses, the true shape of the pixels fits best by a wide margin.
 _SLIGHT_STRETCH, _SHAPE_GAIN = 0.05, 1.2
 _CONVENTION_GAIN = 3.0
@@ -84,6 +87,10 @@ class MatchedPairs:
     def median_error(self, views: CameraSet) -> float:
         return float(np.median(self.errors(views)))
 
+    def mean_log_error(self, views: CameraSet) -> float:
+        """It is smooth enough to minimise."""
+        return float(np.log(self.errors(views) + 1e-3).mean())
+
 
 def _partner(tracks: Tracks, first: int) -> int:
     """A late frame that still sees much of what `first` sees."""
@@ -105,7 +112,7 @@ def check_reference(
         return {}
     views = CameraSet.of(reference.camera_from_world, reference.intrinsics, tracks.size)
     if may_distort:
-        views = _with_likely_distortion(pairs, views)
+        views = with_likely_distortion(pairs, views)
     errors = pairs.errors(views)
     error = float(np.median(errors))
     mismatch = f"the video does not match its pose file: its tracks are {error:.1f} pixels off"
@@ -124,12 +131,24 @@ def check_reference(
     return {"reference_epipolar_error": error}
 
 
-def _with_likely_distortion(pairs: MatchedPairs, views: CameraSet) -> CameraSet:
-    if (error := pairs.median_error(views)) <= _GOOD_PIXELS:
+def with_likely_distortion(pairs: MatchedPairs, views: CameraSet) -> CameraSet:
+    """The same `views`, unless a distorting lens explains the tracks far better."""
+    if (error := pairs.median_error(views)) <= _EXACT_PIXELS:
         return views
-    lenses = (replace(views.lens, distortion=float(k)) for k in _DISTORTIONS)
-    best = min((replace(views, lens=lens) for lens in lenses), key=pairs.median_error)
-    return best if pairs.median_error(best) * _DISTORTION_GAIN < error else views
+
+    def through(terms: np.ndarray) -> CameraSet:
+        lens = replace(views.lens, distortion=float(terms[0]), outer_distortion=float(terms[1]))
+        return replace(views, lens=lens, focal=views.focal * np.exp(terms[2]))
+
+    def cost(terms: np.ndarray) -> float:
+        trial, prior = through(terms), _LENS_PRIOR * np.square(terms[1:]).sum()
+        return pairs.mean_log_error(trial) + prior if trial.lens.is_invertible else np.inf
+
+    start = min(_DISTORTIONS[:, None] * [1, 0, 0], key=cost)
+    if pairs.median_error(through(start)) * _DISTORTION_GAIN > error:
+        return views
+    options = {"initial_simplex": start + _LENS_STEP * np.eye(4, 3), "xatol": 1e-3, "fatol": 1e-3}
+    return through(minimize(cost, start, method="Nelder-Mead", options=options).x)
 
 
 def _better_convention(pairs: MatchedPairs, views: CameraSet, error: float) -> str | None:

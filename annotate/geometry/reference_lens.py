@@ -1,4 +1,4 @@
-"""Reference poses that come without a calibration, or with a nominal one."""
+"""The lens of reference poses that come without one, with a nominal one, or with no distortion."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from annotate.geometry.bundle.adjust import DEFAULT_FOCAL
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import Geometry, GeometryError
-from annotate.geometry.reference_check import MatchedPairs, check_reference
+from annotate.geometry.reference_check import MatchedPairs, check_reference, with_likely_distortion
 from annotate.geometry.scale import to_reference_scale
 from annotate.geometry.solution import Solution
 from annotate.geometry.stitch import stitch
@@ -57,6 +57,17 @@ def calibrated(
     return poses.with_intrinsics(nominal)
 
 
+def with_found_lens(solution: Solution, tracks: Tracks) -> Solution:
+    """Reference cameras, with the distortion that their file could not state if there is any."""
+    if not (pairs := MatchedPairs.of(tracks)):
+        return solution
+    stated = CameraSet.of(solution.camera_from_world, solution.intrinsics, tracks.size)
+    views = with_likely_distortion(pairs, stated)
+    if not views.lens.needs_rectifying:
+        return solution
+    return replace(solution, intrinsics=views.intrinsics, lens=views.lens)
+
+
 def against_poses(solution: Solution, poses: Poses, tracks: Tracks | None, check: bool) -> Solution:
     """Estimated cameras in the scale of the poses, which are checked through the estimated lens."""
     if tracks is not None and (pairs := MatchedPairs.of(tracks)):
@@ -73,7 +84,7 @@ def against_poses(solution: Solution, poses: Poses, tracks: Tracks | None, check
 
 def _best_zoom(pairs: MatchedPairs, views: CameraSet) -> CameraSet:
     def error(log_zoom: float) -> float:
-        return float(np.log(pairs.errors(_zoomed(views, np.exp(log_zoom))) + 1e-3).mean())
+        return pairs.mean_log_error(_zoomed(views, np.exp(log_zoom)))
 
     start, step = min(_LOG_ZOOMS, key=error), _LOG_ZOOMS[1] - _LOG_ZOOMS[0]
     found = minimize_scalar(error, bounds=(start - step, start + step), options={"xatol": 1e-4})

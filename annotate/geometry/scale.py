@@ -55,8 +55,12 @@ def rescaled(solution: Solution, ratios: Float[np.ndarray, "chunk"]) -> Solution
     steps = np.diff(centres(solution.camera_from_world), axis=0, prepend=0)
     path = np.cumsum(steps * ratios[_owning_chunks(solution), None], axis=0)
     world_from_camera = rigid(solution.camera_from_world[:, :3, :3].transpose(0, 2, 1), path)
+    scores = dict(solution.scores)
+    if "metres_per_unit" in scores:
+        scores["metres_per_unit"] /= float(np.median(ratios))
     return replace(
         solution,
+        scores=scores,
         camera_from_world=invert(world_from_camera),
         depth_scales=solution.depth_scales * ratios,
         anchors=solution.anchors and list(map(Anchors.scaled, solution.anchors, ratios)),

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from annotate.geometry.bundle.reconstruction import Reconstruction
+from annotate.geometry.bundle.uncertainty import check_certainty
 from annotate.geometry.camera_checks import camera_scores, check_fit, check_support
 from annotate.geometry.chunk_cameras import KnownIntrinsics, SparseGeometry
 from annotate.geometry.interface import Anchors, Geometry, GeometryError
@@ -15,8 +16,11 @@ from annotate.geometry.prediction.scene import PredictedScene
 from annotate.geometry.prediction.transfer import static_tracks, where_strong
 from annotate.geometry.prediction.weighing import allowing_for_noise
 from annotate.geometry.reference_check import ReferenceMismatchError, check_reference
+from annotate.geometry.reference_lens import with_found_lens
 from annotate.geometry.refine import refine_cameras
 from annotate.geometry.scale import arc_length_ratio, to_reference_scale
+from annotate.geometry.sensor.adjustment import held_to_sensor
+from annotate.geometry.sensor.recording import Recording
 from annotate.geometry.solution import ChunkSolution, Solution
 from annotate.geometry.stitch import stitch
 from annotate.geometry.strays import judge_tracks
@@ -42,6 +46,7 @@ def solve_clip(
     reference: Trajectory | None,
     *,
     intrinsics: KnownIntrinsics = None,
+    recording: Recording | None = None,
     keep_reference: bool = False,
     refine: bool = True,
     check: bool = True,
@@ -49,7 +54,8 @@ def solve_clip(
     """Raises `GeometryError` where the chunks cannot be joined, or `check` fails.
 
     Refinement and checks need `tracks`. `geometries` may be None with `keep_reference`.
-    `intrinsics` are for a clip whose lens is known, but which has no `reference`.
+    `intrinsics` are for a clip whose lens is known, but which has no `reference`. A sensor's
+    `recording` takes part in refining cameras that rest on tracks alone.
     """
     intrinsics = reference.intrinsics if reference else intrinsics
     sparse = [each for each in geometries or [] if isinstance(each, SparseGeometry)]
@@ -68,11 +74,11 @@ def solve_clip(
             static = tracks if geometries is None else map(_static, geometries, tracks)
             joined = join_tracks(chunks, list(static))
         if reference:
-            scores = check_reference(
-                reference, joined, enforce=check, may_distort=not keep_reference
-            )
+            may_distort = refine or not keep_reference
+            scores = check_reference(reference, joined, enforce=check, may_distort=may_distort)
             solution = replace(solution, scores=scores)
         if keep_reference:
+            solution = with_found_lens(solution, joined) if refine else solution
             solution = _measured(solution, joined, choose_keyframes(joined))
             if check and not is_dense and not len(joined) and joined.frame_count > 1:
                 raise GeometryError(_UNTRACKED)
@@ -80,7 +86,7 @@ def solve_clip(
         elif geometries is not None and is_dense:
             solution = _with_network(solution, geometries, joined, intrinsics, refine, check)
         else:
-            solution = _with_tracks_alone(solution, joined, intrinsics, refine, check)
+            solution = _with_tracks_alone(solution, joined, intrinsics, recording, refine, check)
             solution = _with_sightings(solution, joined, tracks)
 
     if is_dense and not refine:
@@ -91,7 +97,12 @@ def solve_clip(
 
 
 def _with_tracks_alone(
-    solution: Solution, tracks: Tracks, intrinsics: KnownIntrinsics, refine: bool, check: bool
+    solution: Solution,
+    tracks: Tracks,
+    intrinsics: KnownIntrinsics,
+    recording: Recording | None,
+    refine: bool,
+    check: bool,
 ) -> Solution:
     if refine:
         solution, tracks = close_loops(solution, tracks)
@@ -104,6 +115,11 @@ def _with_tracks_alone(
     solution = _measured(solution, tracks, keyframes)
     if check and is_tracked:
         check_support(solution.scores)
+    may_hold = recording if refine and is_tracked else None
+    if may_hold and (held := held_to_sensor(solution, tracks, may_hold, intrinsics is not None)):
+        solution = _measured(held, tracks, keyframes)
+    if check:
+        check_certainty(solution.scores, has_sensor="metres_per_unit" in solution.scores)
     return solution
 
 

@@ -17,6 +17,7 @@ from clipset.errors import InputError
 from clipset.formats.reading import Source
 from clipset.formats.reading.calibration import CAMERA_MODELS, Camera, colmap_camera
 from clipset.formats.reading.poses import Poses
+from clipset.room import render_tour
 from clipset.video.image_list import ImageList
 from tests.annotate.calibrated import HEIGHT, WIDTH, annotated, capture, room, through_lens
 from tests.annotate.plans import digest, plan
@@ -26,6 +27,14 @@ FLIP = np.diag([1.0, -1, -1, 1])
 
 def poses(frames=slice(None), **options):
     return Poses(room().timestamps_us[frames], room().camera_from_world[frames], **options)
+
+
+def difference_from(tour, clip):
+    """Between the first stored frame and what its intrinsics say that it shows, in grey levels."""
+    zoom, size = clip.intrinsics[0, 0, 0] / tour.intrinsics[0, 0, 0], (clip.width, clip.height)
+    about_centre = cv2.getRotationMatrix2D(np.divide(size, 2) - 0.5, 0, zoom)
+    expected = cv2.warpAffine(tour.frames[0], about_centre, size)
+    return np.abs(clip.frames(0).astype(int) - expected).mean()
 
 
 def assert_dots_land_where_the_pinhole_says(folder, cameras):
@@ -135,10 +144,19 @@ def test_reference_poses_are_kept_through_a_distorting_lens(tmp_path):
     clip = annotated(source, tmp_path / "out", poses="reference", depth="none")
     assert clip.scores["reference_epipolar_error"] < 0.15 and "undistorted" in clip.flags
     assert clip.metres_per_unit == 1 and clip.scores["unposed_frames"] == 2
-    zoom = clip.intrinsics[0, 0, 0] / room().intrinsics[0, 0, 0]
-    about_centre = cv2.getRotationMatrix2D((WIDTH / 2 - 0.5, HEIGHT / 2 - 0.5), 0, zoom)
-    expected = cv2.warpAffine(room().frames[0], about_centre, (WIDTH, HEIGHT))
-    assert np.abs(clip.frames(0).astype(int) - expected).mean() < 4
+    assert difference_from(room(), clip) < 4
+
+
+def test_reference_poses_get_the_distortion_that_their_file_cannot_state(tmp_path):
+    tour = render_tour(3, 8, 2 * HEIGHT, 2 * WIDTH, fps=4)
+    frames, _, camera = through_lens(tour, [-0.45, 0.15, 0, 0], zoom=1.25)
+    given = Poses(tour.timestamps_us, tour.camera_from_world)
+    pinhole = replace(camera, model="PINHOLE", coefficients=())
+    source = capture(tmp_path / "in", frames, tour.timestamps_us, poses=given, cameras=[pinhole])
+    clip = annotated(source, tmp_path / "out", poses="reference", depth="none")
+    assert clip.scores["reference_epipolar_error"] < 0.15 and "undistorted" in clip.flags
+    assert clip.camera_from_world == pytest.approx(tour.camera_from_world, abs=1e-5)
+    assert difference_from(tour, clip) < 4
 
 
 @pytest.mark.parametrize("mode", ["reference", "estimate"])
@@ -155,7 +173,10 @@ def test_poses_without_a_calibration_get_their_focal_length(tmp_path, mode):
 
 
 def test_a_clip_that_fails_undistorted_is_tried_as_it_was_recorded(tmp_path, monkeypatch):
+    tries = []
+
     def track(plan, *arguments, real=stages.track):
+        tries.append(plan.flags)
         if plan.flags:
             raise GeometryError("the frames share too little")
         return real(plan, *arguments)
@@ -164,7 +185,7 @@ def test_a_clip_that_fails_undistorted_is_tried_as_it_was_recorded(tmp_path, mon
     frames, _, camera = through_lens(room(), [-0.3, 0.08, 0, 0])
     source = capture(tmp_path / "in", frames, poses=poses(), cameras=[camera])
     clip, (known,) = annotated(source, tmp_path / "out", depth="none"), plan(source)
-    assert "undistorted" in clip.flags
+    assert "undistorted" in clip.flags and tries == [["undistorted"], []]
     assert clip.intrinsics == pytest.approx(known.intrinsics, rel=0.03)
 
 

@@ -9,12 +9,13 @@ from annotate import Geometry
 from annotate.geometry.reference_check import ReferenceMismatchError
 from annotate.geometry.solution import Solution
 from annotate.planning.fingerprints import stamp
-from clipset.cameras import arc_length, centres, invert, scale_world
+from clipset.cameras import arc_length, centres, invert, relative_to_first, scale_world
 from clipset.errors import InputError
 from clipset.formats.reading import find_sources
 from clipset.formats.reading.calibration import Camera
 from clipset.formats.reading.poses import Poses
 from clipset.images import resize
+from clipset.room import render_tour
 from tests.annotate.calibrated import annotated, capture, room, through_lens, write_depth
 from tests.annotate.plans import plan, planned
 from tests.annotate.short_clips import run, scene
@@ -57,6 +58,18 @@ def test_a_sensor_is_stored_by_default_and_makes_estimated_cameras_metric(tmp_pa
     assert travelled(clip) == pytest.approx(travelled(room()), rel=0.02)
     assert clip.metres_per_unit == 1 and clip.scores["sensor_share"] == 1
     assert "sensor_depth" in clip.flags and clip.scores["moving_share"] < 0.005
+
+
+@pytest.mark.parametrize(("path", "fps"), [("tour", 90), ("pan", 10)])
+def test_a_sensor_shows_a_path_that_is_too_short_for_the_tracks(tmp_path, path, fps):
+    tour = render_tour(3, 8, 144, 192, path=path, fps=fps)
+    sensor = write_depth(tmp_path / "depth", dict(enumerate(tour.depth)))
+    source = capture(tmp_path / "in", tour.frames, np.arange(8) * 10**5, sensor=sensor)
+    clip = annotated(source, tmp_path / "out")
+    assert ("no_parallax" in clip.flags) == (path == "pan") and clip.metres_per_unit == 1
+    true = centres(relative_to_first(tour.camera_from_world))  # The tour is 5 cm long.
+    assert centres(clip.camera_from_world) == pytest.approx(true, abs=0.003)
+    assert clip.intrinsics == pytest.approx(tour.intrinsics, rel=0.03)
 
 
 @pytest.mark.parametrize("mode", ["reference", "estimate"])

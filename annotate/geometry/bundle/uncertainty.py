@@ -64,9 +64,13 @@ def uncertainty_flags(scores: Mapping[str, float]) -> dict[str, bool]:
     return {flag: scores.get(name, 0) > limit for flag, (name, limit) in _FLAGS.items()}
 
 
-def check_certainty(scores: Mapping[str, float]) -> None:
-    """Raise `UncertainPathError` if the footage does not show where its cameras are."""
-    for name, (limit, reason) in _LIMITS.items():
+def check_certainty(scores: Mapping[str, float], has_sensor: bool = False) -> None:
+    """Raise `UncertainPathError` if the footage does not show where its cameras are.
+
+    A sensor's depth places them however short their path is, so then only rotations are judged.
+    """
+    for name in ["rotation_uncertainty_degrees"] if has_sensor else _LIMITS:
+        limit, reason = _LIMITS[name]
         if scores.get(name, 0) > limit:
             raise UncertainPathError(f"the footage shows too little: {reason.format(scores[name])}")
 

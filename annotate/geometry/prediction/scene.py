@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from jaxtyping import Float
 
-from annotate.geometry.align_depth import sample_depth
+from annotate.geometry.align_depth import sample_depth, without_outlines
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import Geometry
 from annotate.geometry.prediction.model import SIDE, FrameNumbers, Prediction
@@ -19,8 +18,6 @@ from clipset.images import resize
 
 PerTrack = Float[np.ndarray, "track"]
 
-# A corner often lies on an outline, where the depth under it may be of either side.
-_OUTLINE_RATIO = 1.15
 # Far more than a network's error in one pixel, since its neighbours all err the same way.
 _RANGE_DEVIATION = 0.15
 
@@ -47,7 +44,7 @@ class PredictedScene:
         medians = [np.median(depth[depth > 0]) for depth in maps.values() if depth.any()]
         unit, frames = float(np.median(medians)) if medians else 1.0, sorted(maps)
         return cls(
-            np.array(frames), [_without_outlines(maps[frame]) / unit for frame in frames], unit
+            np.array(frames), [without_outlines(maps[frame]) / unit for frame in frames], unit
         )
 
     def inverse_ranges(
@@ -62,9 +59,3 @@ class PredictedScene:
         slopes = (first.pixels - views.lens.principal) / views.focal[first.frame]
         mean = reciprocal(depth * np.sqrt(1 + np.square(slopes).sum(axis=1))).astype(np.float64)
         return mean, np.where(mean > 0, _RANGE_DEVIATION * mean, np.inf)
-
-
-def _without_outlines(depth: FloatMap) -> FloatMap:
-    window = np.ones((3, 3), np.uint8)
-    nearest = cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), window)
-    return depth * (cv2.dilate(depth, window) / _OUTLINE_RATIO < nearest)

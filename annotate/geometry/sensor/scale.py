@@ -18,6 +18,9 @@ from clipset.cameras import centres, project, transform_points, unproject_to_wor
 from clipset.formats.pose_file import Trajectory
 from clipset.formats.reading.poses import Poses
 
+Votes = list[list[float]]
+"""For each chunk, the log of metres per unit by each of a few of its frames."""
+
 FRAMES_PER_CHUNK = 12
 MIN_POINTS = 10
 # Poses in metres and a sensor differ by a few percent. This much, on every frame, is another unit.
@@ -32,14 +35,11 @@ def to_sensor_scale(
     poses_in_metres: bool,
     keep_reference: bool,
 ) -> Solution:
-    """With `metres_per_unit` among its scores. Its unit is the reference's, or else the metre.
-
-    Estimated cameras take the sensor's scale chunk by chunk, which also undoes their drift.
-    """
+    """With `metres_per_unit` among its scores. Its unit is the reference's, or else the metre."""
     shares_unit = reference is not None and (
         reference.is_in_metres or poses_in_metres or not recording.sensor.is_in_metres
     )
-    votes = [_votes(solution, i, recording, geometries) for i in range(len(solution.chunks))]
+    votes = scale_votes(solution, recording, geometries)
     has_unit = solution.scale_source == "reference"
     if not any(votes):
         if shares_unit if has_unit else not solution.has_parallax:
@@ -57,10 +57,7 @@ def to_sensor_scale(
     if keep_reference:
         return _with_unit(solution, 1.0 if shares_unit else ratio, spread)
 
-    known = [index for index, own in enumerate(votes) if own]
-    logs = np.interp(range(len(votes)), known, [np.median(votes[index]) for index in known])
-    solution = rescaled(solution, np.exp(logs))
-    spread = median_and_spread(np.concatenate([votes[index] - logs[index] for index in known]))[1]
+    solution, spread = in_metres(solution, votes)
     if reference is None or shares_unit or not has_unit:
         return _with_unit(solution, 1.0, spread)
     paths = (centres(each.camera_from_world) for each in (solution, reference))
@@ -68,15 +65,31 @@ def to_sensor_scale(
     return _with_unit(rescaled(solution, np.full(len(votes), factor)), 1 / factor, spread)
 
 
+def scale_votes(
+    solution: Solution, recording: Recording, geometries: Sequence[Geometry] | None = None
+) -> Votes:
+    if known := solution.scores.get("metres_per_unit"):  # Its cameras were held to the sensor.
+        return [[float(np.log(known))]] * len(solution.chunks)
+    return [_votes(solution, index, recording, geometries) for index in range(len(solution.chunks))]
+
+
+def in_metres(solution: Solution, votes: Votes) -> tuple[Solution, float]:
+    """Chunk by chunk, which also undoes its drift; and how far the votes in a chunk disagree."""
+    known = [index for index, own in enumerate(votes) if own]
+    logs = np.interp(range(len(votes)), known, [np.median(votes[index]) for index in known])
+    spread = median_and_spread(np.concatenate([votes[index] - logs[index] for index in known]))[1]
+    return rescaled(solution, np.exp(logs)), spread
+
+
 def _with_unit(solution: Solution, metres: float, spread: float) -> Solution:
-    scores = {"metres_per_unit": metres, "metres_spread": spread}
-    return replace(solution, scores=solution.scores | scores)
+    """Cameras that were held to the sensor keep the spread that was measured then."""
+    scores = {"metres_spread": spread} | solution.scores | {"metres_per_unit": metres}
+    return replace(solution, scores=scores)
 
 
 def _votes(
     solution: Solution, index: int, recording: Recording, geometries: Sequence[Geometry] | None
 ) -> list[float]:
-    """The log of metres per unit, by each of a few frames of a chunk."""
     chunk, points = solution.chunks[index], _own_points(solution, index, geometries)
     measured, votes = recording.measured(chunk), []
     if not measured or not len(points.depth):
