@@ -4,7 +4,6 @@ On a cluster only references pass through here, never pixels.
 """
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -57,46 +56,53 @@ class ClipFlow:
 
     async def run(self, plan: FrameSource, assembler: Assembler) -> Any:
         """What `assembler` makes of the first attempt that passes the checks."""
-        settings = self._settings
-        if settings.poses == "reference":
-            return await self._attempts(plan, assembler)
-        if not settings.refine:  # Nothing would correct a guess.
-            return await self._attempts(plan.without_guesses(), assembler)
-        try:
-            return await self._attempts(plan, assembler)
-        except GeometryError as error:
-            if isinstance(error, ReferenceMismatchError) or (other := plan.unaided()) is None:
-                raise
-            with suppress(GeometryError):
-                return await self._attempts(other, assembler)
-            raise
+        plans = dict(enumerate(self._plans(plan)))
+        reason: GeometryError | None = None
+        for number in range(self._attempt_count()):
+            # What is known of the lens is dropped before any try with fainter corners.
+            for rank, each in list(plans.items()):
+                try:
+                    return await self._within_memory(each, assembler, number)
+                except GeometryError as error:
+                    if rank == 0 and isinstance(error, ReferenceMismatchError):
+                        raise
+                    if is_final := isinstance(error, ReferenceMismatchError | UncertainPathError):
+                        del plans[rank]
+                    # Fainter corners fail in ways of their own, so the first try names the cause.
+                    if rank == 0 and (reason is None or is_final or self._backend.load):
+                        reason = error
+        assert reason is not None
+        raise reason from reason.__cause__
 
-    async def _attempts(self, plan: FrameSource, assembler: Assembler) -> Any:
-        settings, shares, number = self._settings, self._backend.attempts, 0
-        reason = None
+    def _plans(self, plan: FrameSource) -> list[FrameSource]:
+        """The clip as it is known, and then with its lens left to the footage."""
+        if self._settings.poses == "reference":
+            return [plan]
+        if not self._settings.refine:  # Nothing would correct a guess.
+            return [plan.without_guesses()]
+        return [plan] if (other := plan.unaided()) is None else [plan, other]
+
+    def _attempt_count(self) -> int:
+        count = len(self._backend.attempts)
+        if self._settings.self_check:
+            return count
+        # What failed on keyframes may need no more than every frame.
+        return min(count, 2) if self._backend.load and self._settings.picks_keyframes else 1
+
+    async def _within_memory(self, plan: FrameSource, assembler: Assembler, number: int) -> Any:
+        """One attempt, in chunks that are halved until they fit the GPU."""
+        settings, share = self._settings, self._backend.attempts[number]
+        assert settings.chunk_overlap is not None
         while True:
-            length = max(MIN_CHUNK_FRAMES, round(self.chunk_frames * shares[number]))
-            assert settings.chunk_overlap is not None
+            length = max(MIN_CHUNK_FRAMES, round(self.chunk_frames * share))
             chunks = split_into_chunks(len(plan), length, min(settings.chunk_overlap, length // 2))
-            has_network = self._backend.load is not None
-            how = number, length, chunks, has_network
+            how = number, length, chunks, self._backend.load is not None
             try:
                 return await self._try(_Attempt(plan, assembler, settings, *how))
             except ChunkTooLargeError:
                 if (longest := len(chunks[0])) <= MIN_CHUNK_FRAMES:
                     raise
                 self.chunk_frames = min(self.chunk_frames, max(MIN_CHUNK_FRAMES, longest // 2))
-            except GeometryError as error:
-                number += 1
-                if isinstance(error, ReferenceMismatchError | UncertainPathError):
-                    raise
-                # Fainter corners fail in ways of their own, so the first try names the cause.
-                reason = error if has_network else reason or error
-                # What failed on keyframes may need no more than every frame.
-                was_thinned = has_network and settings.picks_keyframes
-                may_retry = settings.self_check or (was_thinned and number == 1)
-                if number == len(shares) or not may_retry:
-                    raise reason from reason.__cause__
 
     async def _try(self, attempt: _Attempt) -> Any:
         tasks = self._tasks
