@@ -1,36 +1,26 @@
-"""One camera's calibration, in the forms that people have it: numbers, JSON, YAML or XML."""
+"""One camera's calibration, in the forms that people have it: text, JSON, YAML, XML or arrays."""
 
+import io
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
+from zipfile import BadZipFile
 
 import numpy as np
 
 from clipset.errors import InputError
-from clipset.formats.reading.calibration import (
-    ANY_SIZE,
-    CAMERA_MODELS,
-    Calibration,
-    Camera,
-    Size,
-    colmap_camera,
-    opencv_camera,
-)
+from clipset.formats.calibration_fields import camera_from_numbers, camera_in
+from clipset.formats.reading.calibration import CAMERA_MODELS, Calibration, Camera, colmap_camera
 from clipset.store.storage import Location, locate
 from clipset.support.text import numbered_lines, read_json, read_text
 
 MAX_BYTES = 32 << 20
 
 _FORMS = "a 3x3 matrix, fx fy cx cy, or a camera of COLMAP, OpenCV or nerfstudio"
-_MATRIX_KEYS = ("camera_matrix", "cameramatrix", "k", "intrinsic_matrix", "intrinsics", "mtx")
-_LENS_KEYS = (
-    *("distortion_coefficients", "distortion_coeffs", "dist_coeffs", "distcoeffs", "dist_coeff"),
-    *("distortion", "dist", "d", "coeffs"),
-)
-_SIZE_KEYS = (("w", "h"), ("width", "height"), ("image_width", "image_height"))
-_PLAIN_LENSES = ("plumb_bob", "rational_polynomial", "radtan", "radial-tangential", "none", "")
+_NOT_NUMBERS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+_NAMED_VALUE = re.compile(r"([A-Za-z][\w.]*)\s*[:=]\s*([^\s,;]+)")
 
 
 def read_calibration(path: str | Location) -> Calibration:
@@ -40,20 +30,23 @@ def read_calibration(path: str | Location) -> Calibration:
         from clipset.formats.colmap_model import binary_cameras
 
         return Calibration([_the_one({camera for _, camera in binary_cameras(file)}, place)], place)
-    if suffix not in ("json", "yaml", "yml", "xml"):
+    if suffix not in ("json", "yaml", "yml", "xml", "npy", "npz"):
         return Calibration([parse_camera(read_text(file, MAX_BYTES), place)], place)
-    content = read_json(file, MAX_BYTES) if suffix == "json" else _read_markup(file, suffix)
     try:
-        return Calibration([_camera_in(content, place)], place)
+        if suffix.startswith("np"):
+            content = _read_arrays(file)
+        else:
+            content = read_json(file, MAX_BYTES) if suffix == "json" else _read_markup(file, suffix)
+        return Calibration([camera_in(content, place)], place)
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (*_NOT_NUMBERS, RecursionError, EOFError, BadZipFile) as error:
         raise _no_calibration(place, error) from None
 
 
 def given_camera(given: str | Path) -> Camera:
     """From the option --intrinsics: a file, or else what would be its one line."""
-    if re.fullmatch(r"[A-Z_]*[-+.,\de ]+[, ][-+.\de]+", text := str(given).strip()):
+    if re.fullmatch(r"[^/]*[\d.][,; ][^/]*\d\.?[])]*", text := str(given).strip()):
         return parse_camera(text, "--intrinsics")
     try:
         return read_calibration(given).cameras[0]
@@ -68,18 +61,18 @@ def parse_camera(text: str, place: str) -> Camera:
         re.search(r"\d,\d", each) and re.search(r'[\d"][;\s]+["\d]|"\d+,', each) for each in lines
     ):
         raise InputError(f"{place}: seems to have decimal commas; write 1.5, not 1,5")
+    if any(re.search(r"\([\d.]+\)", each) for each in lines):
+        raise InputError(f"{place}: has a number in brackets; write -0.3, not (0.3)")
     rows = [row for line in lines if (row := re.findall(r"[^\s,;\[\]()\"]+", line))]
     try:
         if rows and not CAMERA_MODELS.keys().isdisjoint(rows[0][:2]):
             return _the_one({_colmap_line(row, place) for row in rows}, place)
-        if len(rows) == 2 and "fx" in map(str.lower, rows[0]):
-            return _camera_in(dict(zip(*rows, strict=True)), place)
-        if len(set(map(len, rows))) > 1 and all(len(row) > 1 for row in rows):
-            raise ValueError("its rows differ in length")
-        return _from_numbers(np.array([float(each) for row in rows for each in row]), None, place)
+        if pairs := _NAMED_VALUE.findall("\n".join(lines)):
+            return camera_in(_each_once(pairs, lines), place)
+        return _camera_in_rows(rows, place)
     except InputError:
         raise
-    except (LookupError, ValueError) as error:
+    except _NOT_NUMBERS as error:
         raise _no_calibration(place, error) from None
 
 
@@ -108,59 +101,35 @@ def _colmap_line(fields: list[str], place: str) -> Camera:
     return colmap_camera(model, size if any(size) else None, list(map(float, parameters)), place)
 
 
-def _from_numbers(
-    numbers: np.ndarray, size: Size | None, place: str, lens: Any = (), is_fisheye: bool = False
-) -> Camera:
-    """A matrix by rows or by columns; or fx fy cx cy, and then any of OpenCV's coefficients."""
-    if len(numbers) in (9, 12, 16) and 0 in numbers[:4]:
-        matrix = numbers.reshape(-1, 3 if len(numbers) == 9 else 4)[:3, :3]
-        matrix = matrix.T if matrix[2, :2].any() else matrix
-        if np.tril(matrix, -1).any() or matrix[2, 2] != 1:
-            raise ValueError("not a camera matrix")
-    elif len(numbers) in (4, 8, 9, 12):
-        fx, fy, cx, cy = numbers[:4]
-        matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
-        lens = numbers[4:] if len(numbers) > 4 else lens
-    else:
-        raise ValueError("neither a matrix nor fx fy cx cy")
-    if 0 < matrix[:2, 2].min() <= matrix[:2, 2].max() < 1:  # Divided by the size, as c2v's are.
-        matrix, size = matrix - [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]], ANY_SIZE
-    return opencv_camera(matrix, size, place, lens, is_fisheye)
+def _camera_in_rows(rows: list[list[str]], place: str) -> Camera:
+    lengths = [len(row) for row in rows]
+    if len(rows) == 2 and "fx" in map(str.lower, rows[0]) and "fy" in map(str.lower, rows[0]):
+        if lengths[0] != lengths[1]:
+            raise ValueError(f"it has {lengths[0]} names and {lengths[1]} numbers")
+        return camera_in(dict(zip(*rows, strict=True)), place)
+    numbers = np.array([float(each) for row in rows for each in row])
+    if len(rows) == 4 and lengths[:3] == [3, 3, 3] and lengths[3] >= 4:
+        return camera_from_numbers(numbers[:9], None, place, numbers[9:])
+    if len(set(lengths)) > 1 and min(lengths) > 1:
+        raise ValueError("its rows differ in length")
+    return camera_from_numbers(numbers, None, place)
 
 
-def _camera_in(content: Any, place: str) -> Camera:
-    if not isinstance(content, Mapping):
-        return _from_numbers(_numbers(content), None, place)
-    named = {str(key).lower(): value for key, value in content.items()}
-    if len(named) == 1 and isinstance(inner := next(iter(named.values())), Mapping):
-        named = named if "data" in inner else {str(k).lower(): v for k, v in inner.items()}
-    sides = next(([named[w], named[h]] for w, h in _SIZE_KEYS if w in named), None)
-    sides = sides or named.get("resolution") or named.get("image_size")
-    size = None if sides is None else (int(_numbers(sides)[0]), int(_numbers(sides)[1]))
-    if "params" in named:
-        return colmap_camera(named["model"], size, _numbers(named["params"]), place)
-
-    model = str(named.get("distortion_model", "")).lower()
-    is_fisheye = "fisheye" in f"{model} {named.get('camera_model')}".lower() or "equi" in model
-    is_fisheye |= bool(float(named.get("fisheye_model", 0)))
-    if not is_fisheye and model not in _PLAIN_LENSES:
-        raise InputError(f"{place}: the distortion model {model[:40]!r} is not supported")
-    terms = ("k1", "k2", "k3", "k4") if is_fisheye else ("k1", "k2", "p1", "p2", "k3")
-    listed = next((named[key] for key in _LENS_KEYS if key in named), None)
-    lens = _numbers([named.get(term, 0) for term in terms] if listed is None else listed)
-    if "fl_x" in named:  # nerfstudio counts pixels as COLMAP does.
-        numbers = _numbers([named[key] for key in ("fl_x", "fl_y", "cx", "cy")]) - [0, 0, 0.5, 0.5]
-    elif "fx" in named:
-        numbers = _numbers([named[key] for key in ("fx", "fy", "cx", "cy")])
-    else:
-        numbers = _numbers([named[key] for key in _MATRIX_KEYS if key in named][0])  # noqa: RUF015
-    return _from_numbers(numbers, size, place, lens, is_fisheye)
+def _each_once(pairs: list[tuple[str, str]], lines: list[str]) -> dict[str, str]:
+    """Of lines such as `fx = 525`, which must hold no other number."""
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("it states a name twice")
+    if rest := re.search(r"(?<!\w)-?\d\S*", _NAMED_VALUE.sub("", "\n".join(lines))):
+        raise ValueError(f"{rest[0]} has no name of its own")
+    return dict(pairs)
 
 
-def _numbers(value: Any) -> np.ndarray:
-    """OpenCV and ROS keep a matrix's numbers under `data`, and XML keeps them as text."""
-    value = value["data"] if isinstance(value, Mapping) else value
-    return np.array(value.split() if isinstance(value, str) else value, float).ravel()
+def _read_arrays(file: Location) -> Any:
+    """NumPy's one array or its named ones. Nothing is unpickled."""
+    if file.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is past the limit of {MAX_BYTES >> 20} MiB")
+    content = np.load(io.BytesIO(file.read_bytes()))
+    return dict(content) if isinstance(content, Mapping) else content
 
 
 def _read_markup(file: Location, suffix: str) -> Any:
