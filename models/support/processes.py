@@ -36,9 +36,7 @@ def processes(devices: int | None, precision: Any = "32-true") -> Iterator[Fabri
     nodes, devices, environment = _layout(devices or max(gpus, 1))
     if 0 < gpus < devices:
         raise InputError(f"{devices} processes on a machine need as many GPUs, and it shows {gpus}")
-    strategy = (
-        _Strategy(timeout=BARRIER_TIMEOUT, broadcast_buffers=False) if nodes * devices > 1 else None
-    )
+    strategy = _Strategy(timeout=BARRIER_TIMEOUT) if nodes * devices > 1 else None
     fabric = Fabric(
         accelerator="cuda" if gpus else "cpu",
         strategy=strategy or "auto",

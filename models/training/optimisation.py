@@ -43,9 +43,8 @@ class Optimisation:
             with self.placement.accumulating(number < len(batches)):
                 torch.manual_seed(seed + 1)  # For dropout, so that a run has no random state.
                 generator = torch.Generator().manual_seed(seed)
-                loss = self.placement.run(partial(self._model.loss, batch, generator)) / len(
-                    batches
-                )
+                loss = self.placement.run(partial(self._model.loss, batch, generator))
+                loss = loss / len(batches)
                 self._fabric.backward(loss)
             losses.append(loss.detach())
         norm = self._fabric.clip_gradients(

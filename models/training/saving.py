@@ -60,7 +60,8 @@ class Checkpointer:
             partial.write_text(config.to_json(), encoding="utf-8")
         unfinished.rename(folder)
         for old in saved_steps(self.run)[: -self.keep]:
-            shutil.rmtree(step_folder(self.run, old))
+            # Under its own name, a folder that a kill left half deleted would pass for a step.
+            shutil.rmtree(step_folder(self.run, old).rename(unfinished))
 
     def restore(self, step: int) -> None:
         folder = step_folder(self.run, step)
