@@ -78,9 +78,9 @@ def _left_out(reasons: Mapping[str, str]) -> list[str]:
 
 def _shortened(split: Split, stride: int) -> list[str]:
     named = [
-        f"{name}: {window.target.step}"
+        f"{name} at {window.target.step}"
         for name, window in split.windows.items()
         if len(window.target) > 1 and window.target.step < stride
     ]
-    note = f"Too short for a stride of {stride}, so it is shortened: {clips_in_words(named)}"
+    note = f"Too short for a stride of {stride}, so given a shorter one: {clips_in_words(named)}"
     return [note] if named else []

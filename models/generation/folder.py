@@ -15,6 +15,7 @@ from clipset.errors import InputError
 from clipset.formats.pose_file import Trajectory, write_pose_file
 from clipset.samples import Split
 from clipset.store.storage.files import writing_whole
+from clipset.support.options import flag
 from models.batch import Frames
 from models.generation.inputs import Inputs
 from models.generation.request import VideoRequest
@@ -51,7 +52,11 @@ class VideoFolder:
             saved = GenerationConfig.from_json(self._config_file.read_bytes(), self._config_file)
             if saved != config:
                 change = self._change(saved, config, inputs)
-                raise InputError(f"{self.root}: was generated with {change}; name a new folder")
+                advice = "name a new folder"
+                has_chosen = inputs.options.get("--split") == "none"
+                if saved.input != config.input and has_chosen and self._split_file.exists():
+                    advice += f", or give --split {self._split_file} for the same clips"
+                raise InputError(f"{self.root}: was generated with {change}; {advice}")
         elif taken:
             kind = "holds files" if taken[0] in CONTENTS else "is a file"
             raise InputError(f"{self.root / taken[0]}: {kind} of another origin")
@@ -60,7 +65,7 @@ class VideoFolder:
         self.check(config, inputs, ())
         self.root.mkdir(parents=True, exist_ok=True)
         if split:
-            split.save(self.root / "split.json")
+            split.save(self._split_file)
         for file, content in ((self._config_file, config), (self._inputs_file, inputs)):
             with writing_whole(file) as partial:
                 partial.write_text(content.to_json(), encoding="utf-8")
@@ -99,9 +104,11 @@ class VideoFolder:
 
     def _change(self, saved: GenerationConfig, asked: GenerationConfig, inputs: Inputs) -> str:
         if (saved.model, saved.input) == (asked.model, asked.input):
-            return str(difference(saved, asked))
-        if not self._inputs_file.exists():
-            return "another model" if saved.model != asked.model else "other clips, images or moves"
+            return str(difference(saved, asked, lambda path: flag(path.removeprefix("sampling."))))
+        if not self._inputs_file.exists():  # As from 0.2.0.
+            if saved.model != asked.model:
+                return "another model or step"
+            return "other clips or frames" if self._split_file.exists() else "another image or move"
         before = Inputs.from_json(self._inputs_file.read_bytes(), self._inputs_file)
         return before.model_change(inputs) if saved.model != asked.model else before.change(inputs)
 
@@ -121,6 +128,10 @@ class VideoFolder:
     @property
     def page(self) -> Path:
         return self.root / "videos.html"
+
+    @property
+    def _split_file(self) -> Path:
+        return self.root / "split.json"
 
     @property
     def _inputs_file(self) -> Path:

@@ -27,12 +27,12 @@ class Inputs(Serialisable):
 
     def change(self, asked: "Inputs") -> str:
         """The words that follow "was generated with"."""
-        if self.options.keys() != asked.options.keys():
+        if ("--image" in self.options) != ("--image" in asked.options):
             return "clips, not an image" if "--image" in asked.options else "an image, not clips"
         typed = [
             f"{name} {old}, not {asked.options[name]}"
             for name, old in self.options.items()
-            if old != asked.options[name]
+            if old != asked.options.get(name, old)
         ]
         return "; and ".join(typed) or _content_change(self.contents, asked.contents)
 

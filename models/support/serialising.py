@@ -1,5 +1,6 @@
 """Frozen dataclasses as checked JSON."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
@@ -32,26 +33,30 @@ class Serialisable:
         return parse_json(cls, text, source)
 
 
-def difference(saved: Serialisable, asked: Serialisable) -> str | None:
-    """The first field in which two dataclasses differ, as "name saved, not asked"."""
-    return _difference(asdict(saved), asdict(asked))
+def difference(
+    saved: Serialisable, asked: Serialisable, name_of: Callable[[str], str]
+) -> str | None:
+    """The first field in which two dataclasses differ, as "name saved, not asked".
 
-
-def _difference(saved: dict[str, Any], asked: dict[str, Any]) -> str | None:
-    for name, old in saved.items():
-        if old == (new := asked[name]):
-            continue
-        if not (isinstance(old, dict) and isinstance(new, dict)):
-            return f"{name} {in_words(old)}, not {in_words(new)}"
-        is_alike = old.keys() == new.keys()
-        return f"{name}.{_difference(old, new)}" if is_alike else f"another kind of {name}"
+    `name_of` gives the user's word for a field's path, such as "recipe.seed".
+    """
+    for path, old, new in _differences(asdict(saved), asdict(asked)):
+        if isinstance(old, dict) or isinstance(new, dict):
+            return f"another {name_of(path)}"
+        return f"{name_of(path)} {in_words(old)}, not {in_words(new)}"
     return None
+
+
+def _differences(old: Any, new: Any, *path: str) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        for name in old:
+            yield from _differences(old[name], new[name], *path, name)
+    elif old != new:
+        yield ".".join(path), old, new
 
 
 def in_words(value: object) -> str:
     """As it is typed after an option."""
     if isinstance(value, tuple | list):
         return " ".join(map(str, value)) or "none"
-    if isinstance(value, dict):
-        return "given"
     return "none" if value in (None, "") else str(value)

@@ -1,12 +1,14 @@
 """What a run was asked to do, kept with each checkpoint so that resuming cannot change it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 from clipset.errors import InputError
+from clipset.support.options import flag
 from models.any_settings import AnySettings
 from models.support.serialising import Serialisable, difference
+from models.training.options import TrainOptions
 from models.training.recipe import Recipe
 
 CONFIG_FILE = "training.json"
@@ -19,6 +21,7 @@ CHANGEABLE = (
 _RECORDS = (
     "data", "clips", "excluded", "processes", "loss_scaling", "validation_clips", "is_averaged",
 )  # fmt: skip
+_MODEL_OPTIONS = {"model.trained_parts": "parts", "model.motion_caption": "motion_caption"}
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,19 @@ class RunConfig(Serialisable):
         saved = self.read(folder)
         recipe = replace(saved.recipe, **{name: getattr(self.recipe, name) for name in CHANGEABLE})
         asked = replace(self, **{name: getattr(saved, name) for name in _RECORDS})
-        if change := difference(replace(saved, recipe=recipe), asked):
+        if change := difference(replace(saved, recipe=recipe), asked, _option_behind):
+            if "--" not in change:
+                change = f"another --model or --preset ({change})"
             raise InputError(
                 f"{folder}: was trained with {change}. Repeat its options to resume it, "
                 "or give it as --start of a new run"
             )
+
+
+def _option_behind(path: str) -> str:
+    """Such as --seed for "recipe.seed". What no option sets by itself is named by its path."""
+    name = _MODEL_OPTIONS.get(path, path.removeprefix("recipe."))
+    return flag(name) if name in (each.name for each in fields(TrainOptions)) else path
 
 
 def with_test_part(subset: str | None) -> str | None:

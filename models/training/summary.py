@@ -21,7 +21,7 @@ def describe_clips(samples: TrainingSamples, model: FamilySettings) -> str:
         f"Left out, with fewer than {sampling.min_frames} frames": list(
             compress(clips.ids, ~is_long_enough(clips, sampling))
         ),
-        f"Too short for a stride of {stride}, so they get the strides that fit": [
+        f"Too short for a stride of {stride}, so given shorter ones": [
             clip.id for clip in samples.clips() if sampling.longest_stride(len(clip)) < stride
         ],
     }

@@ -41,7 +41,7 @@ def test_several_moves_share_a_folder_and_a_refusal_names_the_change(data, run, 
     with pytest.raises(InputError, match="with an image, not clips"):
         generate(run, one, GenerateOptions())
     (one / "inputs.json").unlink()  # As 0.2.0 left it.
-    with pytest.raises(InputError, match="with other clips, images or moves"):
+    with pytest.raises(InputError, match="with another image or move"):
         moving(one, "up")
     moving(one, "forward")
     Image.new("RGB", (8, 8)).save(photo)
@@ -61,9 +61,11 @@ def odd(run, tmp_path_factory):
 
 def test_a_dataset_that_has_grown_is_told_by_its_new_clips(run, odd):
     folder, options = odd
+    split = folder / "out/split.json"
     write_rows(folder / "data", [tour_row(render_tour(9, 12, 32, 32), "late")])
-    with pytest.raises(InputError, match=r"other input \(newly chosen: late\)"):
+    with pytest.raises(InputError, match=r"\(newly chosen: late\); .* --split .*split\.json"):
         generate(run, folder / "out", options)
+    generate(run, folder / "out", GenerateOptions(FromClips(folder / "data", split=split)))
     with pytest.raises(InputError, match="--stride 8, not 1;"):
         generate(run, folder / "out", replace(options, stride=1))
 

@@ -114,7 +114,7 @@ def test_a_video_depends_on_the_seed_and_not_on_other_clips(run, videos, tmp_pat
 def test_a_folder_never_mixes_videos(run, videos, tmp_path):
     before = contents(videos)
     for model, options, cause in [
-        (run, GenerateOptions(steps=3), "sampling.steps 2, not 3"),
+        (run, GenerateOptions(steps=3), "--steps 2, not 3; name a new folder$"),
         (run, GenerateOptions(FromClips(context_from="next")), "--context-from after, not next;"),
         (step_folder(run, 3), DEFAULTS, f"model step 4 of {run}, not step 3 of {run}/"),
     ]:
@@ -131,7 +131,7 @@ def test_clips_that_may_have_been_trained_on_are_pointed_out(run, tmp_path, caps
     printed = capsys.readouterr().out
     assert "may have trained on them: 1 clip (a)\n" in printed
     assert "absent or too short: 1 clip\n  gone: absent\n" in printed
-    assert "stride of 8, so it is shortened: 1 clip (a: 4)\n" in printed
+    assert "stride of 8, so given a shorter one: 1 clip (a at 4)\n" in printed
 
 
 def test_held_out_clips_raise_no_doubt(run, tmp_path, capsys):

@@ -91,7 +91,7 @@ def test_footage_that_was_trained_on_is_not_validated_on(training, tmp_path, cap
     printed = capsys.readouterr().out
     assert "Nothing held out can be validated on" in printed
     assert "Left out, with fewer than 3 frames: 1 clip (short)\n" in printed
-    assert "stride of 10, so they get the strides that fit: 1 clip (a)\n" in printed
+    assert "stride of 10, so given shorter ones: 1 clip (a)\n" in printed
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])

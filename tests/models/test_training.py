@@ -98,9 +98,10 @@ def test_float16_skips_an_overflow_and_resumes_with_its_scale(
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"batch_size": 4}, "recipe.batch_size 2, not 4"),
-        ({"parts": ("unet",)}, "model.trained_parts"),
-        ({"start": "elsewhere"}, "start scratch"),
+        ({"batch_size": 4}, "--batch-size 2, not 4"),
+        ({"preset": "tiny", "batch_size": 2}, r"another --model or --preset \(.*recipe\."),
+        ({"parts": ("unet",)}, "--parts unet image_encoder .*, not unet"),
+        ({"start": "elsewhere"}, "--start scratch"),
     ],
 )
 def test_resuming_with_other_options_is_refused(data, training, run, change, cause):
