@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from annotate.geometry.interface import Anchors, DepthMaps
-from annotate.geometry.reprojection import FloatMap
 from clipset.cameras import pixel_centres
+from clipset.stereo.reprojection import FloatMap
 
 # Bends are bilinear between this many knots along each side.
 KNOTS = 6

@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Float
 
 from annotate.geometry.interface import DepthMaps, GeometryError
-from annotate.geometry.reprojection import FloatMap, pixel_from_world, reciprocal, reproject
 from clipset.cameras import centres
 from clipset.images import resize
+from clipset.stereo.reprojection import FloatMap, pixel_from_world, reciprocal, reproject
 
 # Maps are compared at about this short side: medians need no more pixels.
 SHORT_SIDE = 64

@@ -7,10 +7,10 @@ so it asks that the picture's other edges move. Stereo asks that no depth of the
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
-from annotate.geometry.image_ops import Mask, density, dilate, gradient, grey, structure_tensor
 from annotate.geometry.interface import Anchors
-from annotate.geometry.reprojection import PosedImages
 from annotate.geometry.tracking.table import evenly_spaced, is_widespread, region_of
+from clipset.stereo.reprojection import PosedImages
+from clipset.support.image_ops import Mask, density, dilate, gradient, grey, structure_tensor
 
 Greys = UInt8[np.ndarray, "frame height width"]
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Grey, grey
 from annotate.geometry.interface import Frames
 from annotate.geometry.tracking.backdrop import hold_backdrop
 from annotate.geometry.tracking.bridges import chunk_bridges
@@ -14,6 +13,7 @@ from annotate.geometry.tracking.search import SETTINGS, PatchSearch, tabulate, w
 from annotate.geometry.tracking.stationary import scene_tracks
 from annotate.geometry.tracking.table import Tracks
 from annotate.geometry.tracking.tracker import track_corners
+from clipset.support.image_ops import Grey, grey
 
 __all__ = ["Tracks", "track_frames"]
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from annotate.geometry.image_ops import Image
 from annotate.planning.shots.frame_matching import CONFIRM_SIZE, View, have_like_colours, span_of
 from clipset.errors import VideoError
+from clipset.support.image_ops import Image
 from clipset.video.layout import Layout
 from clipset.video.media import Media, Times
 

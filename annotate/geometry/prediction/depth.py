@@ -8,9 +8,9 @@ from annotate.geometry.interface import DepthMaps, Frames
 from annotate.geometry.prediction.model import Prediction
 from annotate.geometry.prediction.movers import follow_movers
 from annotate.geometry.prediction.overlap import without_flicker
-from annotate.geometry.reprojection import PosedImages
 from annotate.geometry.solution import ChunkSolution
 from annotate.geometry.stereo import DenseMaps, find_masks, interpolate_depth
+from clipset.stereo.reprojection import PosedImages
 
 # Anchors have errors of their own, so they bend the depth only if its frames then agree this much
 # better with each other.

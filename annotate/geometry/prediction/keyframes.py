@@ -7,12 +7,12 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Image, exposure_gain
 from annotate.geometry.interface import Frames
 from annotate.geometry.prediction.model import FrameNumbers
 from annotate.geometry.prediction.transfer import STRONG_TRACKS
 from annotate.geometry.tracking.flow import apply_homography
 from annotate.geometry.tracking.table import Tracks, evenly_spaced
+from clipset.support.image_ops import Image, exposure_gain
 
 # A network needs a few views of even the calmest chunk.
 _MIN_KEYFRAMES = 8

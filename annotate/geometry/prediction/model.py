@@ -8,11 +8,11 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation, Slerp
 
-from annotate.geometry.image_ops import grey
 from annotate.geometry.interface import Frames, Geometry
 from annotate.geometry.prediction.focal import with_steady_focal
 from clipset.cameras import Intrinsics, Transforms, centres, invert, rigid
 from clipset.images import resize
+from clipset.support.image_ops import grey
 
 FrameNumbers = Int[np.ndarray, "chosen"]
 Pictures = Float[np.ndarray, "keyframe side side"]

@@ -3,16 +3,16 @@
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Image, dilate, exposure_gain, grey
 from annotate.geometry.interface import DepthMaps
 from annotate.geometry.prediction.model import FrameNumbers
-from annotate.geometry.reprojection import (
+from clipset.stereo.reprojection import (
     FloatMap,
     PosedImages,
     Reprojection,
     reciprocal,
     reproject,
 )
+from clipset.support.image_ops import Image, dilate, exposure_gain, grey
 
 # A difference of colour, in levels, above noise and gloss, in a window of this many pixels.
 _MISMATCH = 14

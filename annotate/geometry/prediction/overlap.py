@@ -8,9 +8,9 @@ from jaxtyping import Float
 
 from annotate.geometry.interface import DepthMaps
 from annotate.geometry.prediction.model import SIDE, Pictures
-from annotate.geometry.reprojection import pixel_from_world, reciprocal, reproject
 from clipset.cameras import ImagePoints, Intrinsics, Transforms, centres
 from clipset.images import resize
+from clipset.stereo.reprojection import pixel_from_world, reciprocal, reproject
 
 _MIN_PIXELS = 30
 # Greater differences of grey count as this, so that a thing counts by its size, not its contrast.

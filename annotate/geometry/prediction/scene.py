@@ -10,11 +10,11 @@ from annotate.geometry.align_depth import sample_depth, without_outlines
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import Geometry
 from annotate.geometry.prediction.model import SIDE, FrameNumbers, Prediction
-from annotate.geometry.reprojection import FloatMap, reciprocal
 from annotate.geometry.solution import Solution
 from annotate.geometry.tracking.table import Tracks
 from annotate.planning.chunking import owned_frames
 from clipset.images import resize
+from clipset.stereo.reprojection import FloatMap, reciprocal
 
 PerTrack = Float[np.ndarray, "track"]
 

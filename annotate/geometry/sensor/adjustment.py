@@ -15,7 +15,6 @@ from annotate.geometry.bundle.model import CameraSet, Projection
 from annotate.geometry.bundle.prior import CameraPrior
 from annotate.geometry.bundle.reconstruction import Reconstruction
 from annotate.geometry.bundle.uncertainty import uncertainty_scores
-from annotate.geometry.reprojection import reciprocal
 from annotate.geometry.scale import median_and_spread
 from annotate.geometry.sensor.recording import Recording
 from annotate.geometry.sensor.scale import MIN_POINTS, in_metres, scale_votes
@@ -23,6 +22,7 @@ from annotate.geometry.solution import Solution
 from annotate.geometry.tracking.keyframes import blank_frames, choose_keyframes
 from annotate.geometry.tracking.table import PerObservation, Tracks
 from clipset.cameras import relative_to_first
+from clipset.stereo.reprojection import reciprocal
 
 # As shares of the depth: loose enough to reach a path that has drifted, then a sensor's own noise.
 _DEVIATIONS = (0.05, 0.005)

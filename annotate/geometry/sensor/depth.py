@@ -4,12 +4,12 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from annotate.geometry.interface import DepthMaps, Frames
-from annotate.geometry.reprojection import FloatMap
 from annotate.geometry.sensor.recording import Recording
 from annotate.geometry.solution import Solution
 from annotate.geometry.stereo import DenseMaps, find_masks, interpolate_depth
 from clipset.images import resize
 from clipset.masks import MaskLabel
+from clipset.stereo.reprojection import FloatMap
 
 # Of depth that was carried over from other frames, as a share of what it had there.
 CARRIED_CONFIDENCE = 0.5

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from annotate.geometry.known_lens import KnownLens, divided_by_size
-from annotate.geometry.reprojection import FloatMap, forward_warp, pixel_from_world, reciprocal
 from annotate.geometry.solution import Solution
 from clipset.cameras import Intrinsics
 from clipset.formats.reading.calibration import Camera, Size
 from clipset.formats.reading.sensor import SensorDepth
 from clipset.formats.sensor_depth import require_shape_of_frames
 from clipset.images import fit_size, resize
+from clipset.stereo.reprojection import FloatMap, forward_warp, pixel_from_world, reciprocal
 from clipset.video.media import Times
 
 

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from jaxtyping import Float32
 
-from annotate.geometry.image_ops import Grey, Mask
 from annotate.geometry.sift.descriptors import describe
 from annotate.geometry.sift.keypoints import Keypoints, find_keypoints
 from clipset.support.compiling import compiled
+from clipset.support.image_ops import Grey, Mask
 
 Positions = Float32[np.ndarray, "point 2"]
 Matches = tuple[Positions, Positions]

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float32
 
-from annotate.geometry.image_ops import Grey
 from clipset.support.compiling import compiled
+from clipset.support.image_ops import Grey
 
 Volume = Float32[np.ndarray, "level height width"]
 

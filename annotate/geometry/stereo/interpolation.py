@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from annotate.geometry.interface import DepthMaps, Frames
-from annotate.geometry.reprojection import PosedImages, reciprocal
-from annotate.geometry.stereo.fusion import Surface, vote
-from annotate.geometry.stereo.tidy import smoothed, without_gaps
 from clipset.cameras import Intrinsics, Transforms
+from clipset.stereo.fusion import Surface, vote
+from clipset.stereo.reprojection import PosedImages, reciprocal
+from clipset.stereo.tidy import smoothed, without_gaps
 
 # Gaps that no keyframe sees are closed from this many pixels away.
 GAP_RADIUS = 12

@@ -1,17 +1,17 @@
 """The depth of a chunk's keyframes: searched for at a coarse size, then refined at the full one."""
 
-from annotate.geometry.image_ops import Mask
-from annotate.geometry.reprojection import PosedImages
-from annotate.geometry.stereo.fusion import Surface, fuse, verify
 from annotate.geometry.stereo.masks import Labeller
 from annotate.geometry.stereo.matching import Matcher
-from annotate.geometry.stereo.planes import complete
-from annotate.geometry.stereo.refinement import refine
-from annotate.geometry.stereo.schedule import Keyframe
 from annotate.geometry.stereo.sky import find_sky
-from annotate.geometry.stereo.sweep import sweep
-from annotate.geometry.stereo.tidy import despeckle, trim_outlines
 from annotate.geometry.threads import map_in_threads
+from clipset.stereo.fusion import Surface, fuse, verify
+from clipset.stereo.keyframe import Keyframe
+from clipset.stereo.planes import complete
+from clipset.stereo.refinement import refine
+from clipset.stereo.reprojection import PosedImages
+from clipset.stereo.sweep import sweep
+from clipset.stereo.tidy import despeckle, trim_outlines
+from clipset.support.image_ops import Mask
 
 # Keyframes are compared with this many others on each side.
 NEIGHBOURS = 2

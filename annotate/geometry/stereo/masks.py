@@ -6,20 +6,21 @@ from functools import partial
 import numpy as np
 from jaxtyping import UInt8
 
-from annotate.geometry.image_ops import Mask, resize_mask
 from annotate.geometry.interface import Anchors, DepthMaps, Frames
 from annotate.geometry.overlays import overlays_with_cameras
-from annotate.geometry.reprojection import PosedImages, reciprocal
-from annotate.geometry.stereo.fusion import INFINITELY_FAR, Surface
 from annotate.geometry.stereo.interpolation import interpolate
 from annotate.geometry.stereo.mismatch import mismatch
 from annotate.geometry.stereo.movers import Movers, find_movers
-from annotate.geometry.stereo.schedule import Keyframe, plan_keyframes
+from annotate.geometry.stereo.schedule import plan_keyframes
 from annotate.geometry.stereo.sky import find_sky, sky_by_colour, visible_sky
 from annotate.geometry.threads import map_in_threads
 from clipset.cameras import Intrinsics, Transforms, pixel_centres
 from clipset.images import resize
 from clipset.masks import MaskLabel, Masks
+from clipset.stereo.fusion import INFINITELY_FAR, Surface
+from clipset.stereo.keyframe import Keyframe
+from clipset.stereo.reprojection import PosedImages, reciprocal
+from clipset.support.image_ops import Mask, resize_mask
 
 Labels = UInt8[np.ndarray, "height width"]
 

@@ -6,16 +6,13 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from annotate.geometry.image_ops import Grey, Mask, dilate, exposure_gain, gradient
-from annotate.geometry.reprojection import PosedImages, reproject
-from annotate.geometry.stereo.schedule import Keyframe
+from clipset.stereo.keyframe import MAX_COST, Cost, Keyframe
+from clipset.stereo.reprojection import PosedImages, reproject
 from clipset.support.compiling import compiled
+from clipset.support.image_ops import Grey, Mask, dilate, exposure_gain, gradient
 
-Cost = UInt8[np.ndarray, "height width"]
 Descriptors = UInt8[np.ndarray, "height width 4"]
 
-# One source adds no more than this, so that a highlight does not decide.
-MAX_COST = 28
 WINDOW = (3, 3)
 # The slope, in grey levels per pixel, under which texture is taken for noise and is not amplified.
 NOISE = 2.0

@@ -5,10 +5,10 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Grey, Image, Mask, dilate, exposure_gain, grey
-from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
-from annotate.geometry.stereo.fusion import Surface
+from clipset.stereo.fusion import Surface
+from clipset.stereo.reprojection import FloatMap, PosedImages, reproject
 from clipset.support.compiling import compiled
+from clipset.support.image_ops import Grey, Image, Mask, dilate, exposure_gain, grey
 
 WINDOW = (5, 5)
 # Textures are alike if their difference holds under this share of their summed contrast and noise.

@@ -11,14 +11,14 @@ import numpy as np
 from jaxtyping import Bool, Float32
 from scipy import ndimage
 
-from annotate.geometry.image_ops import Image, Mask, density, dilate
 from annotate.geometry.interface import Sightings
-from annotate.geometry.reprojection import FloatMap, PosedImages
-from annotate.geometry.stereo import semi_global
-from annotate.geometry.stereo.fusion import Surface
 from annotate.geometry.stereo.optical_flow import Flow, strays
-from annotate.geometry.stereo.tidy import depth_edges
 from annotate.geometry.threads import map_in_threads
+from clipset.stereo import semi_global
+from clipset.stereo.fusion import Surface
+from clipset.stereo.reprojection import FloatMap, PosedImages
+from clipset.stereo.tidy import depth_edges
+from clipset.support.image_ops import Image, Mask, density, dilate
 
 Evidence = Float32[np.ndarray, "frame height width"]
 Regions = Bool[np.ndarray, "frame height width"]

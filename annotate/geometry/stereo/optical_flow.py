@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float32
 
-from annotate.geometry.image_ops import Grey, Mask, gradient, structure_tensor
-from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
+from clipset.stereo.reprojection import FloatMap, PosedImages, reproject
+from clipset.support.image_ops import Grey, Mask, gradient, structure_tensor
 
 # OpenCV's optical flow needs this many pixels each way. In less, everything counts as standing.
 MIN_SIDE = 32

@@ -8,13 +8,13 @@ import numpy as np
 from jaxtyping import Float
 
 from annotate.geometry.interface import Anchors, DepthMaps, Frames
-from annotate.geometry.reprojection import FloatMap, PosedImages, reciprocal
 from annotate.geometry.stereo.interpolation import interpolate
 from annotate.geometry.stereo.keyframes import keyframe_surfaces
 from annotate.geometry.stereo.masks import Labeller
 from annotate.geometry.stereo.schedule import plan_keyframes
 from annotate.geometry.threads import map_in_threads
 from clipset.masks import MaskLabel, Masks
+from clipset.stereo.reprojection import FloatMap, PosedImages, reciprocal
 
 # Disparities, in pixels of the widest source: too small to measure, and halving the confidence.
 MIN_DISPARITY = 0.5

@@ -1,21 +1,18 @@
 """Which frames are worth matching, and against which others."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 from jaxtyping import Float
 
 from annotate.geometry.interface import Anchors
-from annotate.geometry.reprojection import PosedImages
-from clipset.cameras import pixel_centres
+from clipset.stereo.keyframe import MIN_PARALLAX, Keyframe, compare_views
+from clipset.stereo.reprojection import PosedImages
 
 # Parallax is in short sides of the image, at the frame's median depth.
 # Short baselines are rarely occluded or ambiguous; long ones are precise.
 SOURCE_PARALLAX = (0.04, 0.11)
-# Below this, the error of the cameras alone would move depth by tens of percent.
-MIN_PARALLAX = 0.008
 MIN_OVERLAP = 0.4
 # A new keyframe is due after this much parallax, this share of new view, or this many frames.
 KEYFRAME_PARALLAX = 0.03
@@ -29,19 +26,6 @@ EXTRA_KEYFRAMES = 6
 MIN_ANCHORS = 30
 # Plain things close by, such as a door frame, have no anchors: search this much nearer than usual.
 NEAR_FACTOR = 10
-
-
-@dataclass(frozen=True)
-class Keyframe:
-    """A frame to match, its sources, and the inverse depths to search."""
-
-    frame: int
-    sources: list[list[int]]
-    """Earlier and later frames, by rising parallax. What one side misses, the other may see."""
-    median_inverse_depth: float
-    max_inverse_depth: float
-    parallax: float
-    """Pixels that the widest source moves per unit of inverse depth."""
 
 
 Outlook = tuple[Keyframe | None, Float[np.ndarray, "frame"], Float[np.ndarray, "frame"]]
@@ -62,7 +46,7 @@ def plan_keyframes(views: PosedImages, anchors: Anchors) -> list[Keyframe]:
 
 def _outlook(views: PosedImages, anchors: Anchors, frame: int) -> Outlook:
     typical, nearest = _inverse_depth_range(anchors, frame)
-    parallax, overlap = _compare_views(views, frame, typical)
+    parallax, overlap = compare_views(views, frame, typical)
     if not (sources := _choose_sources(frame, parallax, overlap)):
         return None, parallax, overlap
     widest = max(parallax[side].max() for side in sources) * min(views.height, views.width)
@@ -90,24 +74,6 @@ def _inverse_depth_range(anchors: Anchors, frame: int) -> tuple[float, float]:
     inverse_depth = 1 / anchors.depth[gaps <= max(3, np.partition(gaps, enough)[enough])]
     typical, near = np.percentile(inverse_depth, [50, 99])
     return float(typical), float(max(1.5 * near, NEAR_FACTOR * typical))
-
-
-def _compare_views(
-    views: PosedImages, frame: int, inverse_depth: float
-) -> tuple[Float[np.ndarray, "frame"], Float[np.ndarray, "frame"]]:
-    """Each frame's parallax on a wall at `inverse_depth`, and how much of that wall it sees."""
-    height, width = views.height, views.width
-    others_from_own = views.transfer(np.arange(len(views.images)), frame)
-    grid = pixel_centres(12, 12).reshape(-1, 2) * (width, height)
-    points = np.column_stack([grid, np.ones(len(grid)), np.full(len(grid), inverse_depth)])
-    projected = others_from_own[:, :3] @ points.T
-    scale = np.maximum(projected[:, 2:], 1e-6)
-    pixels = projected[:, :2] / scale
-    seen = ((pixels > 0) & (pixels < [[width], [height]])).all(axis=1)
-    epipole = others_from_own[:, :3, 3:]
-    shift = np.linalg.norm((epipole[:, :2] - pixels * epipole[:, 2:]) / scale, axis=1)
-    mean_shift = (shift * seen).sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
-    return mean_shift * inverse_depth / min(height, width), seen.mean(axis=1)
 
 
 def _choose_sources(frame: int, parallax: np.ndarray, overlap: np.ndarray) -> list[list[int]]:

@@ -10,7 +10,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from annotate.geometry.image_ops import (
+from clipset.stereo.keyframe import Keyframe
+from clipset.stereo.reprojection import FloatMap, PosedImages, reproject
+from clipset.support.image_ops import (
     Image,
     Mask,
     colour_change,
@@ -19,8 +21,6 @@ from annotate.geometry.image_ops import (
     grey,
     largest_channel,
 )
-from annotate.geometry.reprojection import FloatMap, PosedImages, reproject
-from annotate.geometry.stereo.schedule import Keyframe
 
 # In levels over two pixels: soft clouds change less, skylines more.
 MAX_CHANGE = 8

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from jaxtyping import Bool
 
-from annotate.geometry.image_ops import Mask, dilate
 from annotate.geometry.sift import Positions
 from annotate.geometry.tracking.patches import RADIUS, Image
 from clipset.support.compiling import compiled
+from clipset.support.image_ops import Mask, dilate
 
 # A patch whose weaker gradient has less than this share of the energy is an edge, and would slide.
 _MIN_ROUNDNESS = 0.04

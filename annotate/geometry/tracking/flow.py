@@ -5,9 +5,9 @@ import numpy as np
 from jaxtyping import Bool
 from scipy.spatial import KDTree
 
-from annotate.geometry.image_ops import Grey
 from annotate.geometry.sift import Matches, Positions
 from annotate.geometry.tracking.patches import Warps
+from clipset.support.image_ops import Grey
 
 MIN_GUIDES = 8
 _NEAREST_GUIDES = 5

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 
-from annotate.geometry.image_ops import Mask
 from annotate.geometry.overlays import Greys
 from annotate.geometry.sift import Matches, SiftFeatures, ransac_inliers
 from annotate.geometry.threads import map_in_threads, thread_count
+from clipset.support.image_ops import Mask
 
 _EPIPOLAR_PIXELS = 2.0
 # At half the size SIFT takes a quarter of the time, and finds about half of the matches.

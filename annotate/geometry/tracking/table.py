@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
-from annotate.geometry.image_ops import Grey
+from clipset.support.image_ops import Grey
 
 Pixels = Float[np.ndarray, "point 2"]
 Rows = Int[np.ndarray, "row"]

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float32
 
-from annotate.geometry.image_ops import Grey, Image, grey
 from clipset.images import resize
+from clipset.support.image_ops import Grey, Image, grey
 
 BandPassed = Float32[np.ndarray, "height width"]
 

@@ -5,9 +5,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Image, grey
 from annotate.geometry.sift import SiftFeatures, ransac_inliers
 from annotate.planning.shots.changes import LIKE_PALETTE, palette, palette_distance
+from clipset.support.image_ops import Image, grey
 
 CONFIRM_SIZE = 480
 """The long side at which a suspect frame is looked at."""

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from jaxtyping import Int
 
-from annotate.geometry.image_ops import Image, largest_channel
-from annotate.geometry.reprojection import reciprocal
-from annotate.geometry.stereo import semi_global
-from annotate.geometry.stereo.fusion import Surface
-from annotate.geometry.stereo.matching import Cost, Matcher
-from annotate.geometry.stereo.plane_fitting import fit_planes
-from annotate.geometry.stereo.tidy import beside_edges
+from clipset.stereo import semi_global
+from clipset.stereo.fusion import Surface
+from clipset.stereo.keyframe import Cost, Matching
+from clipset.stereo.plane_fitting import fit_planes
+from clipset.stereo.reprojection import reciprocal
+from clipset.stereo.tidy import beside_edges
+from clipset.support.image_ops import Image, largest_channel
 
 # With less of the image measured, planes would be guesses.
 MIN_MEASURED = 0.02
@@ -39,7 +39,7 @@ WELL_LIT = 80
 REACH = 3
 
 
-def complete(measured: Surface, swept: Surface, matcher: Matcher) -> Surface:
+def complete(measured: Surface, swept: Surface, matcher: Matching) -> Surface:
     """`measured` without gaps, unless there is too little to go on. `swept` is its raw form."""
     # A plain pixel beside an outline matched at the outline's depth, whichever side it lies on.
     known = (measured.confidence > 0) & ~beside_edges(matcher.image, REACH)

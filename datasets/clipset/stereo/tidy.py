@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Image, Mask, colour_change, dilate, grey
-from annotate.geometry.reprojection import FloatMap, reciprocal, where_close
-from annotate.geometry.stereo.fusion import Surface
+from clipset.stereo.fusion import Surface
+from clipset.stereo.reprojection import FloatMap, reciprocal, where_close
+from clipset.support.image_ops import Image, Mask, colour_change, dilate, grey
 
 # How far a matching window and its descriptors reach past an outline, in pixels.
 OVERHANG = 5

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Mask
-from annotate.geometry.reprojection import (
+from clipset.images import resize
+from clipset.stereo.reprojection import (
     FloatMap,
     PosedImages,
     forward_warp,
     reproject,
     where_close,
 )
-from clipset.images import resize
 from clipset.support.compiling import compiled
+from clipset.support.image_ops import Mask
 
 # Two depths within this share of each other are taken for the same surface.
 SAME_SURFACE = 0.05

@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Float32
 from scipy.spatial import KDTree
 
-from annotate.geometry.image_ops import Mask, density
-from annotate.geometry.reprojection import FloatMap
+from clipset.stereo.reprojection import FloatMap
+from clipset.support.image_ops import Mask, density
 
 Plane = Float32[np.ndarray, "3"]
 """Inverse depth is its dot product with (x, y, 1)."""

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from annotate.geometry.reprojection import FloatMap
-from annotate.geometry.stereo import semi_global
-from annotate.geometry.stereo.fusion import Surface
-from annotate.geometry.stereo.matching import Matcher
+from clipset.stereo import semi_global
+from clipset.stereo.fusion import Surface
+from clipset.stereo.keyframe import Matching
+from clipset.stereo.reprojection import FloatMap
 
 # At the typical depth, planes are this many pixels apart in the widest source, within these counts.
 PLANE_SPACING = 1.5
@@ -22,13 +22,13 @@ SHARP_RISE = 10
 RISE_PLANES = 2
 
 
-def sweep(matcher: Matcher) -> Surface:
+def sweep(matcher: Matching, max_spacing: float = MAX_SPACING) -> Surface:
     """The best depth of every pixel. Confidence says how distinct its match is."""
     keyframe, typical = matcher.keyframe, matcher.keyframe.median_inverse_depth
     span = float(np.log1p(keyframe.max_inverse_depth / (KNEE * typical)))
     pixels = span * (1 + KNEE) * typical * keyframe.parallax
     count = int(np.clip(pixels / PLANE_SPACING, *PLANE_COUNTS))
-    count = max(count, min(int(pixels / MAX_SPACING), MAX_PLANES))
+    count = max(count, min(int(pixels / max_spacing), MAX_PLANES))
 
     def inverse_depth(plane: np.ndarray) -> np.ndarray:
         return KNEE * typical * np.expm1(plane * (span / (count - 1)))

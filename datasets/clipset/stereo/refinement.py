@@ -7,11 +7,11 @@ What is left of the difference gives a Gauss-Newton step for every pixel (Lucas 
 import cv2
 import numpy as np
 
-from annotate.geometry.image_ops import Mask, dilate, exposure_gain, gradient
-from annotate.geometry.reprojection import FloatMap, PosedImages, reproject, where_close
-from annotate.geometry.stereo.fusion import Surface
-from annotate.geometry.stereo.schedule import Keyframe
-from annotate.geometry.stereo.tidy import depth_edges, smoothed
+from clipset.stereo.fusion import Surface
+from clipset.stereo.keyframe import Keyframe
+from clipset.stereo.reprojection import FloatMap, PosedImages, reproject, where_close
+from clipset.stereo.tidy import depth_edges, smoothed
+from clipset.support.image_ops import Mask, dilate, exposure_gain, gradient
 
 ROUNDS = 2
 # Differences of brightness that are wider than this many pixels come from the light.

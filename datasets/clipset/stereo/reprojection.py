@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Float, Float32
+from jaxtyping import Float, Float32, UInt8
 
-from annotate.geometry.image_ops import Image, grey
-from annotate.geometry.interface import Frames
 from clipset.cameras import Intrinsics, Transforms, in_pixels, projection_matrix
 from clipset.images import resize
 from clipset.support.compiling import compiled
+from clipset.support.image_ops import Image, grey
 
 FloatMap = Float32[np.ndarray, "height width"]
 
@@ -39,7 +38,7 @@ class PosedImages:
 
     def __init__(
         self,
-        frames: Frames | list[Image],
+        frames: UInt8[np.ndarray, "frame height width 3"] | list[Image],
         camera_from_world: Transforms,
         intrinsics: Intrinsics,
         shape: tuple[int, ...] | None = None,
@@ -54,7 +53,9 @@ class PosedImages:
     def coarse(self) -> "PosedImages":
         """The same at the size where depth is searched for, whatever the size of the video."""
         aspect = max(self.height, self.width) / min(self.height, self.width)
-        short_side = _COARSE_SHORT_SIDE * min(1.0, _WIDE_ASPECT / aspect) ** 0.5
+        return self.shrunk(_COARSE_SHORT_SIDE * min(1.0, _WIDE_ASPECT / aspect) ** 0.5)
+
+    def shrunk(self, short_side: float) -> "PosedImages":
         shape = _shrunk((self.height, self.width), short_side)
         return PosedImages(self.images, *self._cameras, shape)
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from jaxtyping import Int, UInt8, UInt16
 
-from annotate.geometry.image_ops import largest_channel
 from clipset.support.compiling import compiled
+from clipset.support.image_ops import largest_channel
 
 Volume = UInt8[np.ndarray, "height label width"]
 Totals = UInt16[np.ndarray, "height label width"]

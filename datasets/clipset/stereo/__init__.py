@@ -1,0 +1,1 @@
+"""The steps of multi-view stereo that annotation and the Explicit Model share."""
