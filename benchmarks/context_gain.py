@@ -74,7 +74,7 @@ def score_conditions(data: Path, folder: Path, room_count: int) -> dict[str, lis
         EVALUATION, frames=source.settings.frame_count, stride=(1, 1), context=(4, 4)
     )
     split = make_split(clips, sampling, count=room_count)
-    requests = clip_requests(clips, split, source.settings)
+    requests = clip_requests(clips, split, source.settings, depth_from="clip")
     names, readers = list(requests.readers), list(requests.readers.values())
     is_fast = fastest_dtype(torch.device("cpu")) == torch.bfloat16
     options = GenerateOptions(precision="bfloat16" if is_fast else None, devices=1)

@@ -24,10 +24,12 @@ class VideoRecord:
     """The digest of the source video as `footage`, and the target's `source_frames` in it."""
     is_real: bool = False
     """Whether the video is that target itself, which no model made."""
+    depth: str | None = None
+    """Where the model's depth came from: the "views" that it read, the whole "clip", or "given"."""
 
     def marks(self) -> dict[str, Any]:
         """What the video's row of a report says of it."""
-        return {"exposed": self.exposed, "target": self.target}
+        return {"exposed": self.exposed, "target": self.target, "depth": self.depth}
 
 
 def part_of(path: Path, part: str) -> Path:
@@ -76,9 +78,10 @@ def _parse_record(path: Path) -> VideoRecord:
             "exposed": bool() | None as exposed,
             "copied_frames": int(copied_frames),
             "target": {"footage": str(), "source_frames": list()} | None as target,
-        }:
+            **others,
+        } if others.get("depth") in (None, "views", "clip", "given"):
             target = target and {key: target[key] for key in ("footage", "source_frames")}
-            return VideoRecord(exposed, copied_frames, target)
+            return VideoRecord(exposed, copied_frames, target, depth=others.get("depth"))
     raise InputError(f"{path}: not the record that c2v generate writes for a video")
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ class GenerationConfig(Serialisable):
     sampling: dict[str, Any]
     seed: int
     precision: str
+    depth_from: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class VideoFolder:
         taken += [each.name for each in (self.page, self._inputs_file) if each.exists()]
         if self._config_file.exists():
             saved = GenerationConfig.from_json(self._config_file.read_bytes(), self._config_file)
+            if config.depth_from and not saved.depth_from:  # 0.2.0 knew no other kind.
+                saved = replace(saved, depth_from="clip")
             if saved != config:
                 change = self._change(saved, config, inputs)
                 advice = "name a new folder"
@@ -93,6 +96,8 @@ class VideoFolder:
         if target is not None and target.shape == generated.shape:
             write_frames(self.video("targets", name), target[0].contiguous().numpy())
         facts = {"exposed": exposed, "copied_frames": copied_frames, "cameras": request.camera_kind}
+        if request.depth_from:
+            facts["depth"] = request.depth_from
         with writing_whole(self.record(name)) as partial:
             real = request.target and asdict(request.target)
             partial.write_text(json.dumps(facts | {"target": real}) + "\n", encoding="utf-8")

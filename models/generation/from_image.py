@@ -52,13 +52,18 @@ def image_requests(options: FromImage, stride: int, model: FamilySettings) -> Vi
     lenses = [next(iter(paths.values())).intrinsics[0]]
     if options.context_poses:
         lenses += list(read_pose_file(options.context_poses).intrinsics)
-    batches = with_depth(batches, options, images, lenses, model)
+    batches, depth_from = with_depth(batches, options, images, lenses, model)
     readers, captions = {}, {}
     for (video, path), batch in zip(paths.items(), batches, strict=True):
         captions[video] = _caption(options.caption, batch, model)
         batch = replace(batch, captions=(captions[video],))
         readers[video] = partial(
-            VideoRequest, batch, path.timestamps_us, path.source, noise_name=name
+            VideoRequest,
+            batch,
+            path.timestamps_us,
+            path.source,
+            noise_name=name,
+            depth_from=depth_from,
         )
 
     files = [options.image, options.poses, options.context_poses, *options.context_images]

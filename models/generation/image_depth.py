@@ -1,7 +1,6 @@
 """Depth for the user's own images, which a model with a 3D cache lifts them by."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from clipset.errors import InputError
 from clipset.images import central_window, resize
 from models.batch import Batch
 from models.explicit.sources import needs_no_depth
+from models.explicit.stereo import measure_views, with_given_depth
 from models.generation.options import FromImage
 from models.interface import FamilySettings
 
@@ -26,14 +26,17 @@ def with_depth(
     images: Sequence[np.ndarray],
     intrinsics: Sequence[np.ndarray],
     model: FamilySettings,
-) -> list[Batch]:
-    """For several paths from the same views, whose `images` and `intrinsics` are uncropped."""
+) -> tuple[list[Batch], str | None]:
+    """For several paths from the same views, whose `images` and `intrinsics` are uncropped.
+
+    With the batches comes the word for where their depth is from.
+    """
     if not model.needs.depth:
         if options.depth or options.context_depths or options.metric_model:
             raise InputError(
                 "--depth, --context-depths, --metric-model: this model reads none; explicit does"
             )
-        return batches
+        return batches, None
     files = [options.depth, *(options.context_depths or [None] * len(options.context_images))]
     stays = [needs_no_depth(each.given_views().cameras, each.video.cameras)[0] for each in batches]
     is_optional = np.all(stays, axis=0)
@@ -45,26 +48,35 @@ def with_depth(
         elif estimate:
             found = estimate(images[view], intrinsics[view])
             depth[view] = _square(found, images[view], model.frame_size)
-        elif not is_optional[view]:
-            name = options.context_images[view - 1] if view else options.image
-            raise InputError(
-                f"{name}: the path leaves this image's place, so the 3D cache needs its depth. "
-                f"Give {'--context-depths' if view else '--depth'} or --metric-model, "
-                "or only turn the camera, or use a model that needs none, "
-                "such as explicit-mvsplat or implicit"
-            )
+    has_depth = depth.any(axis=(1, 2))
+    source = "given" if has_depth.any() else None
+    if not (has_depth | is_optional).all():
+        depth[~has_depth], source = _measured(batches[0])[~has_depth], source or "views"
+    if not (is_served := depth.any(axis=(1, 2)) | is_optional).all():
+        raise InputError(_lack_of_depth(options, int(is_served.argmin())))
     if options.move and not options.context_images and depth.any():
         # No pose fixes the unit, and a move is sized for a scene at the typical distance.
         depth *= TYPICAL_MEDIAN_DEPTH / np.median(depth[depth > 0])
-    maps = torch.from_numpy(depth)[None]
-    return [
-        replace(
-            each,
-            video=replace(each.video, depth=maps[:, :1]),
-            context=each.context and replace(each.context, depth=maps[:, 1:]),
-        )
-        for each in batches
-    ]
+    return [with_given_depth(each, torch.from_numpy(depth)[None]) for each in batches], source
+
+
+def _measured(batch: Batch) -> Float32[np.ndarray, "view height width"]:
+    views = batch.given_views()
+    assert views.frames is not None
+    cameras = views.cameras
+    return measure_views(
+        views.frames[0].numpy(), cameras.camera_from_world[0], cameras.intrinsics[0]
+    )
+
+
+def _lack_of_depth(options: FromImage, view: int) -> str:
+    name = (options.image, *options.context_images)[view]
+    return (
+        f"{name}: the path leaves this image's place, so the 3D cache needs its depth. "
+        f"Give {'--context-depths' if view else '--depth'} or --metric-model, "
+        "or --context-images that show the same things from another place, or only turn the "
+        "camera, or use a model that needs none, such as explicit-mvsplat or implicit"
+    )
 
 
 def _estimator(name: str) -> Callable[..., DepthMap]:

@@ -16,8 +16,9 @@ from clipset.store.collection import ClipSet, open_some_clips
 from clipset.store.held_out import has_id
 from clipset.support.names import seeded_hash
 from clipset.support.options import flag
-from clipset.support.terminal import printable
+from clipset.support.terminal import counted, printable
 from models.conditioning import ids_without_depth
+from models.explicit.stereo import count_walls
 from models.generation.choice import chosen_split
 from models.generation.folder import GenerationConfig, VideoFolder
 from models.generation.from_clips import clip_requests
@@ -64,7 +65,12 @@ def generate_requests(
     precision = options.precision or ("float16" if torch.cuda.is_available() else "float32")
     as_saved = json.loads(json.dumps(asdict(sampling)))
     config = GenerationConfig(
-        source.identity, requests.fingerprint, as_saved, options.seed, precision
+        source.identity,
+        requests.fingerprint,
+        as_saved,
+        options.seed,
+        precision,
+        requests.depth_from,
     )
     folder, names = VideoFolder(root), list(requests.readers)
     inputs = replace(requests.inputs, model=source.name)
@@ -90,6 +96,8 @@ def generate_requests(
             )
             dropped = source.settings.needs.context and (~is_read).sum()
             note = f", without {dropped} of its context views" if dropped else ""
+            if request.depth_from == "views" and (walls := count_walls(request.batch)):
+                note += f", with {counted(walls, 'view')} as a flat wall for lack of parallax"
             fabric.print(f"{number}/{len(own)} {printable(name)}{note}", flush=True)
         fabric.barrier()
         if fabric.is_global_zero:
@@ -123,7 +131,7 @@ def _requests_of_clips(
         clips, options.from_clips, options.stride, source.settings, is_exposed
     )
     verdicts = dict(zip(clips.ids, is_exposed.tolist(), strict=True))
-    requests = clip_requests(clips, split, source.settings)
+    requests = clip_requests(clips, split, source.settings, options.from_clips.depth_from)
     known = {
         name: verdicts[name] for name in split.windows if verdicts[name] or footage.is_complete
     }
@@ -140,7 +148,8 @@ def _requests_of_clips(
     for mark, names in marks.items():
         if names:
             print(f"Marked as {mark}: {clips_in_words(names)}")
-    if lacking := ids_without_depth((clips[name] for name in split.windows), source.settings):
+    lacking = ids_without_depth((clips[name] for name in split.windows), source.settings)
+    if lacking and requests.depth_from == "clip":
         empty = clips_in_words(lacking)
         print(f"Without depth, so the 3D cache is empty unless they only turn: {empty}")
     typed = as_typed(options.from_clips, data=data, subset=subset, stride=options.stride)

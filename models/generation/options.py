@@ -13,6 +13,7 @@ Move = Literal[
     "pan-left", "pan-right", "tilt-up", "tilt-down", "orbit-left", "orbit-right",
     "forward", "backward", "left", "right", "up", "down", "still",
 ]  # fmt: skip
+DepthFrom = Literal["views", "clip"]
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,13 @@ class FromClips:
     """Where in the clip the context lies. `covering` takes the views that see most of the video."""
     drop_unrelated: bool = False
     """Draw other context in place of views that see none of the video."""
+    depth_from: DepthFrom = "views"
+    """For explicit: `views` measures depth in the reference and the context alone. `clip` takes the
+    stored depth and masks, which were made from all frames, the targets too."""
 
     def __post_init__(self) -> None:
+        if self.depth_from not in get_args(DepthFrom):
+            raise InputError(f"--depth-from {self.depth_from}: expected views or clip")
         if self.split and self.clips:
             raise InputError("--split and --clips both name clips; give one")
 
@@ -66,7 +72,7 @@ class FromImage:
     depth: Path | None = None
     """For explicit: the image's depth, as .npy or .dep, in the poses' unit. 0 is unknown."""
     context_depths: tuple[Path, ...] = ()
-    """The same for each context image."""
+    """The same for each context image. Without them, depth is measured between the images."""
     metric_model: str | None = None
     """In place of those files, a metric depth model's id or folder. Poses are then in metres."""
 

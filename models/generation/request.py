@@ -34,6 +34,8 @@ class VideoRequest:
     """The video's and then the context's, where the model is given others than it is scored on."""
     noise_name: str | None = None
     """What decides its noise in place of its own name, as an image's does for all its moves."""
+    depth_from: str | None = None
+    """The "views", the "clip", or "given" with the images. None if the model gets no depth."""
 
     @property
     def camera_kind(self) -> str:
@@ -68,3 +70,5 @@ class VideoRequests:
     """Whether the model was trained on a video's footage, for those of which it is known."""
     captions: Mapping[str, str] = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)
+    depth_from: str | None = None
+    """As chosen for clips, if the model reads their depth or masks."""

@@ -1,5 +1,6 @@
 """Training the Explicit Model, and generating with it from clips and from images."""
 
+import json
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -20,6 +21,7 @@ from clipset.samples import Split, Window
 from clipset.store.layer_writer import LayerWriter, make_entry
 from clipset.store.own_layers import encode_masks, mask_results
 from clipset.video import read_video
+from eval.generated import read_record
 from models.cache3d import create_cache, mvsplat
 from models.explicit.rendering import render_paths
 from models.explicit.sources import cache_sources
@@ -108,7 +110,7 @@ def test_depth_comes_with_the_cameras_that_it_agrees_with(tmp_path, name, scale)
     others = {"reference_camera_from_world": scale_world(tour.camera_from_world, 2)}
     write_rows(tmp_path, [tour_row(tour, "a", depth_cameras="estimated", **others)])
     split = Split({"a": Window(range(FRAMES), (5,))})
-    batch = clip_requests(clipset.open(tmp_path), split, speck(name)).readers["a"]().batch
+    batch = clip_requests(clipset.open(tmp_path), split, speck(name), "clip").readers["a"]().batch
     expected = scale_world(relative_to_first(tour.camera_from_world), scale)
     np.testing.assert_allclose(batch.video.cameras.camera_from_world[0], expected[:3], atol=1e-6)
     np.testing.assert_allclose(batch.context.cameras.camera_from_world[0], expected[5:], atol=1e-6)
@@ -126,17 +128,36 @@ def test_the_movers_of_a_clip_stay_out_of_its_cache(tmp_path):
     writer.add(make_entry(clips["busy"], mask_results([encode_masks(masks)]), {}))
     writer.flush()
     split = Split(dict.fromkeys(clips.ids, Window(range(FRAMES), ())))
-    for name, read in clip_requests(clips, split, speck("explicit")).readers.items():
+    for name, read in clip_requests(clips, split, speck("explicit"), "clip").readers.items():
         batch = read().batch
         _, seen = render_paths(
             create_cache("gaussians"), cache_sources(batch), batch.video.cameras, SIZE
         )
         assert seen[0, 0].float().mean() == pytest.approx(0.5 if name == "busy" else 1, abs=0.06)
-    for name, read in clip_requests(clips, split, speck("explicit-mvsplat")).readers.items():
+    for name, read in clip_requests(
+        clips, split, speck("explicit-mvsplat"), "clip"
+    ).readers.items():
         batch, cache = read().batch, Mock()
         cache.render.return_value = torch.zeros(1), torch.zeros(1)
         render_paths(cache, cache_sources(batch), batch.video.cameras, SIZE)
         assert cache.update.call_args.args[0].is_moving.float().mean() == 0.5 * (name == "busy")
+
+
+def test_the_source_of_depth_is_recorded_and_never_mixed(run, tmp_path, capsys):
+    views = FromClips(clips=("e",), context=(0, 0))
+    clip = replace(views, depth_from="clip")
+    for chosen in (views, clip):
+        generate(run, out := tmp_path / chosen.depth_from, GenerateOptions(chosen))
+        assert read_record(out / "generated/e.mp4").marks()["depth"] == chosen.depth_from
+        assert ("1 view as a flat wall" in capsys.readouterr().out) == (chosen is views)
+    with pytest.raises(InputError, match="--depth-from views, not clip"):
+        generate(run, tmp_path / "views", GenerateOptions(clip))
+    as_in_0_2_0 = json.loads((out / "settings.json").read_text())
+    del as_in_0_2_0["depth_from"]
+    (out / "settings.json").write_text(json.dumps(as_in_0_2_0))
+    with pytest.raises(InputError, match="--depth-from clip, not views"):
+        generate(run, out, GenerateOptions(views))
+    generate(run, out, GenerateOptions(clip))
 
 
 def test_every_model_is_scored_against_the_same_cameras_and_frames(run, data, training, tmp_path):
@@ -144,11 +165,14 @@ def test_every_model_is_scored_against_the_same_cameras_and_frames(run, data, tr
     reference = {"reference_camera_from_world": other.camera_from_world}
     write_rows(tmp_path / "data", [tour_row(tour, "a", depth_cameras="estimated", **reference)])
     implicit = train(data, tmp_path / "run", replace(training, steps=1))
+    chosen = FromClips(tmp_path / "data", depth_from="clip")
     for name, model in {"explicit": run, "implicit": implicit}.items():
-        generate(model, tmp_path / name, GenerateOptions(FromClips(tmp_path / "data")))
+        generate(model, tmp_path / name, GenerateOptions(chosen))
     ours, theirs = (runs.contents(tmp_path / name) for name in ("explicit", "implicit"))
-    for file in ("cameras/a.txt", "targets/a.mp4", "records/a.json", "split.json"):
+    for file in ("cameras/a.txt", "targets/a.mp4", "split.json"):
         assert ours[file] == theirs[file]
+    our_record, their_record = (json.loads(each["records/a.json"]) for each in (ours, theirs))
+    assert our_record == their_record | {"depth": "clip"}
     assert set(ours["conditioning/a.txt"].split()) <= set(theirs["conditioning/a.txt"].split())
     frames = list(Split.load(tmp_path / "explicit/split.json").windows["a"].target)
     cameras = read_pose_file(tmp_path / "explicit/cameras/a.txt").camera_from_world
@@ -161,7 +185,7 @@ def test_clips_without_depth_are_used_and_counted(options, tmp_path, capsys):
     tour = render_tour(0, 12, SIZE, SIZE)
     write_rows(tmp_path / "data", [tour_row(replace(tour, depth=0 * tour.depth), "flat")])
     train(tmp_path / "data", tmp_path / "run", replace(options, steps=1))
-    generate(tmp_path / "run", tmp_path / "out", GenerateOptions())
+    generate(tmp_path / "run", tmp_path / "out", GenerateOptions(FromClips(depth_from="clip")))
     printed = capsys.readouterr().out
     assert "1 of those used have no depth" in printed
     assert "unless they only turn: 1 clip (" in printed

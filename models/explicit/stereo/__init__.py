@@ -1,0 +1,6 @@
+"""Depth from the reference and the context alone. docs/explicit.md describes the method."""
+
+from models.explicit.stereo.batches import count_walls, with_depth_from_views, with_given_depth
+from models.explicit.stereo.depth import measure_views
+
+__all__ = ["count_walls", "measure_views", "with_depth_from_views", "with_given_depth"]
