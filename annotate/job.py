@@ -1,7 +1,6 @@
 """An annotation run from start to end: what to do, on what, and what came of it."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,27 +18,27 @@ from annotate.geometry.backends import find_backend
 from annotate.inputs import tell_sources
 from annotate.later_layers import LaterLayers
 from annotate.listed import keep_columns, listed_sources
+from annotate.outcomes import count_outcomes
 from annotate.planning.fingerprints import stamp
 from annotate.planning.holdings import Holdings
-from annotate.planning.ledger import Ledger, is_final
+from annotate.planning.ledger import Ledger
 from annotate.planning.reconciling import covered_rows, displaced_rows, freed_ids, new_labels
-from annotate.planning.units import with_remembered_unit
+from annotate.planning.units import metre_marks, with_remembered_unit
 from annotate.plugins import is_plugin
 from annotate.progress import say
-from annotate.settings import Settings, fixed_settings, read_settings, save_settings, with_preset
+from annotate.saved_settings import fixed_settings, read_settings, save_settings
+from annotate.settings import Settings, with_preset
 from annotate.summary import Summary
-from clipset.errors import InputError, MissingVideoError
+from clipset.errors import InputError
 from clipset.formats.reading import ReadCache, Source
 from clipset.store.collection import ClipSet
 from clipset.store.damage import set_aside_damaged
 from clipset.store.folder import DatasetFolder
-from clipset.store.own_layers import IN_METRES
 from clipset.store.rewriting import Change
-from clipset.store.schema import score_list
 from clipset.store.shards import NewerShardError, ShardError
 from clipset.store.storage import Location, locate
 from clipset.store.upkeep import afterwards, changed_clips, tidy
-from clipset.support.terminal import counted, listed, printable
+from clipset.support.terminal import counted, printable
 
 # Of so many inputs, every node must see the files.
 SAMPLED_INPUTS = 4
@@ -134,8 +133,8 @@ class _Job:
             self._replace_changed()
         self._apply_given_captions()
         if self._settings.poses_in_metres:
-            self._mark_metres()
-        self._count_outcomes()
+            self._change(metre_marks(self._holdings, ledger.digests.values()))
+        count_outcomes(self._summary, self._chosen, self._holdings, ledger)
         hours_per_clip = self._later_layers.add(self._holdings.clips)
         if pilot := self._summary.projection:
             hours = pilot.hours + hours_per_clip * self._summary.clips
@@ -205,40 +204,6 @@ class _Job:
             say(printable(line))
         self._change(changes := caption_changes(clips, given))
         self._summary.captions_added += len(changes)
-
-    def _mark_metres(self) -> None:
-        """For the clips that an earlier run stored without being told of the poses' unit."""
-        holdings, digests = self._holdings, set(self._ledger.digests.values())
-        clips = {row.position: holdings.clip(row) for d in digests for row in holdings.by_digest[d]}
-        self._change(
-            {
-                position: {"scores": score_list(clip.scores | IN_METRES)}
-                for position, clip in clips.items()
-                if clip.scale_source == "reference" and "metres_per_unit" not in clip.scores
-            }
-        )
-
-    def _count_outcomes(self) -> None:
-        summary, holdings, digests = self._summary, self._holdings, self._ledger.digests
-        rejections = self._ledger.rejections()
-        summary.rejected = Counter(each["kind"] for each in rejections)
-        summary.to_try_again = sum(not is_final(each) for each in rejections)
-        summary.earlier_clips = max(0, len(holdings.clips) - summary.clips)
-        summary.copies = len(digests) - len(set(digests.values()))
-        summary.without_caption = holdings.clips.table["caption"].null_count
-
-        def is_stored(source: Source) -> bool:
-            if isinstance(source.fault, MissingVideoError):
-                return holdings.knows_input(source.id)
-            return holdings.knows(digests.get(source.id, "")) or source.id in self._ledger.kept_out
-
-        removed = {name for name, digest in digests.items() if holdings.removed.by_digest[digest]}
-        if removed := removed | self._ledger.kept_out:
-            say(printable(f"Clips that c2v remove deleted stay out, of {listed(sorted(removed))}."))
-
-        if not summary.clips and not any(map(is_stored, self._chosen)):
-            reason = rejections[0]["reason"] if rejections else "see the rejections above"
-            raise InputError(f"no clip was annotated: {reason}")
 
 
 def _where(slots: list[choice.Slot]) -> str:

@@ -18,7 +18,8 @@ from annotate.geometry.interface import DepthMaps, Frames
 from annotate.geometry.solve import Solution
 from annotate.planning.clips import ClipPlan
 from annotate.planning.holdings import Origin
-from annotate.settings import Settings, fixed_settings
+from annotate.saved_settings import fixed_settings
+from annotate.settings import Settings
 from clipset.curation.description import describe
 from clipset.curation.frames import FrameMeasures, measure_frames
 from clipset.formats.pose_file import Trajectory
@@ -51,7 +52,7 @@ class EncodedPiece:
 
 @dataclass(frozen=True)
 class RowAssembler:
-    """The `stages.Assembler` of an annotation run."""
+    """The `Assembler` of an annotation run."""
 
     settings: Settings
     source: dict[str, str | None]

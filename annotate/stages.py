@@ -4,23 +4,21 @@ Each decodes the frames that it needs again: that costs less than keeping a long
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from annotate.execution.timing import stage
 from annotate.geometry.depth_checks import check_depth, depth_scores
-from annotate.geometry.interface import DepthMaps, Frames, Geometry
+from annotate.geometry.interface import Frames, Geometry
 from annotate.geometry.networks import Network
 from annotate.geometry.prediction.depth import predicted_depth
 from annotate.geometry.prediction.keyframes import choose_network_keyframes, stitching_frames
-from annotate.geometry.prediction.model import FrameNumbers, Pictures, Prediction, small_pictures
+from annotate.geometry.prediction.model import FrameNumbers, Prediction, small_pictures
 from annotate.geometry.prediction.vetting import vet_prediction
 from annotate.geometry.prediction.weighing import allowing_for_noise
 from annotate.geometry.reference_lens import against_poses, calibrated
 from annotate.geometry.sensor.depth import sensor_maps
-from annotate.geometry.sensor.recording import Recording
 from annotate.geometry.sensor.scale import to_sensor_scale
 from annotate.geometry.solve import Solution, solve_clip
 from annotate.geometry.stereo import measure_depth
@@ -28,62 +26,9 @@ from annotate.geometry.tracking.join import join_tracks
 from annotate.geometry.tracks import Tracks, track_frames
 from annotate.planning.chunking import owned_frames
 from annotate.settings import Settings
-from clipset.cameras import Intrinsics, Transforms
-from clipset.formats.pose_file import Trajectory
+from annotate.stage_interface import Assembler, FrameSource, NetworkInput, Piece
+from clipset.cameras import Intrinsics
 from clipset.formats.reading.poses import Poses
-from clipset.masks import Masks
-
-
-class FrameSource(Protocol):
-    """A clip's plan, or frames in memory."""
-
-    @property
-    def reference(self) -> Trajectory | Poses | None: ...
-    @property
-    def intrinsics(self) -> Intrinsics | None: ...
-    @property
-    def recording(self) -> Recording | None: ...
-    def __len__(self) -> int: ...
-    def without_guesses(self) -> "FrameSource": ...
-    def unaided(self) -> "FrameSource | None": ...
-    def decode(self, frames: Iterable[int]) -> Frames: ...
-
-
-class Assembler(Protocol):
-    """What becomes of a clip: each chunk's part is packed where it was made, and all are joined."""
-
-    def pack(
-        self,
-        frames: Frames,
-        depth: DepthMaps | None,
-        confidence: DepthMaps | None,
-        masks: Masks | None = None,
-    ) -> Any: ...
-    def join(
-        self, plan: Any, solution: Solution, pieces: list, scores: dict, attempt: dict
-    ) -> Any: ...
-
-
-@dataclass(frozen=True)
-class Piece:
-    """The frames that one chunk gives to its clip."""
-
-    frame_count: int
-    scores: dict[str, float]
-    has_depth: bool
-    """Whether it should have any, so that the self-check applies."""
-    packed: Any
-
-
-@dataclass(frozen=True)
-class NetworkInput:
-    """What a network gets of a chunk. All is of the `keyframes` alone."""
-
-    prepared: Any
-    keyframes: FrameNumbers
-    pictures: Pictures | None
-    intrinsics: Intrinsics | None
-    camera_from_world: Transforms | None
 
 
 def track(plan: FrameSource, chunk: range, attempt: int) -> Tracks:

@@ -20,7 +20,8 @@ from annotate.execution.placement import Gpu, Need, Slot, describe_need, place, 
 from annotate.execution.tasks import cluster_cpus
 from annotate.geometry.backends import WITH_GPU, find_backend
 from annotate.progress import say
-from annotate.settings import Placement, Settings, refuse_mixing, refuse_unnamed_plugin
+from annotate.saved_settings import refuse_mixing, refuse_unnamed_plugin
+from annotate.settings import Placement, Settings
 from clipset.errors import InputError
 from clipset.store.folder import DatasetFolder
 

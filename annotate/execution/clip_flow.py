@@ -18,7 +18,7 @@ from annotate.geometry.interface import (
 from annotate.geometry.solve import ReferenceMismatchError
 from annotate.planning.chunking import split_into_chunks
 from annotate.settings import MIN_CHUNK_FRAMES, Settings
-from annotate.stages import Assembler, FrameSource
+from annotate.stage_interface import Assembler, FrameSource
 
 if TYPE_CHECKING:
     from annotate.execution.pool import ModelPool

@@ -8,7 +8,8 @@ import pytest
 import clipset
 from annotate.planning.holdings import Holdings, Origin
 from annotate.planning.ledger import Ledger
-from annotate.settings import Settings, read_settings
+from annotate.saved_settings import read_settings
+from annotate.settings import Settings
 from clipset import InputError
 from clipset.store.collection import ClipSet
 from clipset.store.folder import DatasetFolder, read_records

@@ -10,7 +10,8 @@ import pytest
 
 import clipset
 from annotate.captions import read_caption_file
-from annotate.settings import Settings, read_settings
+from annotate.saved_settings import read_settings
+from annotate.settings import Settings
 from clipset.errors import InputError
 from clipset.formats.pose_file import read_pose_file
 from clipset.formats.reading import find_sources
