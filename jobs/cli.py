@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-from clipset.support.command import run_command
+from clipset.support.command import ending_when_unread, run_command
 
 # name: (module of `jobs`, what it does). The module has a function of the same name.
 COMMANDS = {
@@ -26,6 +26,7 @@ COMMANDS = {
 }
 
 
+@ending_when_unread()
 def main(arguments: list[str] | None = None) -> None:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):

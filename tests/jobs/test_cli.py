@@ -1,5 +1,6 @@
 """The commands, as processes that start their own Ray."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -38,6 +39,16 @@ def test_the_script_without_arguments_runs_the_demo(tmp_path):
 
 def test_it_tells_its_version():
     assert run(C2V, "--version").stdout == f"c2v {version('c2v')}\n"
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["merge", "--help"], ["tidy", "."]])
+def test_a_command_ends_in_silence_once_nobody_reads_it(tmp_path, arguments):
+    (tmp_path / "shards").mkdir()
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([C2V, *arguments], stdout=writing, stderr=subprocess.PIPE, cwd=tmp_path)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, b"")
 
 
 @pytest.mark.parametrize(

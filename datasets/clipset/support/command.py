@@ -2,11 +2,13 @@
 
 import inspect
 import io
+import os
 import re
+import select
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stderr
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import is_dataclass
 from functools import partial, wraps
 from pathlib import Path
@@ -18,7 +20,8 @@ from clipset.errors import InputError, StorageError
 from clipset.store.storage import is_url
 from clipset.support.terminal import printable
 
-INTERRUPTED = 130
+INTERRUPTED, UNREAD = 128 + signal.SIGINT, 128 + signal.SIGPIPE
+_STDOUT = 1
 Command = Callable[..., object]
 
 
@@ -34,12 +37,32 @@ def run_command(
     # Slurm and `ray job stop` send this; like Ctrl-C, it lets finished work be saved.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _parse(command, program, arguments)()
+        with ending_when_unread():
+            _parse(command, program, arguments)()
     except (InputError, OSError, StorageError) as error:
         sys.exit(f"error: {printable(' '.join(str(error).splitlines()))}")
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(INTERRUPTED)
+
+
+@contextmanager
+def ending_when_unread() -> Iterator[None]:
+    """Exit without a word, as other programs do, once `head` or a pager has closed the output."""
+    try:
+        try:
+            yield
+        except SystemExit as stop:
+            print(end="", flush=not stop.code)  # An error must still be told.
+            raise
+        print(end="", flush=True)
+    except BrokenPipeError:
+        poll = select.poll()
+        poll.register(_STDOUT, select.POLLERR)
+        if not poll.poll(0):  # It was another pipe, or a connection.
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)  # Python flushes again as it exits.
+        sys.exit(UNREAD)
 
 
 def _deferred(command: Command) -> Callable[..., Command]:
