@@ -43,6 +43,7 @@ _MIN_SHARE_OF_WAY_BACK = 0.5
 _MIN_ORBIT = np.radians(10)
 _PIVOT_DEPTHS = (0.25, 2.0)
 _BARELY = 0.1
+_MIN_CORRELATION = 0.95
 
 
 def motion_labels(camera_from_world: Cameras, intrinsics: Lenses, median_depth: float) -> list[str]:
@@ -72,6 +73,11 @@ def motion_sentence(camera_from_world: Cameras, intrinsics: Lenses, median_depth
         if "roll" not in level:  # It only looks down, which also makes it seem to rise or sink.
             seeming = {"roll", "pedestal"} - set(level)
             moves = {motion: ways for motion, ways in moves.items() if motion not in seeming}
+    elif "pan" not in moves and {"dolly", "pedestal"} <= set(moves):
+        # Without a pan, a steady climb cannot be told from level flight, which is far more common.
+        _, down, ahead = np.cumsum(steps(np.asarray(camera_from_world), median_depth)[0], axis=0).T
+        if _are_in_step(-down, ahead):
+            del moves["pedestal"]
     if "orbit" in moves:  # It is a truck and a pan, so only one of the two accounts is given.
         is_one_way = len(moves["truck"]) == len(moves["pan"]) == 1
         told_otherwise = ("truck", "pan") if is_one_way else ("orbit",)
@@ -130,6 +136,10 @@ def _levelled(shifts: Steps, turns: Steps) -> tuple[Steps, Steps]:
     cos, sin = np.cos(pitch), np.sin(pitch)
     level_from_own = np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]])
     return shifts @ level_from_own.T, turns @ level_from_own.T
+
+
+def _are_in_step(first: np.ndarray, second: np.ndarray) -> bool:
+    return np.corrcoef([0, *first], [0, *second])[0, 1] >= _MIN_CORRELATION
 
 
 def _main_axes(changes: Steps, least: float) -> list[list[bool]]:

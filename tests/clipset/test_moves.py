@@ -166,6 +166,8 @@ TIME = np.linspace(0, 1, 41)[:, None]
         ((AHEAD - LEFT, 9 * LEFT, 0.8), TIME, "moves forward and right, tilts down, and zooms out"),
         ((0 * UP, -30 * UP, 1), np.sin(np.pi * TIME), "pans right and then left"),
         ((0 * UP, -30 * UP, 1), np.sin(0.7 * np.pi * TIME), "pans right"),
+        ((AHEAD - UP, 0 * UP, 1), TIME, "moves forward and down"),
+        ((AHEAD + UP, 30 * UP, 1), TIME, "moves forward and up, and pans left"),
         ((UP, 0 * UP, 1), np.sin(5 * np.pi * TIME), "moves up and down"),
     ],
 )
@@ -186,6 +188,20 @@ def test_a_camera_that_looks_down_and_turns_is_not_said_to_roll_or_rise():
     cameras, lenses = path(0 * UP, 30 * UP, 1, TIME)
     bank = Rotation.from_euler("z", 25 * np.sin(np.pi * TIME), degrees=True).as_matrix()
     assert "rolls" in motion_sentence(rigid(bank, np.zeros((41, 3))) @ cameras, lenses, 3.0)
+
+
+@pytest.mark.parametrize("degrees", [20, 35, 45, 60])
+def test_level_flight_is_no_climb_though_the_camera_looks_down(degrees):
+    down = rigid(Rotation.from_euler("x", degrees, degrees=True).as_matrix(), np.zeros(3))
+    cameras, lenses = path(AHEAD, 0 * UP, 1, TIME)
+    assert motion_sentence(down @ cameras, lenses, 3.0) == "The camera moves forward."
+    assert motion_sentence((down @ cameras)[::-1], lenses, 3.0) == "The camera moves backward."
+
+
+def test_a_rise_that_follows_an_advance_is_told():
+    phase = np.hstack([np.minimum(TIME, 0.5), 0 * TIME, np.maximum(TIME - 0.5, 0)])
+    cameras, lenses = path(AHEAD + UP, 0 * UP, 1, phase)
+    assert motion_sentence(cameras, lenses, 3.0) == "The camera moves forward and up."
 
 
 @given(st.integers(0, 2**32), st.integers(1, 30))
