@@ -17,6 +17,7 @@ from clipset.samples.share import USUAL_TEST_SHARE, held_out_share
 from clipset.store.collection import ClipSet, open_clips, open_some_clips
 from clipset.store.held_out import has_id
 from clipset.store.lookup import clips_named
+from clipset.store.removals import read_removals
 from clipset.support.terminal import counted, listed, printable
 from models.checkpoint import find_checkpoint
 from models.family import SCRATCH
@@ -79,6 +80,12 @@ def resumed_clips(
             "Give it as --start of a new run"
         )
     if lacking := footage.lacking_in(clips):
+        removed = {each.id for each in read_removals(clips.dataset)}
+        if gone := [clip_id for clip_id in lacking if clip_id in removed]:
+            raise InputError(
+                f"{checkpoint}: was trained with {counted(len(gone), 'clip')} that c2v remove has "
+                f"deleted from {dataset}, such as {listed(gone)}. Give it as --start of a new run"
+            )
         raise InputError(
             f"{checkpoint}: was trained with {counted(len(lacking), 'clip')} that {dataset} has "
             f"lost or changed, such as {listed(lacking)}. Annotate the same files again to "

@@ -175,7 +175,11 @@ def test_what_stops_a_run_from_resuming_is_named(undivided, shared, half_done, b
     write_rows(tmp_path / "data", [row(3, first)])
     with pytest.raises(InputError, match=f"2 clips that .* lost or changed, such as {first}"):
         train(tmp_path / "data", half_done, replace(brief, steps=2))
-    with pytest.raises(InputError, match=r"test_share 0\.1, not 0"):
+    clipset.remove(tmp_path / "data", [first])
+    write_rows(tmp_path / "data", [row(4, "other")])
+    with pytest.raises(InputError, match=f"1 clip that c2v remove has deleted .* as {first}. Give"):
+        train(tmp_path / "data", half_done, replace(brief, steps=2))
+    with pytest.raises(InputError, match=r"--test-share 0\.1, not 0"):
         train(undivided, half_done, replace(brief, steps=2, test_share=0))
     (step_folder(half_done, 1) / "footage.parquet").write_bytes(b"PAR1")
     with pytest.raises(InputError, match=r"footage\.parquet: not a run's whole record"):
