@@ -8,6 +8,9 @@ import tyro
 from clipset.errors import InputError
 from clipset.support.terminal import counted, listed, printable
 
+# Otherwise only the last of a repeated option counts, and a condition would be dropped in silence.
+_REPEATABLE = tyro.conf.UseAppendAction
+
 
 def attach(
     dataset: str,
@@ -44,8 +47,8 @@ def attach(
 def remove(
     dataset: str,
     /,
-    clips: tuple[str, ...] = (),
-    where: str | None = None,
+    clips: Annotated[tuple[tuple[str, ...], ...], _REPEATABLE, tyro.conf.arg(metavar="ID...")] = (),
+    where: Annotated[tuple[str, ...], _REPEATABLE, tyro.conf.arg(metavar="SQL")] = (),
     dry_run: bool = False,
     yes: bool = False,
     allow_again: bool = False,
@@ -65,10 +68,13 @@ def remove(
     """
     from clipset.editing import removing
 
+    if len(where) > 1:
+        raise InputError("--where is given twice; join the conditions with AND or OR")
+    names, condition = [name for each in clips for name in each], where[0] if where else None
     if allow_again:
-        if not clips or where is not None or dry_run:
+        if not names or where or dry_run:
             raise InputError("--allow-again takes --clips, and neither --where nor --dry-run")
-        allowed = listed(removing.allow_again(dataset, clips))
+        allowed = listed(removing.allow_again(dataset, names))
         return print(printable(f"c2v annotate will make these again from their inputs: {allowed}"))
 
     def confirm(deletion: removing.Deletion) -> bool:
@@ -79,7 +85,7 @@ def remove(
                 raise InputError("not confirmed; nothing was removed")
         return not dry_run
 
-    if removed := removing.remove(dataset, clips, where=where, confirm=confirm):
+    if removed := removing.remove(dataset, names, where=condition, confirm=confirm):
         print(f"Removed {counted(len(removed), 'clip')}.")
     else:
         print("Nothing was removed" + (", as --dry-run asks." if dry_run else ": no clip matches."))

@@ -1,8 +1,9 @@
 """Which of an input's clips the dataset lacks, under which ids, and in whose place."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from clipset.store.removals import Removal
 from clipset.store.rewriting import Labels
 from clipset.store.stretches import is_covered, overlap, span_of
 
-Compare = Callable[[list[Clip], list[ClipPlan]], Awaitable[list[bool]]]
+Compare = Callable[[Sequence[Clip | Removal], list[ClipPlan]], Awaitable[list[bool]]]
 """`likeness.showing_the_same`, wherever it runs."""
 
 
@@ -62,7 +63,7 @@ class Admission:
             return []
         self._digests.add(digest)
         related = await self._of_same_video(source, digest, plans)
-        removed = await self._removed_from(source, digest, related)
+        removed = await self._removed_from(source, digest, plans, related)
         if plans[0].reference is None:
             admitted = await self._without_poses(origin, plans, related, removed)
         else:
@@ -86,10 +87,15 @@ class Admission:
         alike = [row for row, is_alike in zip(posed, verdicts, strict=True) if is_alike]
         return holdings.by_pixels[pixels] + alike
 
-    async def _removed_from(self, source: Source, digest: str, related: list[Row]) -> list[Removal]:
+    async def _removed_from(
+        self, source: Source, digest: str, plans: list[ClipPlan], related: list[Row]
+    ) -> list[Removal]:
         """The removed clips of this video, but for mere copies of clips that are stored."""
         known = self.holdings.removed
         removed = known.of_video(digest, source.id) or known.namesakes(source.media_name)
+        suspects = known.suspects(source.media_name, list(map(span_of, plans)))
+        if suspects := [each for each in suspects if each not in removed]:
+            removed = [*removed, *compress(suspects, await self.compare(suspects, plans))]
         spans = (span_of(self.holdings.clip(row)) for row in related)
         stored = await asyncio.to_thread(set, spans) if removed else set()
         return [each for each in removed if each.frames not in stored]

@@ -1,6 +1,7 @@
-"""Whether a stored clip shows the frames of an input whose bytes are not the same."""
+"""Whether a stored or removed clip shows the frames of an input whose bytes are not the same."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -9,7 +10,9 @@ from scipy.optimize import minimize
 from annotate.geometry.interface import Frames
 from annotate.geometry.lens import Lens
 from annotate.planning.clips import ClipPlan
+from clipset.curation.frames import measure_frames
 from clipset.store.clip import Clip
+from clipset.store.removals import Removal
 
 FRAMES_COMPARED = 16
 THUMBNAIL_SIDE = 16
@@ -20,9 +23,38 @@ _FIRST_STEPS = np.array([[0, 0], [0.02, 0], [0.02, -0.05]])
 _SEARCH_SIDE = 128
 
 
-def showing_the_same(clips: Sequence[Clip], plans: Sequence[ClipPlan]) -> list[bool]:
+def showing_the_same(clips: Sequence[Clip | Removal], plans: Sequence[ClipPlan]) -> list[bool]:
     """For each clip, whether a plan has frames in common with it, and they look the same."""
-    return [any(_is_alike(clip, plan) for plan in plans) for clip in clips]
+    wanted = [frame for each in clips if isinstance(each, Removal) for frame, _ in each.hashes]
+    frames = dict(_frames(plans, wanted))
+    hashes = cache(partial(_hashes, frames))
+
+    def is_shown(clip: Clip | Removal) -> bool:
+        if isinstance(clip, Clip):
+            return any(_is_alike(clip, plan) for plan in plans)
+        distortions = (0.0, *(_DISTORTIONS[::2] if clip.is_undistorted else ()))
+        return any(clip.looks_like(hashes(each)) for each in distortions)
+
+    return list(map(is_shown, clips))
+
+
+def _frames(plans: Sequence[ClipPlan], wanted: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Those of the `wanted` frames of their video that the plans have, with their numbers."""
+    for plan in plans:
+        if len(places := np.flatnonzero(np.isin(plan.source_frames, wanted))):
+            yield from zip(plan.source_frames[places].tolist(), plan.decode(places), strict=True)
+
+
+def _hashes(frames: dict[int, np.ndarray], distortion: float) -> dict[int, int]:
+    """By frame, as they would be in a clip that was undistorted by this much."""
+    if not frames:
+        return {}
+    images = np.stack(list(frames.values()))
+    if distortion:
+        size = images.shape[2], images.shape[1]
+        images = Lens(size, np.divide(size, 2), distortion).undistort(_shrunk(images, _SEARCH_SIDE))
+    measures = measure_frames(images, np.ones((len(images), 1, 1)))
+    return dict(zip(frames, measures["hash"].tolist(), strict=True))
 
 
 def _is_alike(clip: Clip, plan: ClipPlan) -> bool:

@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import threading
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -108,13 +109,14 @@ def files_with(folder, text):
 @contextmanager
 def states_after_kills(folder, scratch):
     """Gathers copies of `folder` as a kill would leave it before each change of a file."""
-    copies = []
+    copies, turn = [], threading.Lock()
 
     def watched(change):
         def call(path, *arguments, **options):
-            if Path(path).is_relative_to(folder) and Path(path).exists():
-                copies.append(shutil.copytree(folder, scratch / f"killed{len(copies)}"))
-            return change(path, *arguments, **options)
+            with turn:
+                if Path(path).is_relative_to(folder) and Path(path).exists():
+                    copies.append(shutil.copytree(folder, scratch / f"killed{len(copies)}"))
+                return change(path, *arguments, **options)
 
         return call
 

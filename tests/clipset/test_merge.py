@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 import clipset
+from annotate import Settings
+from annotate.planning.units import with_remembered_unit
 from clipset import InputError
 from clipset.store.folder import write_records
 from clipset.store.layer_writer import LayerWriter, make_entry
+from clipset.store.own_layers import MASKS, encode_masks, mask_results
 from jobs.cli import main
 from tests.clipset.edits import (
     assert_plain_readers_agree,
@@ -165,3 +168,51 @@ def test_a_test_clip_that_a_removal_keeps_out_still_holds_its_frames_out(tmp_pat
     assert clipset.merge([first, second], tmp_path / "new").removed == ["v"]
     splits = {clip.id: clip.split for clip in clipset.open(tmp_path / "new")}
     assert splits == {"v_100": "test", "deep": None}
+
+
+def test_all_pieces_of_a_pose_file_with_gaps_are_kept_once(tmp_path):
+    origin = row("p", posed=True, count=2)["origin"][0].as_py()
+    pieces = [row(f"p_{n}", "p", (n, n + 3), posed=True, origin=origin) for n in (0, 90)]
+    first = dataset(tmp_path / "a", pieces)
+    for name, sources in {"once": [first], "twice": [first, first]}.items():
+        clipset.merge(sources, tmp_path / name)
+        assert videos(tmp_path / name) == videos(first)
+
+
+def test_a_damaged_clip_gives_way_to_its_sound_copy(tmp_path):
+    first, second = (dataset(tmp_path / name, [row("a"), row("b")]) for name in ("one", "two"))
+    (shard,) = (first / "shards").iterdir()
+    shard.write_bytes(shard.read_bytes().replace(b"a 0 pixels", b"a 0 broken"))
+    clipset.merge([first, second], new := tmp_path / "new")
+    assert videos(new) == videos(second)
+    assert clipset.open(new).columns["merged_from"].to_pylist() == ["two", "one"]
+
+    clipset.attach(second, {"id": ["b"], "stars": [5]})  # The new dataset lacks this.
+    with pytest.raises(InputError, match="is not empty"):
+        clipset.merge([first, second], new)
+
+
+def test_a_removal_applies_to_a_copy_with_other_bytes(tmp_path):
+    moving, other = (np.random.default_rng(seed).bytes(256) for seed in (0, 1))
+    first = dataset(tmp_path / "a", [row("v", signature=moving), row("w", signature=moving)])
+    copies = [
+        row("v", "x", source="v.mov", signature=moving),
+        row("w", "y", signature=other, source="w.mp4"),
+    ]
+    second = dataset(tmp_path / "b", copies)
+    clipset.remove(first, where="true")
+    assert clipset.merge([first, second], tmp_path / "new").removed == ["v"]
+
+
+def test_masks_and_the_unit_of_an_input_come_along(tmp_path):
+    first, second = (dataset(tmp_path / name, [row(name)]) for name in "ab")
+    clips, labels = clipset.open(second), np.ones((4, 32, 48), np.uint8)
+    with clips.dataset.locked():
+        writer = LayerWriter(clips.dataset, MASKS, "1")
+        writer.add(make_entry(clips[0], mask_results([encode_masks(labels)]), {}))
+        writer.flush()
+        with_remembered_unit(Settings(poses_in_metres=True), tmp_path / "in", clips.dataset)
+    clipset.merge([first, second], tmp_path / "new")
+    merged = clipset.open(tmp_path / "new")
+    assert np.array_equal(merged["b"].masks(), labels) and not merged["a"].has_masks
+    assert with_remembered_unit(Settings(), tmp_path / "in", merged.dataset).poses_in_metres

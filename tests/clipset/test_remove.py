@@ -14,7 +14,8 @@ from clipset.editing.columns import set_columns
 from clipset.report import summarise, write_report
 from clipset.room.dataset import write_rooms, write_rows
 from clipset.store.footer import without_rows
-from clipset.store.removals import RemovedClipError
+from clipset.store.removals import Removal, Removals, RemovedClipError
+from clipset.store.shards import ShardWriter
 from clipset.store.upkeep import changed_clips, tidy
 from jobs.cli import main
 from tests.clipset.edits import (
@@ -116,6 +117,7 @@ def test_the_command_says_what_it_deletes_and_asks_only_in_a_terminal(folder, ca
         (*command, "typo"): "has no clip typo; nothing was removed",
         (*command, "--where", "true"): "either --clips or --where",
         (*command[:2], "--where", " "): "--where",
+        (*command[:2], "--where", "false", "--where", "true"): "--where is given twice",
     }.items():
         with pytest.raises(SystemExit, match=cause):
             main(list(arguments))
@@ -124,10 +126,41 @@ def test_the_command_says_what_it_deletes_and_asks_only_in_a_terminal(folder, ca
     monkeypatch.setattr("sys.stdin", Terminal("y\n"))
     main(command)
     monkeypatch.setattr("sys.stdin", io.StringIO())
-    main([*command, "a"])
+    main([*command[:3], "a", *command[2:]])
     assert list(videos(folder)) == ["c", "d"]
     main([*command[:2], "--where", "note LIKE 'secret%'"])
     assert videos(folder) == {} and files_with(folder, "secret") == []
+
+
+def test_a_files_name_means_no_clip_of_another_file(tmp_path):
+    rows = [row("walk_4", "walk", (4, 7), count=2), row("other", "walk_4"), row("v")]
+    dataset(tmp_path, [*rows, row("v-2", "w", source="v.mov")])
+    assert clipset.remove(tmp_path, ["walk_4.mp4", "./v.mov"]) == ["other", "v-2"]
+    assert clipset.remove(tmp_path, ["walk_4.mp4", "./v.mov"]) == []
+
+
+def test_a_clip_goes_with_the_replacement_that_a_killed_run_left(folder):
+    with (stored := clipset.open(folder).dataset).locked():
+        writer = ShardWriter(stored, folder=stored.pending)
+        writer.add(row("c", posed=True))
+        writer.roll()
+    assert clipset.remove(folder, ["c"]) == ["c"]
+    assert files_with(folder, "secret c") == []
+
+
+def test_a_still_clip_is_sought_only_under_its_own_name_and_frames():
+    def removal(name, hashes):
+        origin = {"digest": name, "input_id": name}
+        return Removal(name, f"{name}.mp4", origin, (0, 9), False, list(enumerate(hashes)))
+
+    removals = Removals([removal("still", [7, 7]), removal("moving", [7, 2**64 - 1])])
+    for (source, span), expected in {
+        ("still.mov", (0, 9)): ["still"],
+        ("still.mp4", (0, 8)): [],
+        ("moving.mp4", (0, 8)): ["moving"],
+        ("other.mp4", (0, 9)): [],
+    }.items():
+        assert [each.id for each in removals.suspects(source, [span])] == expected
 
 
 def test_a_shard_that_another_program_rewrote_keeps_its_own_columns(folder):

@@ -106,9 +106,8 @@ def attached_columns(pool: Pool) -> pa.Table:
             f"an attached column differs in type ({error}); attach it again, or drop it"
         ) from None
     kept = pool.kept()
-    pairs = [(row, row) for row in kept]
-    pairs += [(heir, row) for row in sorted(pool.heirs) for heir in pool.successors(row)]
-    heirs, donors = np.array(pairs, int).reshape(-1, 2).T
+    pairs = [(heir, row) for row in sorted(pool.heirs) for heir in pool.successors(row)]
+    heirs, donors = np.hstack([np.array([kept] * 2, int), np.array(pairs, int).reshape(-1, 2).T])
     merged = {"id": pa.array(map(pool.new_id, kept), pa.string())}
     for name in values.column_names:
         has_value = np.asarray(values[name].is_valid(), bool)[donors]
@@ -141,9 +140,10 @@ def _subset(pool: Pool, name: str, parts: list[int], videos: list[Any]) -> dict[
         testers[videos[row]].add(pool.parts[row])
     for row in train_rows:
         for heir in pool.successors(row):
-            if pool.is_held_out(heir) and not is_held_out_split(pool.splits[row]):
+            may_differ = heir != row or heir in pool.labels
+            if may_differ and pool.is_held_out(heir) and not is_held_out_split(pool.splits[row]):
                 test.add(heir)
-            elif len(parts) == 1 or testers[videos[row]] <= {pool.parts[row]}:
+            elif len(parts) == 1 or testers.get(videos[row], set()) <= {pool.parts[row]}:
                 train.add(heir)
     made_by = [read_json(subset_path(pool.datasets[part], name)).get("made_by") for part in parts]
     return {

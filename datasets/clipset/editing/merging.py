@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,17 +12,17 @@ import pyarrow as pa
 from clipset.editing import carrying
 from clipset.editing.merge_summary import Merge, summarise
 from clipset.editing.pool import Pool
-from clipset.editing.repeats import leave_out_removed, leave_out_repeats
+from clipset.editing.repeats import choose_rows
 from clipset.errors import InputError
 from clipset.store.attached import change_columns
 from clipset.store.collection import existing_dataset
 from clipset.store.copying import Edits, by_shard, copy_file, copy_shard
-from clipset.store.folder import DatasetFolder, write_records
+from clipset.store.folder import DatasetFolder, read_records, write_records
 from clipset.store.index import extend_index
 from clipset.store.layer_entries import copy_entries
 from clipset.store.layers import FOLDER
 from clipset.store.mending import distinct_id
-from clipset.store.merge_record import held_out_digests, write_merge_record
+from clipset.store.merge_record import held_out_digests, merged_content, write_merge_record
 from clipset.store.removals import write_removals
 from clipset.store.storage import Location, file_state, files_in, is_within, locate
 from clipset.store.storage.writing import remove
@@ -29,6 +30,9 @@ from clipset.store.subsets import write_subset
 from clipset.support.names import is_held_out_split
 from clipset.support.terminal import listed
 from clipset.support.text import read_json
+
+# Much of a copy is waiting for the disk or the server.
+_COPIES_AT_ONCE = 4
 
 
 class _ShardCopy(NamedTuple):
@@ -53,19 +57,17 @@ def merge(
     """
     if isinstance(datasets, str) or not datasets:
         raise InputError("merge takes a list of datasets")
-    pool, target = (
-        Pool(list(map(existing_dataset, datasets))),
-        DatasetFolder(locate(new).absolute()),
-    )
-    if any(is_within(target.root, each.root) for each in pool.datasets):
+    sources, target = list(map(existing_dataset, datasets)), DatasetFolder(locate(new).absolute())
+    if any(is_within(target.root, each.root) for each in sources):
         raise InputError(f"{new}: lies in a dataset that is merged; name a new folder last")
-    removed, repeats = leave_out_removed(pool), leave_out_repeats(pool)
+    pool, removed, repeats = choose_rows(sources)
     renamed = _settle_ids(pool, rename)
     shards, layers = _shard_copies(pool), carrying.layer_files(pool, without_layers)
     columns, subsets = carrying.attached_columns(pool), carrying.subsets(pool)
     rejections = carrying.rejections(pool)
     summary = summarise(pool, str(new), repeats, removed, renamed, subsets)
-    if _is_finished(target, shards):
+    content = _content_mark(pool, layers)
+    if _is_finished(target, shards, content):
         return replace(summary, was_done_before=True)
     _refuse_occupied(target)
     with target.bare_lock():
@@ -75,12 +77,12 @@ def merge(
         _write_shards(target, shards)
         _write_layers(target, layers)
         change_columns(target, lambda _: columns)
-        for name, content in subsets.items():
-            write_subset(target, name, **content)
+        for name, subset in subsets.items():
+            write_subset(target, name, **subset)
         write_records(target, target.rejections, rejections)
         write_removals(target, {e.key: e for each in pool.removals for e in each}.values())
         _write_settings(target, pool, without_layers)
-        _write_record(target, pool, renamed, repeats)
+        _write_record(target, pool, renamed, repeats, content)
         remove(target.pending_merge)
     return summary
 
@@ -120,8 +122,16 @@ def _shard_copies(pool: Pool) -> dict[str, _ShardCopy]:
     return copies
 
 
-def _is_finished(target: DatasetFolder, shards: Collection[str]) -> bool:
-    is_merged = target.merged.is_file() and not target.pending_merge.is_file()
+def _content_mark(pool: Pool, layers: list[carrying.LayerFile]) -> str:
+    """Changes with anything beside the shards that the merge carries over."""
+    files = [each.source for each in layers]
+    for each in pool.datasets:
+        files += [each.columns, each.removed, each.rejections, *files_in(each.subsets, ".json")]
+    return hashlib.sha256(json.dumps(list(map(file_state, files))).encode()).hexdigest()[:16]
+
+
+def _is_finished(target: DatasetFolder, shards: Collection[str], content: str) -> bool:
+    is_merged = merged_content(target) == content and not target.pending_merge.is_file()
     return is_merged and target.shard_names() == list(shards)
 
 
@@ -144,24 +154,29 @@ def _clear(target: DatasetFolder, shards: Collection[str]) -> None:
     stale = [file for file in files_in(target.shards, ".parquet") if file.name not in shards]
     for file in (*stale, *(file for each in folders for file in files_in(each, ""))):
         remove(file)
-    for file in (target.settings, target.layer_models):
+    for file in (target.settings, target.layer_models, target.inputs_in_metres):
         remove(file)
 
 
 def _write_shards(target: DatasetFolder, shards: dict[str, _ShardCopy]) -> None:
     target.shards.mkdir(exist_ok=True)
     done = set(target.shard_names())
-    known = [copy_shard(*shards[n], target, target.shards / n) for n in shards if n not in done]
+    due = [name for name in shards if name not in done]
+    with ThreadPoolExecutor(_COPIES_AT_ONCE) as threads:
+        known = list(threads.map(lambda n: copy_shard(*shards[n], target, target.shards / n), due))
     extend_index(target, known)
 
 
 def _write_layers(target: DatasetFolder, files: list[carrying.LayerFile]) -> None:
-    for source, name, new_ids in files:
-        (path := target.root / name).parent.mkdir(parents=True, exist_ok=True)
-        if new_ids:
-            copy_entries(source, target, path, new_ids)
+    def write(file: carrying.LayerFile) -> None:
+        (path := target.root / file.target).parent.mkdir(parents=True, exist_ok=True)
+        if file.new_ids:
+            copy_entries(file.source, target, path, file.new_ids)
         else:
-            copy_file(source, target, path)
+            copy_file(file.source, target, path)
+
+    with ThreadPoolExecutor(_COPIES_AT_ONCE) as threads:
+        list(threads.map(write, files))
 
 
 def _write_settings(target: DatasetFolder, pool: Pool, without_layers: Collection[str]) -> None:
@@ -169,6 +184,8 @@ def _write_settings(target: DatasetFolder, pool: Pool, without_layers: Collectio
     bound = (clips.dataset.settings for clips in pool.clip_sets if len(clips))
     if settings := next((file for file in bound if file.is_file()), None):
         copy_file(settings, target, target.settings)
+    if in_metres := [r for each in pool.datasets for r in read_records(each.inputs_in_metres)]:
+        write_records(target, target.inputs_in_metres, in_metres)
     models: dict[str, Any] = {}
     for file in (each.layer_models for each in pool.datasets if each.layer_models.is_file()):
         models |= {name: each for name, each in read_json(file).items() if not models.get(name)}
@@ -177,7 +194,7 @@ def _write_settings(target: DatasetFolder, pool: Pool, without_layers: Collectio
 
 
 def _write_record(
-    target: DatasetFolder, pool: Pool, renamed: list[int], repeats: list[int]
+    target: DatasetFolder, pool: Pool, renamed: list[int], repeats: list[int], content: str
 ) -> None:
     new_ids: dict[str, dict[str, list[str]]] = {name: {} for name in pool.names}
     for row in sorted({*renamed, *repeats}):
@@ -187,4 +204,4 @@ def _write_record(
     for row in (*repeats, *pool.labels):
         if not is_held_out_split(pool.splits[row]):
             held_out |= {pool.digests[n] for n in pool.successors(row) if pool.is_held_out(n)}
-    write_merge_record(target, new_ids, held_out)
+    write_merge_record(target, new_ids, held_out, content)

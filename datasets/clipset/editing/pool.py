@@ -1,7 +1,7 @@
 """The rows of the datasets that are merged, and what is to become of each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,7 @@ from clipset.support.names import is_held_out_split, storable
 class Pool:
     """A row is named by its position in `table`, and a dataset, its part, by its number."""
 
-    def __init__(self, datasets: Sequence[DatasetFolder]) -> None:
+    def __init__(self, datasets: Sequence[DatasetFolder], damaged: Collection[int] = ()) -> None:
         self.datasets, self.names = datasets, _names(datasets)
         self.labels: dict[int, Labels] = defaultdict(dict)
         """What must change in a row as it is copied."""
@@ -44,7 +44,7 @@ class Pool:
             for name in ("digest", "input_id", "clip_count")
         )
         flags = self.table["flags"].combine_chunks()
-        self.lacks: Counter[int] = Counter()
+        self.lacks: Counter[int] = Counter(dict.fromkeys(damaged, 4))
         """The more a row lacks, the sooner it gives way to another of its footage."""
         for flag, weight in (("no_pixels", 2), ("no_depth", 1)):
             rows = pc.list_parent_indices(flags).filter(pc.equal(flags.flatten(), flag))
@@ -54,9 +54,9 @@ class Pool:
         return self.clip_sets[self.parts[row]][row - self.starts[self.parts[row]]]
 
     def kept(self) -> list[int]:
-        """In the order of their datasets, but those without pixels or depth last."""
-        rows = (row for row in range(len(self.ids)) if row not in self.heirs)
-        return sorted(rows, key=lambda row: self.lacks.get(row, 0))
+        """In the order of their datasets, but those that lack something last."""
+        rows = [row for row in range(len(self.ids)) if row not in self.heirs]
+        return sorted(rows, key=lambda row: self.lacks.get(row, 0)) if self.lacks else rows
 
     def successors(self, row: int) -> list[int]:
         """The kept rows that hold its footage: itself, or none if it was removed."""
@@ -65,7 +65,7 @@ class Pool:
         return [each for heir in self.heirs[row] for each in self.successors(heir)]
 
     def new_id(self, row: int) -> str:
-        return self.labels.get(row, {}).get("id", self.ids[row])
+        return self.labels[row].get("id", self.ids[row]) if row in self.labels else self.ids[row]
 
     def is_held_out(self, row: int) -> bool:
         """In the new dataset."""

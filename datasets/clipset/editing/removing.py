@@ -12,12 +12,14 @@ import pyarrow.compute as pc
 from rich.filesize import decimal
 
 from clipset.curation.selection import matching
+from clipset.curation.signatures import sampled_hashes
 from clipset.errors import InputError
 from clipset.store.cells import Key, keys_of
 from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet, existing_dataset, open_clips
 from clipset.store.erasing import Traces, damaged_shards, erase, reports, subsets_without
 from clipset.store.held_out import has_id
+from clipset.store.index import index_shard
 from clipset.store.lookup import clips_meant
 from clipset.store.removals import (
     Removal,
@@ -27,7 +29,7 @@ from clipset.store.removals import (
     write_removals,
 )
 from clipset.store.shards import ShardError
-from clipset.store.storage import Location
+from clipset.store.storage import Location, files_in
 from clipset.store.storage.fetching import read_ahead
 from clipset.store.stretches import span_of
 from clipset.store.upkeep import tidy
@@ -104,9 +106,11 @@ def remove(
     if not (ids or begun) or not confirm(_deletion(opened, ids, unfinished.removals)):
         return []
     with folder.locked():
+        pending = map(index_shard, files_in(folder.pending, ".parquet"))
+        replacements = {key for rows in pending for key in keys_of(rows)}
         index = tidy(folder)
         if ids:
-            removals = _records(opened, index, ids)
+            removals = _records(opened, index, ids, replacements)
             begin_removal(folder, request, removals)
             erase(folder, index, removals)
     return [*begun, *ids]
@@ -129,13 +133,15 @@ def allow_again(dataset: str | Location, clips: Sequence[str]) -> list[str]:
 def _named(clips: ClipSet, names: list[str]) -> list[str]:
     """A clip that is removed already is no mistake, so that a script can be run again."""
     meant, removals = clips_meant(clips, names), read_removals(clips.dataset)
-    gone, gone_ids = _removals_named(removals, names), {each.id for each in removals}
+    gone = _removals_named(removals, names)
     if unknown := [name for name in names if not (meant[name] or gone[name])]:
         raise InputError(
             f"{clips.dataset.root}: has no clip {listed(unknown)}; nothing was removed"
         )
-    # Nor does its id come to mean the clips of another video of that name.
-    present = (name for name in names if as_id(name) in clips or as_id(name) not in gone_ids)
+    # Nor does its id or its file's name come to mean the clips of another video.
+    stored = {*clips.ids, *clips.table["source"].to_pylist()} if removals else set()
+    past = {name for each in removals for name in (each.id, each.source)} - stored
+    present = (name for name in names if as_id(name.strip()).removeprefix("./") not in past)
     return sorted({clip_id for name in present for clip_id in meant[name]})
 
 
@@ -168,20 +174,23 @@ def _deletion(clips: ClipSet, ids: list[str], begun: list[Removal]) -> Deletion:
     )
 
 
-def _records(shown: ClipSet, index: pa.Table, ids: list[str]) -> list[Removal]:
-    """`shown` are the clips as they were when the user agreed."""
+def _records(shown: ClipSet, index: pa.Table, ids: list[str], pending: set[Key]) -> list[Removal]:
+    """`shown` are the clips that the user agreed to, or whose `pending` replacements."""
     rows, dataset = index.filter(pc.is_in(index["id"], pa.array(ids))), shown.dataset
-    if changed := set(keys_of(shown.table.filter(has_id(shown, ids)))) - set(keys_of(rows)):
-        raise InputError(f"the clip {min(changed)[0]} has changed meanwhile; nothing was removed")
-    chosen, origins = ClipSet(dataset, rows), rows["origin"].to_pylist()
-    return list(
-        read_ahead(lambda n: _record(chosen[n], origins[n]), range(len(rows)), dataset.root)
+    agreed = pending.union(keys_of(shown.table.filter(has_id(shown, ids))))
+    if changed := set(ids) - {key[0] for key in keys_of(rows) if key in agreed}:
+        raise InputError(f"the clip {min(changed)} has changed meanwhile; nothing was removed")
+    chosen = list(
+        zip(ClipSet(dataset, rows), rows["origin"].to_pylist(), rows["signature"], strict=True)
     )
+    return list(read_ahead(lambda each: _record(*each), chosen, dataset.root))
 
 
-def _record(clip: Clip, origin: dict[str, Any]) -> Removal:
+def _record(clip: Clip, origin: dict[str, Any], signature: pa.Scalar) -> Removal:
     try:
         frames, has_poses = span_of(clip), clip.reference_camera_from_world is not None
+        hashes = sampled_hashes(clip.source_frames, signature)
     except ShardError:  # That may be why it is removed.
-        frames, has_poses = _WHOLE_VIDEO, clip.scale_source == "reference"
-    return Removal(clip.id, clip.source, origin, frames, has_poses)
+        frames, has_poses, hashes = _WHOLE_VIDEO, clip.scale_source == "reference", []
+    is_undistorted = "undistorted" in clip.flags
+    return Removal(clip.id, clip.source, origin, frames, has_poses, hashes, is_undistorted)

@@ -1,34 +1,50 @@
 """Which rows a merge leaves out, and what the rows that hold their footage take over."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from itertools import compress
 
 import numpy as np
 import pyarrow.compute as pc
 
+from clipset.curation.hashing import MAX_DIFFERING_BITS
+from clipset.curation.signatures import sampled_hashes
 from clipset.editing.pool import Pool
 from clipset.store.clip import Clip
+from clipset.store.folder import DatasetFolder
 from clipset.store.mending import caption_labels
 from clipset.store.removals import Removals
-from clipset.store.schema import SIGNATURE_HASHES
+from clipset.store.schema import BLOBS, NO_PIXELS, SIGNATURE_HASHES
+from clipset.store.shards import ShardError
+from clipset.store.storage.fetching import read_ahead
 from clipset.store.stretches import is_covered, overlap, shared_part, span_of, video_digest
-from clipset.support.names import is_held_out_split
-
-# As many as between the frames of near-duplicates.
-_MAX_DIFFERING_BITS = 10
+from clipset.support.names import is_held_out_split, listed_id
 
 
-def leave_out_removed(pool: Pool) -> list[int]:
+def choose_rows(sources: list[DatasetFolder]) -> tuple[Pool, list[int], list[int]]:
+    """With the removed rows and the repeats. A damaged row must not displace a sound copy."""
+    damaged: set[int] = set()
+    while True:
+        pool = Pool(sources, damaged)
+        removed, repeats = _leave_out_removed(pool), _leave_out_repeats(pool)
+        if (found := _damaged_heirs(pool, repeats)) <= damaged:
+            return pool, removed, repeats
+        damaged |= found
+
+
+def _leave_out_removed(pool: Pool) -> list[int]:
     """The rows whose footage was removed from another of the datasets."""
     found, sources = set(), pool.table["source"].to_pylist() if any(pool.removals) else []
     for part, records in enumerate(pool.removals):
         removals = Removals(records)
         for row in (row for row in pool.kept() if pool.parts[row] != part) if records else ():
             certain = removals.of_video(pool.digests[row], pool.input_ids[row])
-            if (namesakes := removals.namesakes(sources[row])) or certain:
+            if listed_id(sources[row]) in removals.by_source or certain:
                 span, has_poses = span_of(clip := pool.clip(row)), _has_poses(clip)
+                hashes = dict(sampled_hashes(clip.source_frames, pool.table["signature"][row]))
+                suspects = removals.suspects(sources[row], [span])
+                certain += [each for each in suspects if each.looks_like(hashes)]
                 if any(each.is_shown_by(span, has_poses) for each in certain) or (
-                    has_poses and any(each.frames == span for each in namesakes)
+                    has_poses and any(e.frames == span for e in removals.namesakes(sources[row]))
                 ):
                     found.add(row)
     pool.heirs |= {row: [] for row in found}
@@ -39,17 +55,15 @@ def leave_out_removed(pool: Pool) -> list[int]:
     return sorted(found)
 
 
-def leave_out_repeats(pool: Pool) -> list[int]:
+def _leave_out_repeats(pool: Pool) -> list[int]:
     """The rows whose footage an earlier row holds, or a row with poses."""
     before, digests = set(pool.heirs), pool.digests
     signatures, lengths = (pool.table[name].to_pylist() for name in ("signature", "frame_count"))
-    # 0.2.0 did not mark a digest that covers poses.
-    is_whole = ["-" in d or count == 1 for d, count in zip(digests, pool.clip_counts, strict=True)]
+    # The pieces of one input share its digest, also where gaps in its poses have split it.
+    is_whole = [count == 1 for count in pool.clip_counts]
 
     def identity(row: int) -> Hashable:
-        return (
-            digests[row] if "-" in digests[row] else (digests[row], lengths[row], signatures[row])
-        )
+        return digests[row], lengths[row], None if "-" in digests[row] else signatures[row]
 
     for first, *others in _groups((row for row in pool.kept() if is_whole[row]), identity):
         pool.heirs |= {row: [first] for row in others}
@@ -69,12 +83,31 @@ def leave_out_repeats(pool: Pool) -> list[int]:
     return repeats
 
 
+def _damaged_heirs(pool: Pool, repeats: Iterable[int]) -> set[int]:
+    """The kept rows that cannot be read whole, of those for which a copy is left out."""
+
+    def is_damaged(row: int) -> bool:
+        clip = pool.clip(row)
+        try:
+            span_of(clip)
+            for name in (name for name in BLOBS if name != "video" or NO_PIXELS not in clip.flags):
+                clip.blob(name)
+        except ShardError:
+            return True
+        return False
+
+    heirs = sorted({heir for row in repeats for heir in pool.successors(row)})
+    return set(compress(heirs, read_ahead(is_damaged, heirs, pool.datasets[0].root)))
+
+
 def _groups(rows: Iterable[int], key: Callable[[int], Hashable]) -> list[list[int]]:
     """Those of more than one row."""
-    groups = defaultdict(list)
+    firsts: dict[Hashable, int] = {}
+    groups: dict[int, list[int]] = {}
     for row in rows:
-        groups[key(row)].append(row)
-    return [group for group in groups.values() if len(group) > 1]
+        if (first := firsts.setdefault(key(row), row)) != row:
+            groups.setdefault(first, [first]).append(row)
+    return list(groups.values())
 
 
 def _compare_frames(pool: Pool, rows: list[int]) -> None:
@@ -112,7 +145,7 @@ def _compare_poses(pool: Pool, rows: list[int], signatures: list[bytes]) -> None
         hashes = (
             np.frombuffer(signatures[row], "<u8", SIGNATURE_HASHES) for row in (first, second)
         )
-        return np.bitwise_count(np.bitwise_xor(*hashes)).mean() <= _MAX_DIFFERING_BITS
+        return np.bitwise_count(np.bitwise_xor(*hashes)).mean() <= MAX_DIFFERING_BITS
 
     def have_one_path(first: Clip, second: Clip) -> bool:
         own, other = first.reference_camera_from_world, second.reference_camera_from_world
@@ -130,7 +163,7 @@ def _compare_poses(pool: Pool, rows: list[int], signatures: list[bytes]) -> None
 
 
 def _hand_down(pool: Pool, repeats: Iterable[int]) -> None:
-    lacks_caption = pc.is_null(pool.table["caption"]).to_pylist()
+    lacks_caption = pc.is_null(pool.table["caption"]).to_numpy()
     for row in sorted(repeats):
         for heir in pool.successors(row):
             if pool.is_held_out(row):

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +25,8 @@ from clipset.support.names import as_id
 from clipset.support.text import read_json
 
 _REPORT_MARK, _REPORT_HEAD_BYTES = b"<title>c2v", 4096
+# One is worked out while the other goes to the disk, which may be nearly full.
+_COPIES_AT_ONCE = 2
 
 
 class Traces:
@@ -45,7 +49,7 @@ def erase(dataset: DatasetFolder, index: pa.Table, removals: list[Removal]) -> p
     removed, stored = {each.key for each in removals}, keys_of(index)
     traces = Traces(removed, stored)
     for path, content, _ in subsets_without(dataset, traces.ids):
-        dataset.write(path, content)
+        dataset.write(path, json.dumps(content, indent=1) + "\n")
     index = _drop_rows(dataset, index, [key in removed for key in stored])
     entries = LayerEntries(dataset)
     entries.change_ids({key: None for key in entries if key[:2] in traces})
@@ -61,8 +65,10 @@ def erase(dataset: DatasetFolder, index: pa.Table, removals: list[Removal]) -> p
     return index
 
 
-def subsets_without(dataset: DatasetFolder, ids: set[str]) -> Iterator[tuple[Location, str, int]]:
-    """Each subset that names these clips, its text without them, and how many of them it held."""
+def subsets_without(
+    dataset: DatasetFolder, ids: set[str]
+) -> Iterator[tuple[Location, dict[str, Any], int]]:
+    """Each subset that names these clips, its content without them, and how many it held."""
     for path in files_in(dataset.subsets, ".json"):
         if isinstance(old := read_json(path), dict):
             new, count = dict(old), 0
@@ -73,7 +79,7 @@ def subsets_without(dataset: DatasetFolder, ids: set[str]) -> Iterator[tuple[Loc
                 pairs = made_by["duplicates"].items()
                 new["made_by"] = made_by | {"duplicates": dict(filter(ids.isdisjoint, pairs))}
             if new != old:
-                yield path, json.dumps(new, indent=1) + "\n", count
+                yield path, new, count
 
 
 def reports(dataset: DatasetFolder) -> list[Location]:
@@ -101,18 +107,19 @@ def damaged_shards(dataset: DatasetFolder, traces: Traces) -> list[Location]:
 
 
 def _drop_rows(dataset: DatasetFolder, index: pa.Table, is_removed: list[bool]) -> pa.Table:
-    known = []
-    for name, start, rows in by_shard(index):
+    def rows_left(shard: tuple[str, int, pa.Table]) -> pa.Table:
+        name, start, rows = shard
         if not (dropped := dict.fromkeys(n for n in range(len(rows)) if is_removed[start + n])):
-            known.append(rows)
-            continue
-        successor = dataset.shards / ShardName.parse(name).successor
-        try:
-            if len(dropped) < len(rows):
-                known.append(copy_shard(dataset.shards / name, rows, dropped, dataset, successor))
-        finally:  # Also after Ctrl-C, or other programs would read both.
-            if len(dropped) == len(rows) or successor.is_file():
-                dataset.remove_shard(name)
+            return rows
+        left, successor = rows[:0], dataset.shards / ShardName.parse(name).successor
+        if len(dropped) < len(rows):
+            left = copy_shard(dataset.shards / name, rows, dropped, dataset, successor)
+        dataset.remove_shard(name)
+        return left
+
+    # Ctrl-C does not stop a thread, so it leaves no shard beside its successor.
+    with ThreadPoolExecutor(_COPIES_AT_ONCE) as threads:
+        known = list(threads.map(rows_left, by_shard(index)))
     return extend_index(dataset, known)
 
 

@@ -66,6 +66,10 @@ class DatasetFolder:
         return self.meta / "layer-models.json"
 
     @property
+    def inputs_in_metres(self) -> Location:
+        return self.meta / "inputs_in_metres.jsonl"
+
+    @property
     def rejections(self) -> Location:
         return self.meta / "rejected.jsonl"
 

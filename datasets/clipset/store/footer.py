@@ -7,6 +7,7 @@ offsets, which stand between fixed tags in the layout that c2v writes.
 
 import re
 from collections.abc import Container
+from functools import lru_cache
 from typing import NamedTuple
 
 from clipset.store.pages import read_varint
@@ -71,14 +72,18 @@ def _moved_columns(columns: bytes, start: int, size: int, shift: int) -> bytes:
     return b"".join(parts)
 
 
+@lru_cache(1 << 12)
 def _decoded(number: bytes) -> int:
     return read_varint(iter(number)) >> 1
 
 
 def _encoded(number: int) -> bytes:
-    return _varint(number << 1)
+    """In two halves, since those recur where whole offsets do not."""
+    high, low = number >> 13, number << 1 & 0x3FFF
+    return _varint(low | 0x4000)[:2] + _varint(high) if high else _varint(low)
 
 
+@lru_cache(1 << 15)
 def _varint(number: int) -> bytes:
     digits = bytearray()
     while number > 0x7F:

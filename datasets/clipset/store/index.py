@@ -111,7 +111,8 @@ def _saved_stamps(cached: pa.Table) -> Stamps | None:
 def _completed(
     cached: pa.Table, known: set[str], files: list[Location], read: Callable[[Location], pa.Table]
 ) -> pa.Table:
-    cached = cached.filter(pc.is_in(cached["shard"], pa.array(known, pa.string())))
+    is_known = pc.is_in(cached["shard"], pa.array(known, pa.string()))
+    cached = cached if pc.all(is_known).as_py() else cached.filter(is_known)  # That is a copy.
     lacking = [file for file in files if file.name not in known]
     fresh = read_ahead(read, lacking, lacking[0]) if lacking else ()
     index = pa.concat_tables([cached, *fresh]).combine_chunks()

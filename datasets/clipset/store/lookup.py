@@ -39,7 +39,13 @@ def names_by_clip(clips: ClipSet) -> list[list[str]]:
 
 
 def clips_meant(clips: ClipSet, names: Iterable[str]) -> dict[str, list[str]]:
-    """`clips_named`, in which a clip's id means that clip alone."""
+    """`clips_named` for edits: an id means that clip alone, and a file's name that file's clips."""
     ids = {name: as_id(name.strip()) for name in names}
-    others = [name for name in ids if ids[name] not in clips]
-    return {name: [ids[name]] for name in ids} | (clips_named(clips, others) if others else {})
+    meant = {name: [ids[name]] for name in ids}
+    if others := [name for name in ids if ids[name] not in clips]:
+        by_file = defaultdict(list)
+        for clip_id, source in zip(clips.ids, clips.table["source"].to_pylist(), strict=True):
+            by_file[source].append(clip_id)
+        for name, loosely in clips_named(clips, others).items():
+            meant[name] = by_file.get(ids[name].removeprefix("./"), loosely)
+    return meant
