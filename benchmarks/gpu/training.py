@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from benchmarks.gpu.checks import Check, Options
-from benchmarks.gpu.video_models import check_against_cpu, check_sharded_training, check_training
+from benchmarks.gpu.sharding import check_sharding
+from benchmarks.gpu.video_models import check_against_cpu, check_training
 
 
 def checks(options: Options) -> Iterator[Check]:
     yield check_training("implicit", options)
     yield check_against_cpu("implicit")
-    yield check_sharded_training("implicit")
+    yield check_sharding()
