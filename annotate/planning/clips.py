@@ -73,7 +73,7 @@ def _with_open_media(source: Source, opened: Callable[[Media | None], Media]) ->
 
 
 def _checked_reference(source: Source) -> Trajectory | Poses | None:
-    if (reference := source.reference()) and not source.span:
+    if isinstance(reference := source.reference(), Trajectory) and not source.span:
         _refuse_too_many(source, len(reference))
     return reference
 
@@ -89,7 +89,7 @@ def _plan(source: Source, shots: Callable[[Media], Shots], settings: Settings) -
     assert media is not None
     if reference is not None:
         whole, chosen = _with_poses(source, media, reference, settings)
-        runs = between_breaks(reference, chosen)
+        runs = between_breaks(reference, chosen, MAX_CLIP_FRAMES)
         plans, stretches = _parts(source.id, whole, runs), [chosen[run] for run in runs]
         count, reference = len(reference), whole.reference
     elif settings.poses == "reference":
@@ -153,7 +153,8 @@ def _with_poses(
     """The clip, and which of the poses it has."""
     posed, keys = posed_frames(reference, media)
     chosen, unposed = chosen_poses(source, reference, posed)
-    _refuse_too_many(source, len(chosen))
+    if isinstance(reference, Trajectory):  # A pose file is one clip. A long capture is split.
+        _refuse_too_many(source, len(chosen))
     reference, keys = only_poses(reference, chosen), keys[chosen]
     frames = media.narrowed(keys), keys, posed[chosen], reference.timestamps_us
     plan = ClipPlan(source.id, *frames, settings.max_size, reference, unposed_frames=unposed)

@@ -55,10 +55,12 @@ def between_gaps(frames: Times, times_us: Times) -> list[range]:
     return _runs(is_gap)
 
 
-def between_breaks(reference: Trajectory | Poses, chosen: Times) -> list[range]:
-    """The runs among the `chosen` poses whose frames have one shape."""
+def between_breaks(reference: Trajectory | Poses, chosen: Times, longest: int) -> list[range]:
+    """The runs among the `chosen` poses whose frames have one shape, in equal parts if too long."""
     breaks = reference.breaks if isinstance(reference, Poses) else ()
-    return _runs(np.diff(np.searchsorted(breaks, chosen, "right")) > 0)
+    runs = _runs(np.diff(np.searchsorted(breaks, chosen, "right")) > 0)
+    parts = (part for run in runs for part in np.array_split(run, -(-len(run) // longest)))
+    return [range(part[0], part[-1] + 1) for part in parts]
 
 
 def _runs(ends_run: np.ndarray) -> list[range]:

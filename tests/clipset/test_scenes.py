@@ -16,6 +16,7 @@ from clipset.formats.reading.calibration import CAMERA_MODELS
 from clipset.formats.reading.finding import survey
 from clipset.formats.reading.ordering import viewing_order
 from clipset.room import render_tour
+from tests.annotate.plans import plan
 from tests.clipset import scene_layouts as layouts
 from tests.clipset import videos
 from tests.clipset.scene_layouts import LAYOUTS, UNPOSED, put, table
@@ -250,6 +251,32 @@ def test_scenes_without_poses_keep_their_calibration(mixed, tmp_path):
     assert bare["Stray Scanner"].calibration().cameras[0].cx == pytest.approx(WIDTH / 2)
     (kinect,) = bare["TUM RGB-D"].calibration().cameras
     assert (kinect.fx, kinect.size, kinect.coefficients[0]) == (517.3, (640, 480), 0.2624)
+
+
+def test_the_cameras_of_a_scene_that_lacks_a_part_are_named(mixed, tmp_path):
+    root = shutil.copytree(mixed, tmp_path / "copy")
+    shutil.rmtree(root / "scannet/intrinsic")
+    (root / "colmap/sparse/0/images.bin").unlink()
+    (root / "kitti/sequences/07/calib.txt").unlink()
+    for video in ("stray_scanner/rgb.mp4", "video_with_trajectory/walk.mp4"):
+        (root / video).rename((root / video).with_stem("renamed"))
+    assert survey(root).passed_over.keys() >= {
+        root / "scannet/pose/0.txt",
+        root / "colmap/sparse/0/cameras.bin",
+        root / "kitti/poses/07.txt",
+        root / "stray_scanner/camera_matrix.csv",
+        root / "video_with_trajectory/walk.txt",
+    }
+
+
+def test_a_scene_that_is_too_long_for_a_clip_is_split(mixed, monkeypatch):
+    monkeypatch.setattr("annotate.planning.clips.MAX_CLIP_FRAMES", 5)
+    clips = plan(only(mixed / "stray_scanner"))
+    assert [(clip.id, len(clip), clip.unposed_frames) for clip in clips] == [
+        ("rgb_0", 4, 1),
+        ("rgb_5", 4, 0),
+        ("rgb_9", 3, 0),
+    ]
 
 
 def test_scannet_images_that_were_resized_keep_the_sensors_calibration(tour, tmp_path):

@@ -18,6 +18,7 @@ Entry = dict[str, str]
 def claim_copies(found: Found) -> list[Source]:
     """Its pose files are read as RealEstate10K's. CamI2V's metadata would be a rival to each."""
     folders = {file.parent for file in found.marked(LISTS)}
+    found.markers = [file for file in found.markers if file.name.lower() not in LISTS]
     found.claim(each / "valid_metadata" for each in folders if (each / "pose_files").is_dir())
     return []
 

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -67,7 +68,7 @@ def find_posed(found: Found) -> Iterator[Source]:
     top, (texts, ids, all_videos) = found.top, _take_texts_and_videos(found)
     videos, folders = ByName(all_videos), ByName([*found.frame_folders])
     heads = _heads(texts, ids, videos, folders, found.cache)
-    claimed: set[Pixels] = set()
+    claimed: set[int] = set()  # By identity, since hashing a path is a tenth of the listing.
     uncut_names, doubt = set(), None
     for text, clip_id, head in zip(texts, ids, heads, strict=True):
         own = videos if clip_id in videos.named else folders if clip_id in folders.named else None
@@ -83,10 +84,14 @@ def find_posed(found: Found) -> Iterator[Source]:
                 found.files.append(text)
             elif own and (head.is_trajectory or head.doubt):
                 found.pass_over(text, _ONLY_POSE_FILES)
+            elif head.is_trajectory or (head.doubt and _is_named_as_poses(text)):
+                found.pass_over(
+                    text, "poses that belong to no video by name, and to no known layout"
+                )
             continue
         uncut_names.add(head.video_name)
         nearest = (own or videos).nearest(clip_id if own else head.video_name, text)
-        claimed.update(nearest)
+        claimed.update(map(id, nearest))
         if len(nearest) != 1 and clip_id in found.ids:
             continue  # People keep the published pose files beside what was made from them.
         if len(nearest) != 1:
@@ -95,10 +100,14 @@ def find_posed(found: Found) -> Iterator[Source]:
             yield PosedSource(clip_id, top, Video(nearest[0].path, is_cut=True), text)
         else:
             yield PosedSource(clip_id, top, nearest[0], text)
-    claimed.update(video for name in uncut_names for video in videos.named.get(name, ()))
-    found.files += [video.path for video in all_videos if video not in claimed]
+    claimed.update(id(video) for name in uncut_names for video in videos.named.get(name, ()))
+    found.files += [video.path for video in all_videos if id(video) not in claimed]
     if doubt:
         yield from (replace(source, fault=doubt) for source in find_videos(found))
+
+
+def _is_named_as_poses(text: Location) -> bool:
+    return bool(re.search("pose|traj|extrinsic", f"{text.parent.name}/{text.name}", re.IGNORECASE))
 
 
 def _take_texts_and_videos(found: Found) -> tuple[list[Location], list[str], list[Pixels]]:

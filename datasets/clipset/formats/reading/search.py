@@ -27,7 +27,7 @@ class Search:
         self._cache = cache
         self._formats = [each for each in map(format_named, reversed(FORMATS)) if each.find]
         self.suffixes = {suffix for each in self._formats for suffix in each.suffixes}
-        self._markers = {marker for each in self._formats for marker in each.markers}
+        self._markers = {marker: name for name in FORMATS for marker in format_named(name).markers}
 
     def is_marker(self, file: Location) -> bool:
         return file.name.lower() in self._markers
@@ -36,9 +36,13 @@ class Search:
         found = list_input(folder, self.suffixes, self._cache, None, self._markers)
         drop_previews(found)
         sources = _one_per_id(_pick(self._formats, found, top), self._cache)
+        for file in found.markers:
+            layout = self._markers[file.name.lower()]
+            found.unread[file] = f"named like a file of the layout {layout}, whose rest is missing"
         if found.unread:
             used = {place for each in sources for place in (*each.depth_files, *each.side_files)}
-            found.passed_over |= {p: why for p, why in found.unread.items() if p not in used}
+            unread = {place: why for place, why in found.unread.items() if place not in used}
+            found.passed_over |= unread | found.passed_over
         return Inventory(top, sources, found.passed_over)
 
     def in_files(self, files: Collection[Location], top: Location) -> Inventory:

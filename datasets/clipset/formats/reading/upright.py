@@ -1,7 +1,5 @@
 """Turning a photograph's camera with its picture."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from clipset.formats.reading.calibration import Camera
@@ -33,5 +31,5 @@ def _turned_once(camera: Camera) -> Camera:
     (width, height), lens = camera.size, list(camera.coefficients)
     for x, y in _DIRECTIONS.get(camera.model, ()):
         lens[x], lens[y] = -lens[y], lens[x]
-    focals = {"fx": camera.fy, "fy": camera.fx, "cx": height - camera.cy, "cy": camera.cx}
-    return replace(camera, size=(height, width), coefficients=tuple(lens), **focals)
+    centre = height - camera.cy, camera.cx
+    return Camera(camera.fy, camera.fx, *centre, (height, width), camera.model, tuple(lens))
