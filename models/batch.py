@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -97,6 +97,15 @@ class Views:
         return {name: x for name in kinds if (x := getattr(self, name)) is not None}
 
 
+class Renderings(NamedTuple):
+    """A 3D cache as each of a video's cameras sees it, in the autoencoder's cells."""
+
+    latents: Latents
+    cues: Float[Tensor, "batch frame 3 height width"]
+    """The share of a cell that is seen, the share that both the reference and the context see,
+    and how far those two disagree there."""
+
+
 @dataclass(frozen=True)
 class Batch:
     """Videos to train on or to generate: `Batch.from_samples(next(iter(loader)))`."""
@@ -110,6 +119,8 @@ class Batch:
     captions: tuple[str, ...] | None = None
     median_depth: Float[Tensor, " batch"] | None = None
     """Of each scene, in its cameras' unit. Without it, that unit is taken to be the usual one."""
+    renderings: Renderings | None = None
+    """From `MendingDiffusion.render`, which they spare."""
 
     @classmethod
     def from_samples(cls, samples: Mapping[str, Any]) -> Self:

@@ -93,8 +93,20 @@ class ExplicitSettings(Serialisable):
     learned_patch: int | None = None
     """Render only so many pixels along a latent cell, for a small learned encoder to read.
     By default, the autoencoder reads renderings of the frames' size."""
+    mends_renderings: bool = False
+    """The U-Net predicts a correction of the renderings' latents. There is no context encoder."""
 
     def __post_init__(self) -> None:
+        if self.mends_renderings and (
+            self.attention_levels
+            or self.masked_levels
+            or self.learned_patch
+            or not self.lifts_depth
+        ):
+            raise InputError(
+                "mends_renderings: needs a cache that lifts depth, "
+                "and no attention_levels, masked_levels or learned_patch"
+            )
         if self.learned_patch is not None and not 1 <= self.learned_patch <= LATENT_STRIDE:
             raise InputError(f"learned_patch: expected 1 to {LATENT_STRIDE}: {self.learned_patch}")
 
@@ -161,7 +173,7 @@ class ModelSettings(FamilySettings):
     @property
     def needs(self) -> DataNeeds:
         return DataNeeds(
-            cameras=self.camera is not None,
+            cameras=self.camera is not None or self.explicit is not None,
             context=self.context is not None or self.explicit is not None,
             frames=self.clip is not None or self.explicit is not None,
             depth=self.explicit is not None and self.explicit.lifts_depth,

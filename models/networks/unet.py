@@ -88,7 +88,7 @@ class Stage(nn.ModuleList, GradientCheckpointing):
 
 
 class UNet(nn.Module):
-    def __init__(self, settings: UNetSettings, reads_text: bool) -> None:
+    def __init__(self, settings: UNetSettings, reads_text: bool, joined_channels: int) -> None:
         super().__init__()
         widths, deepest = settings.widths, len(settings.widths) - 1
         sizes = widths[0], EMBEDDING_RATIO * widths[0]
@@ -107,7 +107,8 @@ class UNet(nn.Module):
 
         stem_site = InjectionSite(STEM, 0, settings.stem_heads * settings.head_width)
         stem = TemporalTransformer(widths[0], stem_site, settings)
-        self.encoder = nn.ModuleList([Stage([Resample(2 * LATENT_CHANNELS, widths[0]), stem])])
+        first = Resample(LATENT_CHANNELS + joined_channels, widths[0])
+        self.encoder = nn.ModuleList([Stage([first, stem])])
         skip_widths = [widths[0]]
         for level, width in enumerate(widths):
             for _ in range(settings.blocks_per_level):

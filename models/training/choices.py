@@ -28,5 +28,7 @@ def chosen_recipe(options: TrainOptions, model: FamilySettings) -> Recipe:
         if getattr(options, name) and name not in family.options:
             raise InputError(f"{flag(name)}: a {model.architecture} model does not use it")
     recipe = family.recipe(model, options.preset)
+    if options.windows and not recipe.windows:
+        raise InputError("--windows: only the sharp preset trains on a fixed set of windows")
     given = {each.name: getattr(options, each.name, None) for each in fields(Recipe)}
     return replace(recipe, **{name: value for name, value in given.items() if value is not None})

@@ -1,7 +1,9 @@
 """`c2v train`: from a dataset and options to a run's folder."""
 
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import cast
@@ -13,27 +15,30 @@ from clipset.errors import InputError
 from clipset.samples import TrainingSamples
 from clipset.store.storage.files import sole_writer, writing_whole
 from models.checkpoint import TrainableModel, load_trainable, saved_steps, step_folder
+from models.explicit.mending import MendingDiffusion
 from models.interface import GenerativeModel
 from models.networks.autoencoder import Autoencoder
 from models.published import absolute_if_local
 from models.support.fingerprint import clips_fingerprint
 from models.support.memory import advising_on_memory
 from models.support.processes import processes
-from models.training.batches import deal_draws, read_ahead, without_pixels
+from models.training.batches import SeededBatch, deal_draws, read_ahead, without_pixels
 from models.training.choices import chosen_model, chosen_recipe
 from models.training.clips import RunClips, new_clips, resumed_clips
 from models.training.config import RunConfig
 from models.training.frozen import prepare_for_training
-from models.training.latents import LatentCache
+from models.training.latents import FrameLatents, LatentCache
 from models.training.loop import take_steps
 from models.training.optimisation import Optimisation
 from models.training.options import TrainOptions
 from models.training.placement import Placement, Replicated
+from models.training.recipe import Recipe
 from models.training.saving import Checkpointer, learning_weights
 from models.training.start import chosen_start, new_trainable
 from models.training.summary import describe_clips
 from models.training.validation import Preview, Validation
 from models.training.validation_clips import validation_clips
+from models.training.windows import deal_windows, encoded_window, encoded_windows
 
 CLIP_LIST = "clips.txt"
 
@@ -121,22 +126,44 @@ def _train(
         + describe_clips(samples, config.model),
         flush=True,
     )
-    validation, preview, cache = None, None, None
+    validation, preview, folder = None, None, options.latent_folder or run / "latents"
     if held_out and options.validate_every:
-        validation = Validation(fabric, model, placement, held_out, recipe.validation_windows)
+        encode = None
+        if isinstance(model, MendingDiffusion):
+            store = FrameLatents(folder, model.autoencoder)
+            encode = partial(encoded_window, model=model, store=store)
+        windows = recipe.validation_windows
+        validation = Validation(fabric, model, placement, held_out, windows, encode)
     if options.sample_every and (fabric.is_global_zero or placement.is_sharded):
         preview = Preview(model, placement, held_out or samples)
-    if recipe.cache_latents:
-        folder = options.latent_folder or run / "latents"
-        cache = _filled_cache(fabric, folder, model, samples)
-        samples = without_pixels(samples)
 
-    share, size = recipe.batch_size // fabric.world_size, recipe.pass_size(fabric.world_size)
-    place = fabric.global_rank, fabric.world_size
-    draws = deal_draws(samples, recipe.seed, step * recipe.batch_size, size, *place)
-    with closing(read_ahead(samples, draws, config.model, cache, options.loaders)) as batches:
-        shares = (list(islice(batches, share // size)) for _ in count())
+    passes = recipe.batch_size // fabric.world_size // recipe.pass_size(fabric.world_size)
+    with closing(
+        _batches(fabric, model, samples, recipe, step, folder, options.loaders)
+    ) as batches:
+        shares = (list(islice(batches, passes)) for _ in count())
         return take_steps(checkpointer, shares, step, validation, preview, options)
+
+
+def _batches(
+    fabric: Fabric,
+    model: GenerativeModel,
+    samples: TrainingSamples,
+    recipe: Recipe,
+    step: int,
+    latent_folder: Path,
+    loaders: int,
+) -> Generator[SeededBatch, None, None]:
+    """This process's passes from `step` on. Whatever is cached is complete when it returns."""
+    size, cache = recipe.pass_size(fabric.world_size), None
+    deal = recipe.seed, step * recipe.batch_size, size, fabric.global_rank, fabric.world_size
+    if isinstance(model, MendingDiffusion):
+        store = FrameLatents(latent_folder, model.autoencoder)
+        return deal_windows(encoded_windows(fabric, model, samples, store, recipe), *deal)
+    if recipe.cache_latents:
+        cache = _filled_cache(fabric, latent_folder, model, samples)
+        samples = without_pixels(samples)
+    return read_ahead(samples, deal_draws(samples, *deal), model.settings, cache, loaders)
 
 
 def _trainable(run: Path, config: RunConfig, step: int, options: TrainOptions) -> TrainableModel:
@@ -175,5 +202,5 @@ def _filled_cache(
 
 
 def _list_clips(run: Path, ids: list[str]) -> None:
-    with writing_whole(run / CLIP_LIST) as partial:
-        partial.write_text("".join(f"{clip_id}\n" for clip_id in ids), encoding="utf-8")
+    with writing_whole(run / CLIP_LIST) as file:
+        file.write_text("".join(f"{clip_id}\n" for clip_id in ids), encoding="utf-8")

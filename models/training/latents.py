@@ -11,8 +11,8 @@ from torch import Tensor
 from clipset.samples import Sampling, Window, load_sample
 from clipset.store.clip import Clip
 from clipset.store.storage.files import writing_whole
-from clipset.support.devices import fastest_dtype
 from clipset.support.weights import read_checkpoint
+from models.batch import Frames, Latents
 from models.networks.autoencoder import Autoencoder
 from models.networks.layers import device_of
 from models.support.fingerprint import fingerprint
@@ -43,12 +43,39 @@ class LatentCache:
 
     def _encode(self, clip: Clip, frames: range) -> Float[Tensor, "view channel height width"]:
         images = load_sample(clip, Window(frames), self._sampling)["target"]["frames"]
-        device = device_of(self._autoencoder)
-        dtype = fastest_dtype(device, float16_on_gpu=True)
-        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-            return self._autoencoder.encode(images.movedim(1, -1)[None].to(device))[0].cpu()
+        return _encoded(self._autoencoder, images.movedim(1, -1)[None])[0]
 
     def _path(self, clip: Clip) -> Path:
         # The clip's digest would not do: one input, annotated otherwise, has other frames.
-        name = hashlib.sha256(clip.blob("video")).hexdigest()
-        return self._folder / name[:2] / f"{name[2:32]}.safetensors"
+        return _file_of(clip.blob("video"), self._folder)
+
+
+class FrameLatents:
+    """A file for each frame, named by its pixels. So it serves renderings too."""
+
+    def __init__(self, folder: Path, autoencoder: Autoencoder) -> None:
+        self._folder = folder / f"{fingerprint(autoencoder.state_dict())}-frames"
+        self._autoencoder = autoencoder
+
+    def encode(self, frames: Frames) -> Latents:
+        """The means of the posteriors, rounded to half precision."""
+        latents = torch.stack([self._of(frame) for frame in frames.flatten(0, 1).cpu()])
+        return latents.float().unflatten(0, frames.shape[:2])
+
+    def _of(self, frame: Tensor) -> Float[Tensor, "channel height width"]:
+        path = _file_of(frame.numpy().tobytes(), self._folder)
+        if not path.exists():
+            latents = _encoded(self._autoencoder, frame.contiguous()[None, None])[0, 0]
+            with writing_whole(path) as partial:
+                save_file({"latents": latents.half().contiguous()}, partial)
+        return read_checkpoint(path)["latents"]
+
+
+def _encoded(autoencoder: Autoencoder, frames: Frames) -> Latents:
+    with autoencoder.at_its_fastest():
+        return autoencoder.encode(frames.to(device_of(autoencoder))).cpu()
+
+
+def _file_of(content: bytes, folder: Path) -> Path:
+    name = hashlib.sha256(content).hexdigest()
+    return folder / name[:2] / f"{name[2:32]}.safetensors"

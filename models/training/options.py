@@ -23,7 +23,7 @@ class TrainOptions:
 
     model: str
     """A model's name, such as cami2v, implicit, explicit or 3dim, or a JSON file of settings."""
-    preset: Literal["thesis", "tiny", "miniature"] = "thesis"
+    preset: Literal["thesis", "tiny", "sharp", "miniature"] = "thesis"
     """The size of a named model, and the recipe for training it."""
     start: str | None = None
     """A published model's name, a run or checkpoint of c2v train, or scratch."""
@@ -68,6 +68,8 @@ class TrainOptions:
     """Save memory by computing layers again in the backward pass."""
     cache_latents: bool | None = None
     """Encode every frame once, before the first step."""
+    windows: int | None = None
+    """For the sharp preset: how many windows it encodes before the first step, and trains on."""
 
     latent_folder: Path | None = None
     """Where to cache latents, in place of RUN/latents. Runs may share it."""
@@ -91,7 +93,7 @@ class TrainOptions:
     def __post_init__(self) -> None:
         require_at_least(self, steps=1, batch_size=1, micro_batch=1, devices=1, loaders=1)
         require_at_least(self, save_every=1, keep=0, sample_every=0, seed=0)
-        require_at_least(self, validate_every=0, validation_windows=1)
+        require_at_least(self, validate_every=0, validation_windows=1, windows=1)
         if self.average_decay is not None and not 0 <= self.average_decay < 1:
             raise InputError(
                 f"--average-decay must be at least 0 and below 1, not {self.average_decay}"

@@ -33,6 +33,8 @@ class Recipe(Serialisable):
     precision: Precision = "16-mixed"
     checkpoint_gradients: bool = True
     cache_latents: bool = False
+    windows: int | None = None
+    """Train on so many windows, encoded once, in place of a fresh one for every sample."""
     average_decay: float = 0.9999
     """The most that a step keeps of the weights' average. The thesis has none, which is 0."""
     validation_windows: int = 32

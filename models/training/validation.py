@@ -1,5 +1,6 @@
 """The loss on held-out clips, and a preview of some. Their windows and noise never change."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import cast
@@ -39,7 +40,10 @@ class Validation:
         placement: Placement,
         samples: TrainingSamples,
         windows: int,
+        encode: Callable[[Batch], Batch] | None = None,
     ) -> None:
+        """`encode` takes the place of the autoencoder, for a model that keeps more than latents."""
+        self._encode = encode
         self._fabric, self._model, self._placement = fabric, model, placement
         self._draws = fixed_draws(samples, windows)
         # Now, so that a clip that cannot be read ends the run before it has cost anything.
@@ -68,6 +72,8 @@ class Validation:
     @cached_property
     def _batches(self) -> dict[int, Batch]:
         """With latents, which need not be computed again at every validation."""
+        if self._encode:
+            return {number: self._encode(batch) for number, batch in self._loaded.items()}
         if self._model.settings.needs.latent_shape is None:
             return self._loaded
         return {

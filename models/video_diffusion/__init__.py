@@ -21,7 +21,7 @@ from models.networks.query_transformer import QueryLayer, QueryTransformer
 from models.networks.transformers import Transformer
 from models.networks.unet import ResidualBlock, UNet
 from models.networks.visual_stream import VisualLayer, VisualStream
-from models.settings import ModelSettings, SamplingSettings
+from models.settings import LATENT_CHANNELS, ModelSettings, SamplingSettings
 from models.video_diffusion.ddim import guide, sample_ddim
 from models.video_diffusion.schedule import add_noise, draw_levels, velocity
 
@@ -36,6 +36,8 @@ class VideoDiffusion(GenerativeModel):
     autocast_parts = (
         "unet", "text_encoder", "image_encoder", "query_transformer", "camera", "visual_stream",
     )  # fmt: skip
+    joined_channels = LATENT_CHANNELS
+    """Of the condition that the U-Net reads beside the noisy latents."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -43,7 +45,7 @@ class VideoDiffusion(GenerativeModel):
         clip, camera, context = settings.clip, settings.camera, settings.context
         image_width = settings.query_transformer.image_width
         self.autoencoder = Autoencoder(settings.autoencoder)
-        self.unet = UNet(settings.unet, reads_text=clip is not None)
+        self.unet = UNet(settings.unet, clip is not None, self.joined_channels)
         self.text_encoder = ClipTextEncoder(settings.unet.prompt_width, clip) if clip else None
         self.image_encoder: ClipImageEncoder | LatentImageEncoder = (
             ClipImageEncoder(image_width, clip)

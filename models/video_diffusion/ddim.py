@@ -31,7 +31,7 @@ def guide(conditional: Latents, unconditional: Latents, sampling: SamplingSettin
 
 def sample_ddim(
     predict: Callable[[Latents, int], Latents],
-    prediction: Literal["noise", "velocity"],
+    prediction: Literal["noise", "velocity", "clean"],
     shape: Sequence[int],
     sampling: SamplingSettings,
     generator: Generators,
@@ -41,9 +41,13 @@ def sample_ddim(
     latents = draw_noise(shape, generator, device)
     for level, next_level in pairwise([*noise_levels(sampling), 0]):
         signal, next_signal = SIGNAL_VARIANCE[[level, next_level]].tolist()
-        noise = predict(latents, level)
-        if prediction == "velocity":
-            noise = sqrt(signal) * noise + sqrt(1 - signal) * latents
+        noise = predicted = predict(latents, level)
+        if prediction == "clean":
+            if next_level == 0:  # Level 0 still has a little noise, which need not be put back.
+                return predicted
+            noise = (latents - sqrt(signal) * predicted) / sqrt(1 - signal)
+        elif prediction == "velocity":
+            noise = sqrt(signal) * predicted + sqrt(1 - signal) * latents
         clean = (latents - sqrt(1 - signal) * noise) / sqrt(signal)
         fresh = sampling.eta**2 * (1 - next_signal) / (1 - signal) * (1 - signal / next_signal)
         latents = (

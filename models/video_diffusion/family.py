@@ -8,6 +8,7 @@ from torch import Tensor
 from clipset.errors import InputError
 from models.cache3d import mvsplat
 from models.cache3d.mvsplat.checkpoint import ADVICE
+from models.explicit.mending import MendingDiffusion
 from models.explicit.model import ExplicitDiffusion
 from models.family import SCRATCH, Family
 from models.loading import load_autoencoder, load_published
@@ -33,6 +34,17 @@ TINY = Recipe(
     checkpoint_gradients=False,
     cache_latents=True,
 )
+SHARP = replace(
+    TINY,
+    steps=800,
+    batch_size=2,
+    micro_batch=2,
+    rate_shares={},
+    context=(1, 4),
+    cache_latents=False,
+    windows=36,
+    validation_windows=2,
+)
 # Section 6.1 gives its steps and batch, and upstream's configuration its rate.
 EXPLICIT = Recipe(steps=20_000, batch_size=32, learning_rate=1e-5)
 RECIPES = {
@@ -47,9 +59,15 @@ class VideoDiffusionFamily(Family[ModelSettings]):
     settings = staticmethod(model_settings)
 
     def build(self, settings: ModelSettings) -> VideoDiffusion:
+        if settings.explicit and settings.explicit.mends_renderings:
+            return MendingDiffusion(settings)
         return ExplicitDiffusion(settings) if settings.explicit else VideoDiffusion(settings)
 
     def recipe(self, settings: ModelSettings, preset: str) -> Recipe:
+        if settings.explicit and settings.explicit.mends_renderings:
+            return SHARP
+        if preset == "sharp":
+            raise InputError("--preset sharp: its recipe is for settings with mends_renderings")
         recipe = EXPLICIT if settings.explicit and preset == "thesis" else RECIPES[preset]
         if settings.frame_weighting != "log":
             return recipe

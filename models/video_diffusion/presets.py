@@ -1,4 +1,4 @@
-"""The video models by name, each in three sizes."""
+"""The video models by name, and their sizes."""
 
 from dataclasses import replace
 
@@ -109,6 +109,26 @@ def _tiny_explicit(full: ExplicitSettings) -> ExplicitSettings:
     return replace(full, attention_levels=(1,) if full.attention_levels else (), learned_patch=4)
 
 
+def sharp(full: ModelSettings) -> ModelSettings:
+    """Full-sized frames from a network that a CPU can train, since it only mends the renderings."""
+    assert full.explicit is not None
+    small = tiny(full)
+    return replace(
+        small,
+        frame_count=8,
+        frame_size=full.frame_size,
+        unet=replace(small.unet, widths=(32, 48, 64), head_width=16),
+        camera=None,  # The renderings carry the camera's path.
+        explicit=replace(
+            full.explicit, attention_levels=(), masked_levels=0, mends_renderings=True
+        ),
+        frame_weighting="uniform",
+        condition_dropout=0.0,
+        trained_parts=("unet", "image_encoder", "query_transformer"),
+        sampling=SamplingSettings(steps=1, guidance=1.0),
+    )
+
+
 def miniature(full: ModelSettings) -> ModelSettings:
     """Every part of the published architecture, a few channels wide: for tests and dry runs."""
     return replace(
@@ -131,4 +151,6 @@ def miniature(full: ModelSettings) -> ModelSettings:
     )
 
 
-PRESETS = {"thesis": lambda full: full, "tiny": tiny, "miniature": miniature}
+PRESETS = {"thesis": lambda full: full, "tiny": tiny, "miniature": miniature, "sharp": sharp}
+# The other variants differ in a context encoder, or in a cache that needs two views.
+SHARP_MODELS = ("explicit", "explicit-points", "explicit-tsdf")

@@ -9,12 +9,12 @@ from models.settings import ModelSettings
 from models.training.options import TrainOptions
 from models.training.start import chosen_start
 from models.video_diffusion.family import VideoDiffusionFamily
-from models.video_diffusion.presets import IMPLICIT_SWITCHES, MODELS, PRESETS
+from models.video_diffusion.presets import IMPLICIT_SWITCHES, MODELS, PRESETS, SHARP_MODELS
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_settings_survive_json(preset):
-    for name in MODELS:
+    for name in SHARP_MODELS if preset == "sharp" else MODELS:
         settings = model_settings(name, preset)
         assert ModelSettings.from_json(settings.to_json()) == settings
 
