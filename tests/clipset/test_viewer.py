@@ -85,6 +85,8 @@ def opened(clips):
         browser_page(700, 500) as page,
     ):
         page.goto(viewer.url)
+        # Until the panel has come, the first text box is viser's own.
+        expect(page.locator("#status")).to_contain_text("0.00 s")
         yield page
 
 
