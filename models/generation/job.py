@@ -29,7 +29,7 @@ from models.generation.page import write_page
 from models.generation.request import VideoRequests
 from models.generation.source import ModelSource, model_source
 from models.support.memory import advising_on_memory
-from models.support.naming import clips_in_words
+from models.support.naming import WITHOUT_DEPTH, clips_in_words
 from models.support.processes import processes
 from models.training.config import with_test_part
 from models.training.footage import TrainedFootage
@@ -150,8 +150,7 @@ def _requests_of_clips(
             print(f"Marked as {mark}: {clips_in_words(names)}")
     lacking = ids_without_depth((clips[name] for name in split.windows), source.settings)
     if lacking and requests.depth_from == "clip":
-        empty = clips_in_words(lacking)
-        print(f"Without depth, so the 3D cache is empty unless they only turn: {empty}")
+        print(f"{WITHOUT_DEPTH}: {clips_in_words(lacking)}")
     typed = as_typed(options.from_clips, data=data, subset=subset, stride=options.stride)
     return replace(requests, exposed=known, inputs=replace(requests.inputs, options=typed)), split
 

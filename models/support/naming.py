@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from clipset.support.terminal import counted, listed, printable
 
+WITHOUT_DEPTH = "Without depth, so the 3D cache is empty unless they only turn"
+
 
 def clips_in_words(names: Sequence[str]) -> str:
     """Such as "2 clips (hall, tour_16)"."""

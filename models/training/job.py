@@ -1,6 +1,6 @@
 """`c2v train`: from a dataset and options to a run's folder."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from rich.progress import track
 from clipset.errors import InputError
 from clipset.samples import TrainingSamples
 from clipset.store.storage.files import sole_writer, writing_whole
+from models.batch import Batch
 from models.checkpoint import TrainableModel, load_trainable, saved_steps, step_folder
 from models.explicit.mending import MendingDiffusion
 from models.interface import GenerativeModel
@@ -128,11 +129,7 @@ def _train(
     )
     validation, preview, folder = None, None, options.latent_folder or run / "latents"
     if held_out and options.validate_every:
-        encode = None
-        if isinstance(model, MendingDiffusion):
-            store = FrameLatents(folder, model.autoencoder)
-            encode = partial(encoded_window, model=model, store=store)
-        windows = recipe.validation_windows
+        windows, encode = recipe.validation_windows, _window_encoder(model, folder)
         validation = Validation(fabric, model, placement, held_out, windows, encode)
     if options.sample_every and (fabric.is_global_zero or placement.is_sharded):
         preview = Preview(model, placement, held_out or samples)
@@ -143,6 +140,15 @@ def _train(
     ) as batches:
         shares = (list(islice(batches, passes)) for _ in count())
         return take_steps(checkpointer, shares, step, validation, preview, options)
+
+
+def _window_encoder(model: GenerativeModel, latent_folder: Path) -> Callable[[Batch], Batch]:
+    if model.settings.needs.latent_shape is None:
+        return lambda batch: batch
+    store = FrameLatents(latent_folder, cast(Autoencoder, model.autoencoder))
+    if isinstance(model, MendingDiffusion):
+        return partial(encoded_window, model=model, store=store)
+    return store.added_to
 
 
 def _batches(

@@ -1,6 +1,7 @@
 """Latents on disk, so that the autoencoder sees each frame once and not once an epoch."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -12,7 +13,7 @@ from clipset.samples import Sampling, Window, load_sample
 from clipset.store.clip import Clip
 from clipset.store.storage.files import writing_whole
 from clipset.support.weights import read_checkpoint
-from models.batch import Frames, Latents
+from models.batch import Batch, Frames, Latents, Views
 from models.networks.autoencoder import Autoencoder
 from models.networks.layers import device_of
 from models.support.fingerprint import fingerprint
@@ -61,6 +62,14 @@ class FrameLatents:
         """The means of the posteriors, rounded to half precision."""
         latents = torch.stack([self._of(frame) for frame in frames.flatten(0, 1).cpu()])
         return latents.float().unflatten(0, frames.shape[:2])
+
+    def added_to(self, batch: Batch) -> Batch:
+        def encoded(views: Views) -> Views:
+            assert views.frames is not None
+            return replace(views, latents=self.encode(views.frames))
+
+        context = batch.context and encoded(batch.context)
+        return replace(batch, video=encoded(batch.video), context=context)
 
     def _of(self, frame: Tensor) -> Float[Tensor, "channel height width"]:
         path = _file_of(frame.numpy().tobytes(), self._folder)

@@ -1,21 +1,19 @@
 """The loss on held-out clips, and a preview of some. Their windows and noise never change."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property, partial
-from typing import cast
+from functools import partial
 
 import numpy as np
 import torch
 from einops import rearrange
 from jaxtyping import UInt8
 from lightning.fabric import Fabric
+from rich.progress import track
 
 from clipset.samples import Draw, TrainingSamples
 from clipset.support.names import seeded_hash
-from models.batch import Batch, Views
+from models.batch import Batch
 from models.interface import GenerativeModel
-from models.networks.autoencoder import Autoencoder
 from models.training.batches import load_batch
 from models.training.placement import Placement
 
@@ -40,16 +38,16 @@ class Validation:
         placement: Placement,
         samples: TrainingSamples,
         windows: int,
-        encode: Callable[[Batch], Batch] | None = None,
+        encode: Callable[[Batch], Batch],
     ) -> None:
-        """`encode` takes the place of the autoencoder, for a model that keeps more than latents."""
-        self._encode = encode
+        """`encode` does once whatever need not be done again at every validation."""
         self._fabric, self._model, self._placement = fabric, model, placement
         self._draws = fixed_draws(samples, windows)
+        own = range(fabric.global_rank, windows, fabric.world_size) or [0]
         # Now, so that a clip that cannot be read ends the run before it has cost anything.
-        self._loaded = {
-            number: load_batch(samples, [self._draws[number]], model.settings)
-            for number in range(fabric.global_rank, windows, fabric.world_size) or [0]
+        self._batches = {
+            number: encode(load_batch(samples, [self._draws[number]], model.settings))
+            for number in track(own, "Preparing validation", disable=not fabric.is_global_zero)
         }
 
     @torch.no_grad()
@@ -68,29 +66,6 @@ class Validation:
     def _loss_of(self, number: int) -> torch.Tensor:
         generator = torch.Generator().manual_seed(self._draws[number].seed)
         return self._placement.run(partial(self._model.loss, self._batches[number], generator))
-
-    @cached_property
-    def _batches(self) -> dict[int, Batch]:
-        """With latents, which need not be computed again at every validation."""
-        if self._encode:
-            return {number: self._encode(batch) for number, batch in self._loaded.items()}
-        if self._model.settings.needs.latent_shape is None:
-            return self._loaded
-        return {
-            number: replace(
-                batch,
-                video=self._encoded(batch.video),
-                context=batch.context and self._encoded(batch.context),
-            )
-            for number, batch in self._loaded.items()
-        }
-
-    def _encoded(self, views: Views) -> Views:
-        assert views.frames is not None
-        autoencoder = cast(Autoencoder, self._model.autoencoder)
-        with self._fabric.autocast():
-            latents = autoencoder.encode(views.frames.to(self._fabric.device))
-        return replace(views, latents=latents.cpu())
 
 
 class Preview:

@@ -187,7 +187,7 @@ def test_clips_without_depth_are_used_and_counted(options, tmp_path, capsys):
     train(tmp_path / "data", tmp_path / "run", replace(options, steps=1))
     generate(tmp_path / "run", tmp_path / "out", GenerateOptions(FromClips(depth_from="clip")))
     printed = capsys.readouterr().out
-    assert "1 of those used have no depth" in printed
+    assert "unless they only turn: 1 clip (flat)" in printed.partition("is saved")[0]
     assert "unless they only turn: 1 clip (" in printed
     assert len(read_video(tmp_path / "out/generated/flat.mp4")) == FRAMES
 

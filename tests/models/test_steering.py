@@ -86,10 +86,11 @@ def test_previews_show_held_out_clips(data, run):
 def test_footage_that_was_trained_on_is_not_validated_on(training, tmp_path, capsys):
     tour = render_tour(0, 12, 32, 32, fps=3)
     rows = [tour_row(tour, "a", split="train"), tour_row(tour, "copy", split="test")]
-    write_rows(tmp_path, [*rows, tour_row(render_tour(1, 2, 32, 32), "short", split="train")])
+    write_rows(tmp_path, [*rows, tour_row(render_tour(1, 2, 32, 32), "short", split="test")])
     train(tmp_path, tmp_path / "run", replace(training, steps=1, validate_every=1))
     printed = capsys.readouterr().out
     assert "Nothing held out can be validated on" in printed
+    assert "Clips: 1 used, 1 held out, 1 too short.\n" in printed
     assert "Left out, with fewer than 3 frames: 1 clip (short)\n" in printed
     assert "stride of 10, so given shorter ones: 1 clip (a)\n" in printed
 
