@@ -26,10 +26,13 @@ class VideoRecord:
     """Whether the video is that target itself, which no model made."""
     depth: str | None = None
     """Where the model's depth came from: the "views" that it read, the whole "clip", or "given"."""
+    source: str | None = None
+    """What the videos whose targets were cut from one video have in common."""
 
     def marks(self) -> dict[str, Any]:
         """What the video's row of a report says of it."""
-        return {"exposed": self.exposed, "target": self.target, "depth": self.depth}
+        marks = {"exposed": self.exposed, "target": self.target, "depth": self.depth}
+        return marks | {"source_video": self.source}
 
 
 def part_of(path: Path, part: str) -> Path:
@@ -67,7 +70,9 @@ def read_record(video: Path) -> VideoRecord:
     for folder, below in _places(video, GENERATED, TARGETS):
         if (path := folder.parent / RECORDS / below.parent / f"{below.stem}.json").is_file():
             record = _parse_record(path)
-            real = VideoRecord(exposed=False, target=record.target, is_real=True)
+            real = VideoRecord(
+                exposed=False, target=record.target, is_real=True, source=record.source
+            )
             return record if folder.name == GENERATED else real
     return VideoRecord()
 
@@ -80,8 +85,11 @@ def _parse_record(path: Path) -> VideoRecord:
             "target": {"footage": str(), "source_frames": list()} | None as target,
             **others,
         } if others.get("depth") in (None, "views", "clip", "given"):
+            source = target and str(target.get("link") or target["footage"])
             target = target and {key: target[key] for key in ("footage", "source_frames")}
-            return VideoRecord(exposed, copied_frames, target, depth=others.get("depth"))
+            return VideoRecord(
+                exposed, copied_frames, target, depth=others.get("depth"), source=source
+            )
     raise InputError(f"{path}: not the record that c2v generate writes for a video")
 
 

@@ -15,6 +15,15 @@ import numpy as np
 from clipset.store.storage.files import writing_whole
 
 CACHES = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "c2v")
+# The code between a video's bytes and the frames that are scored.
+DECODING_SOURCES = (
+    "eval.videos",
+    "eval.derived_videos",
+    "clipset.images",
+    "clipset.store.clip",
+    "clipset.video",
+    "fdcomp.frame_order",
+)
 
 
 def method_digest(settings: dict[str, object], sources: Iterable[str]) -> "hashlib._Hash":

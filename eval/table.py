@@ -1,6 +1,7 @@
 """`python -m eval.table`: a paper's table of results, from folders of generated videos."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -10,10 +11,11 @@ from clipset.store.storage import Location, locate
 from clipset.support.command import run_command
 from eval.camera.summary import TRIALS, Estimator, check_settings, score_pairing
 from eval.method import CACHES
-from eval.report import Report, print_line, some, write_json
+from eval.report import Report, write_json
 from eval.results.alike import require_same_targets
 from eval.results.entries import MOTIONLESS, REAL, find_entries, model_names
-from eval.results.rows import Result, score_entries
+from eval.results.legend import legend, notes
+from eval.results.rows import score_entries
 from eval.results.writing import as_csv, as_latex, as_markdown
 from eval.videos import ExtraFrames, Fit
 
@@ -65,20 +67,21 @@ def make_table(
 
     scorer = VideoScorer(i3d_weights, alexnet_weights, max_size, frame_cache)
     method: dict = {"estimator": estimator, "trials": trials, "seed": seed}
-    score_cameras = partial(score_pairing, **method, cache=camera_cache)
-    results = score_entries(entries, scorer, skip_first, score_cameras)
+    with ExitStack() as ray:
+        score_cameras = partial(score_pairing, **method, cache=camera_cache, keep_ray=ray)
+        results = score_entries(entries, scorer, skip_first, score_cameras)
     given = {"targets": targets, "reference": reference, "split": split}
-    return {
+    report: Report = {
         "rows": [each.row(None if each is results[base] else results[base]) for each in results],
         "models": models,
         "baseline": models[base],
-        "notes": _notes(results[: len(models)]),
         "reports": {each.entry.name: each.reports for each in results},
         "settings": {key: None if path is None else str(path) for key, path in given.items()}
         | {"folders": list(map(str, folders)), "stride": stride, "skip_first": skip_first}
         | method
         | scorer.settings,
     }
+    return report | {"legend": legend(report), "notes": notes(report)}
 
 
 def _baseline_number(baseline: str | None, models: list[str], folders: list[Path]) -> int:
@@ -87,22 +90,6 @@ def _baseline_number(baseline: str | None, models: list[str], folders: list[Path
     if (path := Path(baseline).resolve()) in (resolved := [each.resolve() for each in folders]):
         return resolved.index(path)
     raise InputError(f"--baseline {baseline} is none of {', '.join(models)}")
-
-
-def _notes(results: Sequence[Result]) -> list[str]:
-    notes = []
-    for result in results:
-        for report in result.reports.values():
-            own = list(report["notes"])
-            if names := [
-                name for name in report["unpaired"] if name not in (report["missing"] or ())
-            ]:
-                own.append(f"{len(names)} left out for want of a pair: {some(names)}")
-            notes += [f"{result.entry.name}: {note}" for note in own]
-            notes += [
-                f"{k}: not computed: {why}" for k, why in report.get("not_computed", {}).items()
-            ]
-    return list(dict.fromkeys(notes))
 
 
 def main(
@@ -151,13 +138,11 @@ def main(
         cache: Where each video's scores are kept, so that none is computed twice.
         markdown: Where to save the table as it is printed.
         csv: Where to save every figure, with a line for each model.
-        latex: Where to save the table for a paper. It needs the package booktabs.
+        latex: Where to save the table for a paper. It needs booktabs and graphicx.
         json: Where to save the rows, each model's reports and the settings.
     """
     report = make_table(**{name: value for name, value in locals().items() if name not in _FILES})
-    print(as_markdown(report))
-    for note in report["notes"]:
-        print_line(note)
+    print(as_markdown(report), end="")
     write_json(json, report)
     for writer, path in (as_markdown, markdown), (as_csv, csv), (as_latex, latex):
         if path is not None:

@@ -35,8 +35,6 @@ def evaluate_videos(
     Example:
         evaluate_videos("out/generated", "out/targets")["psnr_all"]  # In dB.
     """
-    if max_size is not None and max_size < 1:
-        raise InputError("--max-size must be at least 1")
     videos, source = part_of(Path(generated), GENERATED), locate(targets)
     if is_dataset(source):
         how: dict = {"split": split, "fit": fit, "extra_frames": extra_frames}

@@ -15,7 +15,8 @@ from clipset.images import resize
 from clipset.support.names import IMAGE_SUFFIXES, MAIN_VIDEO_SUFFIXES, VIDEO_SUFFIXES, as_id
 from clipset.video import all_frames, frame_times_us
 from clipset.video.display import Image
-from clipset.video.media import decode_image, file_digest
+from clipset.video.image_files import decode_image
+from clipset.video.media import file_digest
 from fdcomp.frame_order import in_frame_order
 
 Fit = Literal["crop", "stretch"]

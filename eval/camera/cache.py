@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from eval.camera.references import PosedVideo
 from eval.camera.trial import Estimate, Trial
-from eval.method import ResultCache
+from eval.method import DECODING_SOURCES, ResultCache, method_digest
 
 # The code that an estimate passes through, whichever the estimator.
 COMMON_SOURCES = (
     "eval.camera",
-    "eval.derived_videos",
     "eval.pose_errors",
     "eval.video.degeneracy",
-    "eval.videos",
     "clipset.cameras",
-    "clipset.video",
+    *DECODING_SOURCES,
 )
 
 
@@ -28,7 +27,7 @@ class EstimateCache:
         self._results = ResultCache(folder, settings, (*COMMON_SOURCES, *sources))
 
     def key(self, posed: PosedVideo) -> str:
-        lens = b"" if posed.intrinsics is None else posed.intrinsics[0].tobytes()
+        lens = self._lens_estimator if posed.intrinsics is None else posed.intrinsics[0].tobytes()
         return self._results.key(lens, posed.video.digest())
 
     def get(self, key: str) -> Estimate | None:
@@ -38,6 +37,13 @@ class EstimateCache:
 
     def put(self, key: str, estimate: Estimate) -> None:
         self._results.put(key, asdict(estimate))
+
+    @cached_property
+    def _lens_estimator(self) -> bytes:
+        """It finds the focal length that a reference lacks, for every estimator."""
+        from eval.camera import sfm
+
+        return method_digest(sfm.OPTIONS, sfm.SOURCES).digest()
 
 
 def _trial(camera_from_world: list | None, registered: int, problem: str) -> Trial:

@@ -1,5 +1,6 @@
 """Which of its reference's frames a video shows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,16 @@ from eval.videos import ExtraFrames, Video
 
 # Models pad a video by a few frames, as from 16 to 17. More than this share may be interpolated.
 MAX_PADDING = 0.25
+
+
+def is_padded(count: int, wanted: int) -> bool:
+    return wanted < count <= (1 + MAX_PADDING) * wanted
+
+
+def extra_frames_note(videos: Iterable[Video]) -> list[str]:
+    if kept := next((video.kept for video in videos if video.kept), None):
+        return [f"Of longer videos, {len(kept)} frames are scored, from frame 0 to {kept[-1]}."]
+    return []
 
 
 @dataclass(frozen=True)
@@ -60,7 +71,7 @@ class FrameChoice:
                 )
         if count == len(frames):
             return video, frames
-        if self.extra_frames is None and count > (1 + MAX_PADDING) * len(frames):
+        if self.extra_frames is None and not is_padded(count, len(frames)):
             raise InputError(
                 f"{counts}; give --extra-frames drop to score its first {len(frames)}, or "
                 "--extra-frames spread if the cameras span the whole video"

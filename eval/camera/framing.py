@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from clipset.cameras import Intrinsics, pinhole
 from clipset.errors import InputError, VideoError
-from eval.camera.path_errors import paths_agree
+from eval.camera.path_errors import frame_errors, path_errors
 from eval.derived_videos import ClipVideo
 from eval.videos import Fit
 
@@ -22,6 +22,12 @@ SQUARE_TOLERANCE = 0.05
 SAMPLES = 8
 # Logarithms of the ratio of two errors: the least mean that tells, and a sum that ends the search.
 _TELLING, _CONCLUSIVE = 0.05, 1.0
+# So many videos agree on the wrong framing by chance once in 32 times.
+_UNANIMOUS = 5
+# The logarithm of the ratio of two paths' errors at which the reference bears one of them out.
+_BORNE_OUT = 0.2
+# Mean CamMC of a frame: the trials of one video differ by as much.
+_SAME_PATH = 0.01
 # In pixels. Lesser errors, as of a frozen video, tell nothing.
 _NOISE = 0.02
 # A model that was given a frame hands it back far nearer than this share of the other framing.
@@ -39,6 +45,13 @@ class Framing:
         return f"The videos are taken as {_WORDS[self.fit]} of their references, {self.reason}."
 
 
+class _Evidence(NamedTuple):
+    """Logarithms of a crop's error over a stretch's, so that above 0 speaks for a stretch."""
+
+    tracks: float
+    reference: float
+
+
 def centre_crop(intrinsics: Intrinsics, height: int, width: int) -> Intrinsics:
     """The intrinsics of the largest central window of this shape, given that pixels are square."""
     focal, centre = np.diagonal(intrinsics)[:2], intrinsics[:2, 2]
@@ -53,29 +66,28 @@ def pixel_aspect(intrinsics: Intrinsics, height: int, width: int) -> float:
 
 
 def find_framing(videos: Sequence["PosedVideo"], fit: Literal["auto"] | Fit) -> Framing | None:
-    """None where the videos have the shape of their references."""
+    """None where the videos have the shape of their references. In doubt, it asks for --fit."""
     if not (samples := list(islice(_of_another_shape(videos), SAMPLES))):
         return None
     if fit != "auto":
         return Framing(fit, "as --fit says")
     if shown := _by_targets(samples):
         return Framing(shown, "as their first frames show")
-    evidence, matters = list[float](), False
+    evidence, matters = list[_Evidence](), False
     for posed in samples:
-        ratio, differs = _compare_fits(posed)
-        if ratio is not None:
-            evidence.append(ratio)
+        found, differs = _compare_fits(posed)
+        evidence += [found] if found else []
         matters |= differs
-        if abs(sum(evidence)) > _CONCLUSIVE:
+        if abs(sum(each.tracks for each in evidence)) > _CONCLUSIVE:
             break
-    if evidence and abs(np.mean(evidence)) > _TELLING:
-        return Framing("stretch" if sum(evidence) > 0 else "crop", "since their motion fits that")
+    if evidence and (shown := _by_motion(evidence)):
+        return Framing(shown, "since their motion fits that")
     if matters:
         raise InputError(
             f"{samples[0].video.path}: has another shape than its reference, and its motion does "
             "not show whether it was cropped or stretched; give --fit crop or --fit stretch"
         )
-    return Framing("crop", "since nothing in them shows a stretch (see --fit)")
+    return Framing("crop", "which is a guess: if they were stretched, give --fit stretch")
 
 
 def restored(posed: "PosedVideo") -> "PosedVideo":
@@ -110,18 +122,30 @@ def _by_targets(samples: Sequence["PosedVideo"]) -> Fit | None:
     return votes.pop() if len(votes) == 1 else None
 
 
-def _compare_fits(posed: "PosedVideo") -> tuple[float | None, bool]:
-    """How much better a stretch explains the tracks than a crop, and whether the paths differ.
+def _by_motion(evidence: Sequence[_Evidence]) -> Fit | None:
+    """The tracks decide. A video may stray from its reference, so that can only confirm them."""
+    tracks, reference = np.transpose(evidence)
+    side = np.sign(tracks.sum())
+    is_unanimous = len(tracks) >= _UNANIMOUS and (side * tracks > 0).all()
+    is_confirmed = is_unanimous or side * reference.mean() > _BORNE_OUT
+    if abs(tracks.sum()) > _CONCLUSIVE or (abs(tracks.mean()) > _TELLING and is_confirmed):
+        return "stretch" if side > 0 else "crop"
+    return None
 
-    The reference's path takes no part, since a video may stray from it.
-    """
+
+def _compare_fits(posed: "PosedVideo") -> tuple[_Evidence | None, bool]:
+    """What one video shows, and whether its score depends on the answer."""
     assert posed.intrinsics is not None
     from eval.camera import sfm
 
     whole = posed.intrinsics[0]
     lenses = centre_crop(whole, *posed.video.size()), whole
-    if not (solved := sfm.solve_under_each(posed.video, lenses)):
-        return None, False
-    (crop_error, crop_path), (stretch_error, stretch_path) = solved
-    ratio = np.hypot(crop_error, _NOISE) / np.hypot(stretch_error, _NOISE)
-    return float(np.log(ratio)), not paths_agree(crop_path, stretch_path)
+    crop, stretch = sfm.solve_under_each(posed.video, lenses)
+    if crop is None or stretch is None:
+        return None, crop is not stretch
+    errors = [
+        (np.hypot(error, _NOISE), path_errors(path, posed.camera_from_world)["cam_mc"] + _SAME_PATH)
+        for error, path in (crop, stretch)
+    ]
+    differs = frame_errors(crop[1], stretch[1])["cam_mc"].mean() > _SAME_PATH
+    return _Evidence(*np.log(np.divide(*errors)).tolist()), bool(differs)

@@ -11,6 +11,8 @@ import numpy as np
 from clipset.errors import InputError
 from clipset.formats.pose_file import Trajectory, checked_transforms, read_pose_file, require_finite
 from clipset.store.storage import Location
+from clipset.store.stretches import video_digest
+from clipset.support.names import video_name
 from clipset.support.text import read_json
 from eval.videos import find_files
 
@@ -27,6 +29,12 @@ class References:
     clips: "ClipSet | None" = None
     are_moves: bool = False
     """Whether they are paths without intrinsics, which any number of videos may follow."""
+
+    def source_video(self, name: str, cameras: Trajectory) -> str | None:
+        """What the clips that were cut from one video have in common, if that is known."""
+        if (link := video_name(cameras.source)) or self.clips is None:
+            return link
+        return video_digest(self.clips[name].digest)
 
 
 def is_dataset(root: Location, subset: str | None = None) -> bool:

@@ -2,8 +2,9 @@
 
 import uuid
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ import numpy as np
 from clipset.cameras import Intrinsics
 from clipset.errors import InputError, VideoError
 from clipset.store.storage import Location
-from eval.camera.frames_shown import FrameChoice
+from eval.camera.frames_shown import FrameChoice, extra_frames_note
 from eval.camera.framing import Framing, find_framing, restored
 from eval.camera.reference_files import Readers, References, find_references
 from eval.derived_videos import ClipName
@@ -53,6 +54,12 @@ class PosedVideo:
     """Of each frame, before any crop."""
     clip: ClipName | None = None
 
+    def showing(self, target: Video) -> "PosedVideo":
+        """With the video's real footage in its place, cut and unstretched as the video is."""
+        if target.frame_count() > len(self.frames):
+            target = replace(target, kept=self.video.kept)
+        return replace(self, video=replace(target, pixel_aspect=self.video.pixel_aspect))
+
 
 @dataclass(frozen=True)
 class Pairing:
@@ -65,18 +72,15 @@ class Pairing:
     """Absent videos, with their cameras if known. None where nothing says which should exist."""
     unpaired: list[str] = field(default_factory=list)
     references_without_video: list[str] = field(default_factory=list)
-    plain_names: dict[str, str] = field(default_factory=dict)
+    partners: dict[str, str] = field(default_factory=dict)
+    """The name of each video's reference, whether the video exists or not."""
     framing: Framing | None = None
 
     def notes(self) -> list[str]:
         """What was taken for granted about the videos."""
         posed = self.videos.values()
         notes = [str(self.framing)] if self.framing else []
-        if kept := next((each.video.kept for each in posed if each.video.kept), None):
-            notes.append(
-                f"Of videos with more frames than cameras, {len(kept)} frames are scored, "
-                f"from frame 0 to {kept[-1]}."
-            )
+        notes += extra_frames_note(each.video for each in posed)
         if any(each.intrinsics is None for each in posed):
             notes.append("The references have no intrinsics, so each focal length is estimated.")
         return notes
@@ -92,14 +96,16 @@ def pair_with_references(
     split: str | Location | None = None,
     fit: Literal["auto"] | Fit = "auto",
     extra_frames: ExtraFrames | None = None,
+    targets: Mapping[str, Video] | None = None,
 ) -> Pairing:
+    """A video's real footage in `targets` shows better than the video how both were framed."""
     _check_options(stride, frame_lists, split, fit, extra_frames)
     videos = part_of(videos, GENERATED)
     reference = part_of(reference, CAMERAS) if isinstance(reference, Path) else reference
     found, references = find_videos(videos), find_references(reference, subset)
     readers, windows = _within_split(references, split, reference)
     is_single = is_one_video(videos)
-    if reference.is_file() and (is_single or references.are_moves):
+    if is_for_all := reference.is_file() and (is_single or references.are_moves):
         named = Partners(dict.fromkeys(found, *readers), {name: name for name in found})
     else:
         named = pair_samples(found, readers, references.are_moves)
@@ -113,8 +119,11 @@ def pair_with_references(
         return FrameChoice(stride, frame_list, windows.get(partner), extra_frames)
 
     posed_videos, reasons, shows_whole_references, stamp = {}, {}, True, uuid.uuid4().hex
+    records = {name: read_record(found[name].path) for name in partners}
     for name, partner in partners.items():
         source, trajectory = readers[partner]()
+        footage = records[name].source or references.source_video(partner, trajectory)
+        records[name] = replace(records[name], source=footage or (name if is_for_all else partner))
         try:
             video, frames = choice(partner, lists.get(name)).match(found[name], trajectory, source)
         except VideoError as error:
@@ -149,9 +158,12 @@ def pair_with_references(
         missing |= {name: cameras_asked_for(absent[name], unused_lists[name]) for name in absent}
     elif shows_whole_references and references.clips is None and not references.are_moves:
         missing = _paths_of_these_lengths(absent, readers, set(lengths))
-    records = {name: read_record(found[name].path) for name in partners}
     # What `c2v generate` recorded is a crop.
-    foreign = [posed for name, posed in posed_videos.items() if records[name].target is None]
+    foreign = [
+        posed.showing(targets[name]) if targets and name in targets else posed
+        for name, posed in posed_videos.items()
+        if records[name].target is None
+    ]
     framing = find_framing(foreign, fit)
     if framing and framing.fit == "stretch":
         posed_videos = {name: restored(posed) for name, posed in posed_videos.items()}
@@ -165,7 +177,7 @@ def pair_with_references(
         missing,
         [name for name in found if name not in partners],
         sorted(readers.keys() - partners.values()),
-        named.plain_names,
+        {} if is_for_all else absent | partners,
         framing,
     )
 

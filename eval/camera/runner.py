@@ -1,5 +1,6 @@
 """Estimating the cameras of many videos on Ray: a task to prepare each, and one for each trial."""
 
+from contextlib import ExitStack
 from importlib import import_module
 from itertools import chain
 from types import ModuleType
@@ -27,9 +28,16 @@ MAX_THREADS = 8
 
 
 def estimate_all(
-    videos: dict[str, PosedVideo], estimator: str, seeds: list[int], cache: EstimateCache | None
+    videos: dict[str, PosedVideo],
+    estimator: str,
+    seeds: list[int],
+    cache: EstimateCache | None,
+    keep_ray: ExitStack | None = None,
 ) -> tuple[dict[str, Estimate], int]:
-    """The estimates by name, and how many of them the cache held."""
+    """The estimates by name, and how many of them the cache held.
+
+    If Ray must be started, it runs until `keep_ray` closes, for further calls to use.
+    """
     keys = {name: cache.key(posed) for name, posed in videos.items()} if cache else {}
     estimates = {name: found for name, key in keys.items() if cache and (found := cache.get(key))}
     # The longest go first, so that the last cores do not wait for one of them.
@@ -37,13 +45,16 @@ def estimate_all(
     if not pending:
         return estimates, len(estimates)
 
+    if keep_ray is not None:
+        keep_ray.enter_context(ray_session())
     with ray_session(), progress_bar() as progress:
         bar = progress.add_task("Reconstructing", total=len(videos), completed=len(estimates))
         threads = min(MAX_THREADS, max(1, cluster_cpus() // len(pending)))
 
         async def handle(name: str) -> None:
             estimates[name], is_lasting = await _estimate(videos[name], estimator, seeds, threads)
-            if cache and is_lasting:
+            # A video may have been replaced in the hours since its key was made.
+            if cache and is_lasting and cache.key(videos[name]) == keys[name]:
                 cache.put(keys[name], estimates[name])
             progress.advance(bar)
 

@@ -52,14 +52,18 @@ def solve(prepared: tuple[Frames, Intrinsics], seed: int) -> Trial:
     return _trial(solutions[0], "no two attempts agree") if solutions else Trial(problem=problem)
 
 
-def solve_under_each(video: Video, lenses: Sequence[Intrinsics]) -> list[tuple[float, Cameras]]:
-    """The reprojection error and the path that each gives; nothing unless each gives them."""
-    try:
+def solve_under_each(
+    video: Video, lenses: Sequence[Intrinsics]
+) -> list[tuple[float, Cameras] | None]:
+    """The reprojection error and the path that each gives, if it gives them."""
+    found: list[tuple[float, Cameras] | None] = [None] * len(lenses)
+    with suppress(GeometryError, VideoError):
         tracks = track_frames(_shrunk(video.frames()), 0)
-        found = [_attempt(tracks, np.tile(lens, (tracks.frame_count, 1, 1)), 0) for lens in lenses]
-    except (GeometryError, VideoError):
-        return []
-    return [(each.scores["reprojection_error"], each.camera_from_world) for each in found]
+        for index, lens in enumerate(lenses):
+            with suppress(GeometryError):
+                solution = _attempt(tracks, np.tile(lens, (tracks.frame_count, 1, 1)), 0)
+                found[index] = solution.scores["reprojection_error"], solution.camera_from_world
+    return found
 
 
 def estimate_intrinsics(video: Video) -> Intrinsics:

@@ -1,5 +1,6 @@
 """From videos with their references to the report on all of them."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -23,6 +24,7 @@ def score_pairing(
     seed: int,
     cache: Path | None,
     plot: str | Path | None = None,
+    keep_ray: ExitStack | None = None,
 ) -> Report:
     # Not before they are needed, since Ray is slow to import.
     from eval.camera.cache import EstimateCache
@@ -34,10 +36,10 @@ def score_pairing(
         "estimator": estimator,
         "options": module.OPTIONS,
         "seeds": seeds,
-        "versions": versions("pycolmap", "av", "numpy", "scipy"),
+        "versions": versions("pycolmap", "av", "pillow", "numpy", "scipy"),
     }
     store = None if cache is None else EstimateCache(cache, method, module.SOURCES)
-    estimates, from_cache = estimate_all(pairing.videos, estimator, seeds, store)
+    estimates, from_cache = estimate_all(pairing.videos, estimator, seeds, store, keep_ray)
     rows = {name: score_video(posed, estimates[name]) for name, posed in pairing.videos.items()}
     rows |= {name: unscored_video(*each) for name, each in pairing.unreadable.items()}
     for name, record in pairing.records.items():

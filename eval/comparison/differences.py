@@ -22,7 +22,7 @@ def pair_rows(first: Report, second: Report, keys: Sequence[str]) -> Pairs:
 
 def published_difference(pairs: Pairs, key: str) -> Report | None:
     """Over the videos that have a score in both runs."""
-    return _difference([[row.get(key) for row in pair] for pair in pairs.values()])
+    return _difference(pairs, [[row.get(key) for row in pair] for pair in pairs.values()])
 
 
 def headline_difference(pairs: Pairs, key: str) -> Report | None:
@@ -33,7 +33,7 @@ def headline_difference(pairs: Pairs, key: str) -> Report | None:
     for pair in pairs.values():
         own = [row[headline(key)] for row in pair]
         scores.append([worst(key, *own) if is_failure(row) else row[headline(key)] for row in pair])
-    return _difference(scores)
+    return _difference(pairs, scores)
 
 
 def _rows(run: Report, other: Report) -> dict[str, Row]:
@@ -51,13 +51,18 @@ def _rows(run: Report, other: Report) -> dict[str, Row]:
     return copies
 
 
-def _difference(scores: Sequence[Sequence[float | None]]) -> Report | None:
+def _difference(pairs: Pairs, scores: Sequence[Sequence[float | None]]) -> Report | None:
     if not (known := [pair for pair in scores if None not in pair]):
         return None
     before, after = np.array(known).T
+    sources = [
+        first.get("source_video") or second.get("source_video")
+        for (first, second), pair in zip(pairs.values(), scores, strict=True)
+        if None not in pair
+    ]
     return {
         "first": float(before.mean()),
         "second": float(after.mean()),
         "difference": float(np.mean(after - before)),
-        "interval": mean_interval((after - before).tolist()),
+        "interval": mean_interval((after - before).tolist(), sources),
     }

@@ -24,11 +24,27 @@ def require_same_targets(entries: Sequence[Entry]) -> None:
                     f"{other.name} has {some(sorted(lacking))}; generate both with one --split"
                 )
     _require_alike(entries, asked)
+    _require_one_fit(entries)
+
+
+def _require_one_fit(entries: Sequence[Entry]) -> None:
+    """A crop and a stretched copy of the same frames are two targets, whatever their size."""
+    models: dict[str, str] = {}
+    for entry in entries:
+        if entry.frames and entry.frames.fit:
+            models.setdefault(entry.frames.fit, entry.name)
+        if entry.frames and entry.cameras and entry.cameras.framing:
+            models.setdefault(entry.cameras.framing.fit, entry.name)
+    if len(models) > 1:
+        raise InputError(
+            f"the videos of {models['crop']} seem cropped and those of {models['stretch']} "
+            "stretched, so they show other targets; if they do not, give --fit"
+        )
 
 
 def require_same_pixels(entries: Sequence[Entry], reports: Sequence[Report]) -> None:
     rows = [
-        {entry.plain_name(name): row for name, row in report["per_video"].items()}
+        {entry.target_of(name): row for name, row in report["per_video"].items()}
         for entry, report in zip(entries, reports, strict=True)
     ]
     # A model that is given two frames is no reason to refuse a table.
@@ -60,4 +76,4 @@ def _asked_for(entry: Entry) -> dict[str, Row]:
         for name, posed in cameras.videos.items():
             path = {"path_signature": path_signature(posed.camera_from_world)}
             rows[name] = rows.get(name, {}) | path | {"frames": len(posed.frames)}
-    return {entry.plain_name(name): row for name, row in rows.items()}
+    return {entry.target_of(name): row for name, row in rows.items()}

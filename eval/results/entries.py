@@ -1,6 +1,6 @@
 """What is scored for each row of the table: a model's videos, or a bound made of their targets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,10 +22,27 @@ class Entry:
     frames: VideoPairs | None
     cameras: Pairing | None
 
-    def plain_name(self, video: str) -> str:
+    def target_of(self, video: str) -> str:
         """What the samples of one target, in this row and in all others, have in common."""
-        sides = (each.plain_names for each in (self.frames, self.cameras) if each)
-        return next((names[video] for names in sides if video in names), video)
+        sides = (each.partners for each in (self.frames, self.cameras) if each)
+        return next((partners[video] for partners in sides if video in partners), video)
+
+    def records(self) -> Iterator[tuple[str, VideoRecord]]:
+        if self.frames:
+            yield from ((name, pair.record) for name, pair in self.frames.pairs.items())
+        if self.cameras:
+            yield from self.cameras.records.items()
+
+
+def source_videos(entries: Sequence[Entry]) -> dict[str, str]:
+    """The video that each target was cut from, where any row's records or references say so."""
+    sources: dict[str, str] = {}
+    for entry in entries:
+        for video, record in entry.records():
+            # A target stands for its own source where nothing else is known.
+            if record.source and record.source != (target := entry.target_of(video)):
+                sources.setdefault(target, record.source)
+    return sources
 
 
 def model_names(folders: Sequence[Path]) -> list[str]:
@@ -60,22 +77,30 @@ def find_entries(
                 f"{folder}: is no folder of c2v generate, so its videos need --targets, "
                 "--reference or both"
             )
-        videos, cameras = part_of(folder, GENERATED), None
-        if poses is not None:
-            cameras = pair_with_references(videos, poses, None, stride, None, **how)
-        if pixels is None:
-            frames = None
-        elif not is_dataset(pixels):
-            assert isinstance(pixels, Path)
-            frames = pair_with_folder(videos, part_of(pixels, TARGETS), how["extra_frames"])
-        elif cameras and pixels == poses:
-            frames = pair_with_clips(cameras)
-        else:
-            frames = pair_with_clips(
-                pair_with_references(videos, pixels, None, stride, None, **how)
-            )
-        entries.append(Entry(name, frames, cameras))
+        entries.append(_entry(name, part_of(folder, GENERATED), pixels, poses, stride, **how))
     return entries
+
+
+def _entry(
+    name: str,
+    videos: Path,
+    pixels: Location | None,
+    poses: Location | None,
+    stride: int | None,
+    **how: Any,
+) -> Entry:
+    frames, cameras, real = None, None, None
+    if isinstance(pixels, Path) and not is_dataset(pixels):
+        frames = pair_with_folder(videos, part_of(pixels, TARGETS), how["extra_frames"])
+        real = {video: pair.target for video, pair in frames.pairs.items()}
+    if poses is not None:
+        cameras = pair_with_references(videos, poses, None, stride, None, **how, targets=real)
+    if pixels is not None and frames is None:
+        clips = cameras if pixels == poses else None
+        frames = pair_with_clips(
+            clips or pair_with_references(videos, pixels, None, stride, None, **how)
+        )
+    return Entry(name, frames, cameras)
 
 
 def real_footage(entries: Sequence[Entry]) -> Entry | None:
@@ -83,13 +108,12 @@ def real_footage(entries: Sequence[Entry]) -> Entry | None:
     pairs, posed, records = {}, {}, {}
     for entry in entries:
         for video, pair in entry.frames.pairs.items() if entry.frames else ():
-            if (name := entry.plain_name(video)) in pairs:
+            if (name := entry.target_of(video)) in pairs:
                 continue
-            records[name] = VideoRecord(exposed=False, target=pair.record.target)
+            records[name] = replace(pair.record, exposed=False, copied_frames=0, depth=None)
             pairs[name] = VideoPair(pair.target, pair.target, records[name])
             if entry.cameras and (model := entry.cameras.videos.get(video)):
-                target = replace(pair.target, pixel_aspect=model.video.pixel_aspect)
-                posed[name] = replace(model, video=target)
+                posed[name] = model.showing(pair.target)
     cameras = Pairing(posed, records={name: records[name] for name in posed}) if posed else None
     return Entry(REAL, VideoPairs(pairs), cameras) if pairs else None
 

@@ -9,7 +9,7 @@ from eval.camera.references import Pairing
 from eval.failures import Row, headline, is_failure
 from eval.report import Report
 from eval.results.alike import require_same_pixels
-from eval.results.entries import MOTIONLESS, Entry, motionless_frames, real_footage
+from eval.results.entries import MOTIONLESS, Entry, motionless_frames, real_footage, source_videos
 from eval.results.figures import Figures
 from eval.video.summary import LABELS as FRAME_LABELS
 from eval.video.summary import score_pairs
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @dataclass
 class Result:
     entry: Entry
-    figures: Figures = field(default_factory=Figures)
+    figures: Figures
     reports: dict[str, Report] = field(default_factory=dict)
 
     def add_frames(self, scorer: "VideoScorer", skip_first: bool) -> None:
@@ -42,9 +42,14 @@ class Result:
             for report in self.reports.values()
             for name, row in (report["per_video"] | (report["missing"] or {})).items()
         ]
+        targets = {self.entry.target_of(name) for name, _ in rows}
+        depths = sorted({row["depth"] for _, row in rows if row.get("depth")})
         return {
             "model": self.entry.name,
             "videos": len({name for name, _ in rows}),
+            "targets": len(targets),
+            "source_videos": len(set(map(self.figures.source_of, targets))),
+            "depth": ", ".join(depths) or None,
             "failed": len({name for name, row in rows if is_failure(row)}),
             "exposed": len({name for name, row in rows if row.get("exposed")}),
             **self.figures.columns(baseline.figures if baseline else None),
@@ -58,18 +63,19 @@ def score_entries(
     score_cameras: Callable[[Pairing], Report],
 ) -> list[Result]:
     """Those of the entries, and then of the bounds. Cameras come last, since they take longest."""
-    results = [Result(entry) for entry in entries]
+    sources = source_videos(entries)
+    results = [Result(entry, Figures(sources)) for entry in entries]
     for result in results:
         result.add_frames(scorer, skip_first)
     if real := real_footage(entries):
         require_same_pixels(entries, [result.reports["video_metrics"] for result in results])
-        results.append(Result(real))
+        results.append(Result(real, Figures(sources)))
         results[-1].add_frames(scorer, skip_first)
     for result in results:
         if result.entry.cameras:
             result.add_cameras(score_cameras(result.entry.cameras))
     frames = motionless_frames(real.frames) if real and real.frames else None
-    still = Result(Entry(MOTIONLESS, frames, None))
+    still = Result(Entry(MOTIONLESS, frames, None), Figures(sources))
     still.add_frames(scorer, skip_first=True)  # Its first frame is the target's own: 100 dB.
     if any(entry.cameras for entry in entries):
         still.add_cameras(_without_motion(results))
@@ -78,7 +84,7 @@ def score_entries(
 
 def _without_motion(results: Sequence[Result]) -> Report:
     rows = {
-        result.entry.plain_name(name): row["no_motion"]
+        result.entry.target_of(name): row["no_motion"]
         for result in results
         for name, row in result.reports.get("camera_metrics", {}).get("per_video", {}).items()
         if "no_motion" in row

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from clipset.errors import InputError
+from eval.camera.frames_shown import extra_frames_note, is_padded
 from eval.camera.references import Pairing
 from eval.derived_videos import ClipVideo
 from eval.generated import VideoRecord, planned_videos, read_record, target_difference
 from eval.naming import Partners, pair_samples
-from eval.videos import ExtraFrames, Video, find_videos, is_one_video, missing_names
+from eval.videos import ExtraFrames, Fit, Video, find_videos, is_one_video, missing_names
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,11 @@ class VideoPairs:
     missing: list[str] = field(default_factory=list)
     unpaired: list[str] = field(default_factory=list)
     """All names without a partner, on either side."""
-    plain_names: dict[str, str] = field(default_factory=dict)
+    partners: dict[str, str] = field(default_factory=dict)
+    """The name of each video's target, whether the video exists or not."""
     notes: list[str] = field(default_factory=list)
+    fit: Fit | None = None
+    """How the targets were framed, if they were made from a dataset."""
 
 
 def pair_with_folder(
@@ -43,11 +47,12 @@ def pair_with_folder(
     for name, partner in partners.items():
         video, target = _of_one_length(ours[name], theirs[partner], extra_frames), theirs[partner]
         shown = read_record(target.path)
-        pairs[name] = _pair(video, target, shown.target, shown.is_real)
-    absent = [] if is_one_video(generated) else list(missing_names(named.by_plain_name(), theirs))
-    absent += [name for name in planned_videos(generated) if name not in ours]
+        pairs[name] = _pair(video, target, replace(shown, source=shown.source or partner))
+    absent = {} if is_one_video(generated) else missing_names(named.by_plain_name(), theirs)
+    missing = [*absent, *(name for name in planned_videos(generated) if name not in ours)]
+    notes = extra_frames_note(pair.video for pair in pairs.values())
     unpaired = (ours.keys() - partners.keys()) | (theirs.keys() - set(partners.values()))
-    return VideoPairs(pairs, absent, sorted(unpaired), named.plain_names)
+    return VideoPairs(pairs, missing, sorted(unpaired), absent | partners, notes)
 
 
 def pair_with_clips(pairing: Pairing) -> VideoPairs:
@@ -59,24 +64,26 @@ def pair_with_clips(pairing: Pairing) -> VideoPairs:
         assert posed.clip is not None
         video = replace(posed.video, pixel_aspect=1.0)
         target = ClipVideo.of(posed.clip, posed.frames, video.size(), fit)
-        pairs[name] = _pair(video, target, target.target(), True)
+        shown = replace(pairing.records[name], target=target.target(), is_real=True)
+        pairs[name] = _pair(video, target, shown)
     missing = list(pairing.missing or ())
-    return VideoPairs(pairs, missing, pairing.unpaired, pairing.plain_names, pairing.notes())
+    return VideoPairs(pairs, missing, pairing.unpaired, pairing.partners, pairing.notes(), fit)
 
 
 def _of_one_length(video: Video, target: Video, extra_frames: ExtraFrames | None) -> Video:
     if (count := video.frame_count()) == (wanted := target.frame_count()):
         return video
-    if count > wanted and extra_frames:
-        return video.reduced(wanted, extra_frames)
+    if (count > wanted and extra_frames) or is_padded(count, wanted):
+        return video.reduced(wanted, extra_frames or "drop")
     advice = "; give --extra-frames drop or --extra-frames spread" * (count > wanted)
     raise InputError(f"{video.path} has {count} frames and {target.path} has {wanted}{advice}")
 
 
-def _pair(video: Video, target: Video, shown: dict | None, is_real: bool) -> VideoPair:
+def _pair(video: Video, target: Video, shown: VideoRecord) -> VideoPair:
     record = read_record(video.path)
-    if difference := target_difference(record.target, shown):
+    if difference := target_difference(record.target, shown.target):
         raise InputError(
             f"{video.path} was made for another target than {target.path}: {difference}"
         )
-    return VideoPair(video, target, replace(record, target=shown if is_real else None))
+    real, source = shown.target if shown.is_real else None, record.source or shown.source
+    return VideoPair(video, target, replace(record, target=real, source=source))

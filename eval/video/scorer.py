@@ -13,7 +13,7 @@ from jaxtyping import UInt8
 from clipset.errors import InputError
 from clipset.images import fit_size, resize
 from clipset.support.devices import default_device, without_tensorfloat32
-from eval.method import ResultCache
+from eval.method import DECODING_SOURCES, ResultCache
 from eval.report import versions
 from eval.video import checkpoints, i3d
 from eval.video.degeneracy import contrast, is_flat_beside
@@ -23,7 +23,7 @@ from eval.videos import Video
 
 # Sixteen frames of 256x256. SSIM holds some hundreds of bytes for each pixel.
 BATCH_PIXELS = 1 << 20
-SOURCES = ("eval.video", "eval.videos", "eval.derived_videos", "clipset.images", "clipset.video")
+SOURCES = ("eval.video", "clipset.support.devices", "clipset.support.weights", *DECODING_SOURCES)
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class VideoScorer:
         max_size: int | None,
         cache: Path | None = None,
     ) -> None:
+        if max_size is not None and max_size < 1:
+            raise InputError("--max-size must be at least 1")
         self.device, self._max_size = default_device(), max_size
         found = checkpoints.FoundWeights()
         self.not_computed = found.not_computed
@@ -60,7 +62,7 @@ class VideoScorer:
             "max_size": max_size,
             "device": str(self.device),
             "weights": found.files,
-            "versions": versions("torch", "torchmetrics", "av"),
+            "versions": versions("torch", "torchmetrics", "av", "pillow"),
         }
         self._cache = cache and ResultCache(cache, self.settings, SOURCES)
 
@@ -70,7 +72,9 @@ class VideoScorer:
             return self._score(generated, target)
         if known := self._cache.get(key := self._cache.key(generated.digest(), target.digest())):
             return VideoScores(**known)
-        self._cache.put(key, vars(scores := self._score(generated, target)))
+        scores = self._score(generated, target)
+        if key == self._cache.key(generated.digest(), target.digest()):  # Neither was replaced.
+            self._cache.put(key, vars(scores))
         return scores
 
     def _score(self, generated: Video, target: Video) -> VideoScores:
@@ -97,12 +101,12 @@ class VideoScorer:
         pairs = zip(generated.frames(), target.frames(), strict=True)
         for first in pairs:
             (height, width, _), (target_height, target_width, _) = (frame.shape for frame in first)
-            if (height, width) != (target_height, target_width):
+            size = fit_size(height, width, self._max_size)
+            if size != fit_size(target_height, target_width, self._max_size):
                 raise InputError(
                     f"{generated.path} is {width}x{height} and {target.path} is "
                     f"{target_width}x{target_height}; crop and resize the targets as the model did"
                 )
-            size = fit_size(height, width, self._max_size)
             if min(size) < MIN_SIDE:
                 raise InputError(
                     f"{generated.path}: frames must be at least {MIN_SIDE} pixels a side"

@@ -9,6 +9,7 @@ from clipset.samples import Split, Window, load_sample
 from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet
 from clipset.store.stretches import video_digest
+from clipset.support.names import video_name
 from models.batch import Batch
 from models.conditioning import add_conditioning_images, model_sampling
 from models.explicit.stereo import with_depth_from_views, with_given_depth
@@ -61,6 +62,7 @@ def _read(
         sample = load_sample(clip, window, replace(usual, pixels=False))
         scored_cameras = Batch.from_samples(default_collate([sample])).all_cameras()
     frames = list(window.target)
-    target = Target(clip.id, video_digest(clip.digest), frames, clip.source_frames[frames].tolist())
+    footage, link = video_digest(clip.digest), video_name(clip.source_url or "")
+    target = Target(clip.id, footage, frames, clip.source_frames[frames].tolist(), link)
     times, cameras = sample["target"]["timestamps_us"].numpy(), f"{sample['cameras']} cameras"
     return VideoRequest(batch, times, cameras, target, scored_cameras, depth_from=depth_from)

@@ -20,6 +20,8 @@ class Target:
     """The digest of the source video."""
     frames: list[int]
     source_frames: list[int]
+    link: str | None = None
+    """The name of the uncut video that its pose file links to, which other clips may share."""
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,13 @@ def test_a_stretch_is_told_from_a_crop_by_the_motion(tmp_path, clip, ray_cluster
     assert found["rot_err"] < 0.06
 
 
+def test_motion_that_barely_tells_a_stretch_from_a_crop_is_not_guessed_at(tmp_path, shared_data):
+    stem = shared_data / "clips/2c80f9eb0d3b2bb4/2c80f9eb0d3b2bb4"
+    write_frames(tmp_path / "video", [resize(each, 256, 384) for each in read_video(f"{stem}.mp4")])
+    with pytest.raises(InputError, match="give --fit crop or --fit stretch"):
+        pair_with_references(tmp_path / "video", stem.with_suffix(".txt"), None, None, None)
+
+
 def test_motionctrl_s_gifs_and_poses_are_scored(tmp_path, clip, ray_cluster):
     frames, poses = clip
     cameras = poses.camera_from_world[::2, :3].reshape(-1, 12)

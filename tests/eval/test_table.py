@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 
 import numpy as np
@@ -16,8 +17,10 @@ from clipset.samples import Split, Window
 from eval import table
 from eval.camera import runner
 from eval.camera.trial import Estimate, Trial
+from eval.compare import compare_runs
 from eval.results.entries import Entry
 from eval.results.figures import Figures
+from eval.statistics import mean_interval
 from eval.table import make_table
 from eval.video import scorer
 from eval.video.fvd import sample_distance
@@ -55,14 +58,23 @@ def generate(out, tours, noise, frames=FRAMES):
         shown, intrinsics = resize_and_crop(tour.frames[frames], tour.intrinsics[frames], 48, 48)
         write_frames(out / "targets" / name, shown)
         write_frames(out / "generated" / name, np.where(shown < 128, shown + noise, shown - noise))
-        (out / "cameras").mkdir(exist_ok=True)
+        (out / "cameras" / name).parent.mkdir(parents=True, exist_ok=True)
         poses = tour.timestamps_us[frames], intrinsics, tour.camera_from_world[frames]
         write_pose_file(out / "cameras" / f"{name}.txt", Trajectory("", *poses))
     return out
 
 
+def add_records(out, links, depth=None):
+    (out / "records").mkdir()
+    for name, link in links.items():
+        target = {"footage": name, "source_frames": list(FRAMES), "link": link}
+        record = {"exposed": False, "copied_frames": 0, "target": target, "depth": depth}
+        (out / "records" / f"{name}.json").write_text(json.dumps(record))
+    return out
+
+
 def test_each_model_has_a_row_between_the_bounds(tmp_path, tours, capsys):
-    noises = {"base": 10, "fine_100%|x": 5, "same": 10, "broken": 5}
+    noises = {"base": 10, "fine_100%|λ--x": 5, "same": 10, "broken": 5}
     folders = [generate(tmp_path / name, tours, noise) for name, noise in noises.items()]
     shutil.rmtree(folders[3] / "generated/b")
     shutil.rmtree(folders[3] / "generated/c")
@@ -89,8 +101,49 @@ def test_each_model_has_a_row_between_the_bounds(tmp_path, tours, capsys):
     assert files["markdown"].read_text() in capsys.readouterr().out
     lines = [line for line in files["markdown"].read_text().splitlines() if line.startswith("|")]
     assert len({line.replace(r"\|", "").count("|") for line in lines}) == 1
-    assert r"fine\_100\%\textbar{}x & " in (latex := files["latex"].read_text())
-    assert latex.isascii() and "MSE (0-1)" in latex
+    latex = files["latex"].read_text()
+    assert r"fine\_100\%\textbar{}$\lambda$-{}-x & " in latex
+    assert "λ" not in re.sub("(?m)^%.*", "", latex) and "MSE (0-1)" in latex
+    for text in latex, files["markdown"].read_text():
+        assert "FVD was not computed." in text and "broken: 1 video missing: b" in text
+
+
+def test_windows_of_one_source_video_count_as_one(tmp_path, tours):
+    def rows(links):
+        out = tmp_path / "".join(links)
+        folders = [generate(out / str(noise), tours, noise) for noise in (10, 5)]
+        for folder, depth in zip(folders, ("views", "clip"), strict=True):
+            add_records(folder, dict(zip(IDS, links, strict=True)), depth)
+        return make_table(folders, cache=None), folders
+
+    report, folders = rows("xxy")
+    row = report["rows"][1]
+    scores = report["reports"]["5"]["video_metrics"]["per_video"]
+    interval = mean_interval([scores[name]["ssim"] for name in IDS], list("xxy"))
+    assert row["source_videos"] == 2 and row["ssim_interval"] == pytest.approx(interval)
+    assert evaluate_videos(folders[1], folders[1])["ssim_interval"] == pytest.approx(interval)
+    assert row["depth"] == "clip" and "depth made from its targets" in " ".join(report["legend"])
+
+    report, folders = rows("xxx")
+    assert report["rows"][1]["psnr_differs"] is None and "one source video" in report["legend"][0]
+    assert compare_runs(*(evaluate_videos(f, f) for f in folders))["psnr"]["interval"] is None
+
+
+def test_intervals_cover_the_mean_although_windows_of_a_source_are_alike():
+    rng, sources = np.random.default_rng(0), np.repeat(range(5), [6, 4, 4, 3, 1])
+    samples = rng.normal(size=(500, 5))[:, sources] + rng.normal(size=(500, len(sources)))
+    low, high = np.transpose([mean_interval(each, list(map(str, sources))) for each in samples])
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.03)
+
+
+def test_a_foreign_folder_borrows_targets_whatever_its_names_size_and_padding(tmp_path, tours):
+    ours = generate(tmp_path / "ours", {f"test/{name}": tour for name, tour in tours.items()}, 10)
+    for name in IDS[:2]:
+        frames = resize_and_crop(tours[name].frames[[*FRAMES, 8]], np.eye(3), 48, 48)[0]
+        write_frames(tmp_path / f"theirs/{name}_seed42", frames.repeat(2, 1).repeat(2, 2))
+    theirs = make_table([ours, tmp_path / "theirs"], max_size=48, cache=None)["rows"][1]
+    assert (theirs["videos"], theirs["failed"], theirs["psnr"]) == (3, 1, 100)
+    assert theirs["psnr_differs"] and theirs["cam_mc"] < 1e-5
 
 
 def test_only_a_changed_video_is_scored_again(tmp_path, tours, monkeypatch):
@@ -104,6 +157,25 @@ def test_only_a_changed_video_is_scored_again(tmp_path, tours, monkeypatch):
     )
     after = make_table([folder], cache=tmp_path / "cache")["rows"]
     assert len(scored) == 1 and after[0]["mse"] == pytest.approx(2 * before[0]["mse"])
+
+
+def test_a_video_that_is_replaced_while_it_waits_leaves_no_stale_score(
+    tmp_path, tours, monkeypatch
+):
+    folder, other = (generate(tmp_path / str(n), {"a": tours["a"]}, n) for n in (10, 20))
+    video, score = folder / "generated/a", scorer.VideoScorer._score
+    shutil.copytree(video, tmp_path / "kept")
+
+    def replace_and_score(*given):
+        shutil.copytree(other / "generated/a", video, dirs_exist_ok=True)
+        return score(*given)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(scorer.VideoScorer, "_score", replace_and_score)
+        make_table([folder], cache=tmp_path / "cache")
+    shutil.copytree(tmp_path / "kept", video, dirs_exist_ok=True)
+    row = make_table([folder], cache=tmp_path / "cache")["rows"][0]
+    assert row["mse"] == pytest.approx((10 / 255) ** 2)
 
 
 def test_rows_of_other_targets_are_refused(tmp_path, tours):
@@ -140,6 +212,15 @@ def test_other_peoples_videos_get_targets_from_a_dataset_and_a_split(tmp_path, t
     assert alone["psnr"] == pytest.approx(theirs["psnr"]) and list(alone["missing"]) == ["c"]
 
 
+def test_a_crop_and_a_stretch_of_the_same_frames_are_other_targets(tmp_path, tours):
+    write_rows(tmp_path / "data", [tour_row(tours["a"], "a")])
+    frames = tours["a"].frames[::2]
+    write_frames(tmp_path / "x/a", resize_and_crop(frames, np.eye(3), 48, 48)[0])
+    write_frames(tmp_path / "y/a", [resize(frame, 48, 48) for frame in frames])
+    with pytest.raises(InputError, match="videos of x seem cropped and those of y stretched"):
+        make_table([tmp_path / "x", tmp_path / "y"], targets=tmp_path / "data", stride=2)
+
+
 def test_the_bootstrap_of_fvd_has_the_spread_of_fresh_samples():
     rng = np.random.default_rng(0)
 
@@ -158,3 +239,4 @@ def test_the_bootstrap_of_fvd_has_the_spread_of_fresh_samples():
     assert low < baseline.fvd < high and high - low == pytest.approx(np.ptp(fresh), rel=0.3)
     differs = [figures(sample(shift)).columns(baseline)["fvd_differs"] for shift in (0.5, 0.9)]
     assert differs == [False, True]
+    assert figures(sample(0.9)[:30]).columns(baseline)["fvd_differs"] is None

@@ -101,7 +101,7 @@ def test_unpaired_videos_are_named_and_lengths_may_differ_between_pairs(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("size", "cause"), [({"count": 8}, "has 9 frames and .* has 8"), ({"width": 48}, "is 48x40")]
+    ("size", "cause"), [({"count": 7}, "has 9 frames and .* has 7"), ({"width": 48}, "is 48x40")]
 )
 def test_a_target_of_another_shape_is_refused(tmp_path, size, cause):
     generated, _ = write_pairs(tmp_path / "a", 1)

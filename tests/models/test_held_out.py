@@ -92,7 +92,7 @@ def test_an_undivided_dataset_is_scored_on_what_was_held_out(undivided, shared, 
     record = json.loads((tmp_path / f"records/{unseen}.json").read_text())
     frames = json.loads((tmp_path / "split.json").read_text())["clips"][unseen]["target"]
     target = {"clip": unseen, "footage": clipset.open(undivided)[unseen].digest}
-    target |= {"frames": frames, "source_frames": frames}
+    target |= {"frames": frames, "source_frames": frames, "link": None}
     assert record == {
         "exposed": False,
         "copied_frames": 0,
