@@ -7,15 +7,10 @@ from scipy.optimize import minimize
 
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import GeometryError
-from annotate.geometry.tracking.table import Tracks, evenly_spaced
-from clipset.cameras import centres, invert, pinhole, ray_directions
+from annotate.geometry.matched_pairs import MatchedPairs
+from annotate.geometry.tracking.table import Tracks
+from clipset.cameras import centres, invert
 from clipset.formats.pose_file import Trajectory
-
-_MAX_PAIRS = 40
-_MAX_MATCHES = 100
-_MAX_PAIR_FRAMES = 30
-_MIN_PAIR_SHARE = 0.4
-_MIN_MATCHES = 12
 
 _EXACT_PIXELS, _GOOD_PIXELS = 0.3, 0.7
 # Motion capture and depth sensors give references that are a pixel or two off, a few hundredths
@@ -40,67 +35,6 @@ class ReferenceMismatchError(GeometryError):
     """The video does not show what its pose file says. Other settings would not help."""
 
 
-class MatchedPairs:
-    """Pairs of frames up to a second apart, spread over the clip, with their shared tracks."""
-
-    def __init__(self, tracks: Tracks) -> None:
-        pairs, matches = [], []
-        for first in evenly_spaced(tracks.frame_count - 1, _MAX_PAIRS):
-            second = _partner(tracks, first)
-            before, after = tracks.matches(first, second)
-            if len(before) >= _MIN_MATCHES:
-                some = np.linspace(0, len(before) - 1, _MAX_MATCHES, dtype=int)
-                pairs.append((first, second))
-                matches.append((before[some], after[some]))
-        self.frames = np.array(pairs, int).reshape(-1, 2)
-        self.pixels = np.array(matches).reshape(-1, 2, _MAX_MATCHES, 2)
-
-    @classmethod
-    def of(cls, tracks: Tracks) -> "MatchedPairs | None":
-        """None where no two frames share enough."""
-        return pairs if tracks.frame_count > 1 and len((pairs := cls(tracks)).frames) else None
-
-    def motion(self) -> np.ndarray:
-        return np.median(np.linalg.norm(self.pixels[:, 1] - self.pixels[:, 0], axis=-1), axis=1)
-
-    def errors(self, views: CameraSet, shift: int = 0) -> np.ndarray:
-        """Each pair's median epipolar error in pixels, under the cameras `shift` frames later.
-
-        It is NaN where there are none. A match is measured against the part of its epipolar line
-        that lies in front of both cameras, which is one point if the camera has only turned.
-        """
-        frames = self.frames + shift
-        exists = ((frames >= 0) & (frames < len(views))).all(axis=1)
-        frames, lens = frames.clip(0, len(views) - 1), views.lens
-        intrinsics = pinhole(views.focal[frames, 0], views.focal[frames, 1], *lens.principal)
-        pixels = lens.undistort_offsets(self.pixels - lens.principal) + lens.principal
-        rays = ray_directions(pixels, intrinsics, views.camera_from_world[frames])
-        far, seen = (rays / np.linalg.norm(rays, axis=-1, keepdims=True)).transpose(1, 0, 2, 3)
-        epipole = (views.centre[frames[:, 0]] - views.centre[frames[:, 1]])[:, None]
-        nearer = epipole - far * (far * epipole).sum(-1, keepdims=True)
-        nearer /= np.maximum(np.linalg.norm(nearer, axis=-1, keepdims=True), 1e-12)
-        along = np.maximum((nearer * seen).sum(-1, keepdims=True), 0)
-        closest = far * (far * seen).sum(-1, keepdims=True) + nearer * along
-        errors = np.median(np.linalg.norm(seen - closest, axis=-1), axis=1) * views.focal.mean()
-        return np.where(exists, errors, np.nan)
-
-    def median_error(self, views: CameraSet) -> float:
-        return float(np.median(self.errors(views)))
-
-    def mean_log_error(self, views: CameraSet) -> float:
-        """It is smooth enough to minimise."""
-        return float(np.log(self.errors(views) + 1e-3).mean())
-
-
-def _partner(tracks: Tracks, first: int) -> int:
-    """A late frame that still sees much of what `first` sees."""
-    enough = _MIN_PAIR_SHARE * np.diff(tracks.frame_starts[first : first + 2])[0]
-    gap = min(_MAX_PAIR_FRAMES, tracks.frame_count // 4 + 1, tracks.frame_count - 1 - first)
-    while gap > 1 and len(tracks.shared_rows(first, first + gap)[0]) < enough:
-        gap = gap * 2 // 3
-    return first + gap
-
-
 def check_reference(
     reference: Trajectory, tracks: Tracks, *, enforce: bool, may_distort: bool = False
 ) -> dict[str, float]:
@@ -116,7 +50,7 @@ def check_reference(
     errors = pairs.errors(views)
     error = float(np.median(errors))
     mismatch = f"the video does not match its pose file: its tracks are {error:.1f} pixels off"
-    if enforce and error > _GOOD_PIXELS and (other := _better_convention(pairs, views, error)):
+    if enforce and error > _GOOD_PIXELS and (other := _better_convention(pairs, views)):
         raise ReferenceMismatchError(f"{mismatch}, and fit if {other}")
     if enforce and _needs_square_pixels(pairs, views):
         raise ReferenceMismatchError(
@@ -151,7 +85,7 @@ def with_likely_distortion(pairs: MatchedPairs, views: CameraSet) -> CameraSet:
     return through(minimize(cost, start, method="Nelder-Mead", options=options).x)
 
 
-def _better_convention(pairs: MatchedPairs, views: CameraSet, error: float) -> str | None:
+def _better_convention(pairs: MatchedPairs, views: CameraSet) -> str | None:
     """Another reading of the same matrices under which they fit far better."""
     given = views.camera_from_world
     readings = [
@@ -160,11 +94,13 @@ def _better_convention(pairs: MatchedPairs, views: CameraSet, error: float) -> s
         (f"the poses are inverted and {_IN_OPENGL}", _FLIP @ invert(given)),
         (f"{_IN_OPENGL} and the poses are inverted", invert(_FLIP @ given)),
     ]
-    errors = [
-        pairs.median_error(replace(views, rotation=poses[:, :3, :3], centre=centres(poses)))
-        for _, poses in readings
-    ]
-    return readings[np.argmin(errors)][0] if min(errors) * _CONVENTION_GAIN < error else None
+    others = (
+        replace(views, rotation=each[:, :3, :3], centre=centres(each)) for _, each in readings
+    )
+    # Poses without a calibration have the focal length that best hides the mistake, so each
+    # reading gets its own. So does the given one, since a short one shrinks any error.
+    own, *errors = (pairs.median_error(pairs.with_best_focal(each)) for each in (views, *others))
+    return readings[np.argmin(errors)][0] if min(errors) * _CONVENTION_GAIN < own else None
 
 
 def _needs_square_pixels(pairs: MatchedPairs, views: CameraSet) -> bool:

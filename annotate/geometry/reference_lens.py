@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from annotate.geometry.bundle.adjust import DEFAULT_FOCAL
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.interface import Geometry, GeometryError
-from annotate.geometry.reference_check import MatchedPairs, check_reference, with_likely_distortion
+from annotate.geometry.matched_pairs import MatchedPairs, zoomed
+from annotate.geometry.reference_check import check_reference, with_likely_distortion
 from annotate.geometry.scale import to_reference_scale
 from annotate.geometry.solution import Solution
 from annotate.geometry.stitch import stitch
@@ -18,7 +18,6 @@ from clipset.cameras import Intrinsics, pinhole
 from clipset.formats.pose_file import Trajectory
 from clipset.formats.reading.poses import Poses
 
-_LOG_ZOOMS = np.linspace(np.log(0.2), np.log(8), 60)
 # A focal length is told apart from another if that one makes the error this much greater.
 _CLEAR_GAIN = 1.1
 _RIVAL_ZOOM = 1.25
@@ -41,10 +40,8 @@ def calibrated(
         focals = np.full((len(poses), 2), DEFAULT_FOCAL * max(tracks.size)) / tracks.size
         start = pinhole(*focals.T) if nominal is None else nominal
         views = CameraSet.of(poses.camera_from_world, start, tracks.size)
-        best = _best_zoom(pairs, views)
-        rivals = (
-            [views] if nominal is not None else [_zoomed(best, _RIVAL_ZOOM**s) for s in (-1, 1)]
-        )
+        best = pairs.with_best_focal(views)
+        rivals = [views] if nominal is not None else [zoomed(best, _RIVAL_ZOOM**s) for s in (-1, 1)]
         if min(map(pairs.median_error, rivals)) > _CLEAR_GAIN * pairs.median_error(best):
             return poses.with_intrinsics(best.intrinsics)
         if nominal is None:  # Poses of something else fit no lens, and that is the thing to say.
@@ -73,23 +70,10 @@ def against_poses(solution: Solution, poses: Poses, tracks: Tracks | None, check
     if tracks is not None and (pairs := MatchedPairs.of(tracks)):
         views = CameraSet.of(poses.camera_from_world, solution.intrinsics, tracks.size)
         if lens := solution.lens:
-            views = replace(_zoomed(views, 1 / lens.magnification), lens=lens)
-        best = _best_zoom(pairs, views)
+            views = replace(zoomed(views, 1 / lens.magnification), lens=lens)
+        best = pairs.with_best_focal(views)
         recorded = pinhole(*(best.focal / tracks.size).T, *(best.lens.principal / tracks.size))
         reference = poses.with_intrinsics(recorded)
         scores = check_reference(reference, tracks, enforce=check, may_distort=True)
         solution = replace(solution, scores=solution.scores | scores)
     return to_reference_scale(solution, poses.camera_from_world)
-
-
-def _best_zoom(pairs: MatchedPairs, views: CameraSet) -> CameraSet:
-    def error(log_zoom: float) -> float:
-        return pairs.mean_log_error(_zoomed(views, np.exp(log_zoom)))
-
-    start, step = min(_LOG_ZOOMS, key=error), _LOG_ZOOMS[1] - _LOG_ZOOMS[0]
-    found = minimize_scalar(error, bounds=(start - step, start + step), options={"xatol": 1e-4})
-    return _zoomed(views, float(np.exp(found.x)))
-
-
-def _zoomed(views: CameraSet, factor: float) -> CameraSet:
-    return replace(views, focal=views.focal * factor)

@@ -15,7 +15,7 @@ from clipset.store.storage import Location
 
 def with_remembered_unit(settings: Settings, root: Location, dataset: DatasetFolder) -> Settings:
     """It holds for `root` and all below it. Another input of the dataset may have another unit."""
-    log = dataset.meta / "inputs_in_metres.jsonl"
+    log = dataset.inputs_in_metres
     known, place = {record["location"] for record in read_records(log)}, root.resolve()
     while known and location(place) not in known and place.parent != place:
         place = place.parent

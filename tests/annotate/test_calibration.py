@@ -9,7 +9,7 @@ from PIL.ExifTags import IFD, Base
 
 from annotate import Settings, stages
 from annotate.geometry.interface import GeometryError
-from annotate.geometry.reference_check import ReferenceMismatchError, check_reference
+from annotate.geometry.reference_check import ReferenceMismatchError
 from annotate.geometry.tracks import track_frames
 from annotate.planning.fingerprints import stamp
 from clipset.cameras import centres, invert, project
@@ -189,13 +189,15 @@ def test_a_clip_that_fails_undistorted_is_tried_as_it_was_recorded(tmp_path, mon
     assert clip.intrinsics == pytest.approx(known.intrinsics, rel=0.03)
 
 
-def test_a_mismatch_names_the_convention_that_would_fit():
-    tracks, true = track_frames(room().frames), room().camera_from_world
+def test_a_mismatch_names_the_convention_that_would_fit(tmp_path):
+    (clip,), true = plan(capture(tmp_path, room().frames)), room().camera_from_world
+    rest = [range(len(clip))], None, [track_frames(room().frames)], Settings(poses="reference")
     for given, cause in [
         (invert(true), "if the poses are inverted$"),
         (FLIP @ true, "if the cameras' y and z axes are reversed, as between OpenGL and OpenCV$"),
         (invert(FLIP @ true), "if the poses are inverted and the cameras' y and z"),
     ]:
-        reference = replace(poses(), camera_from_world=given).with_intrinsics(room().intrinsics)
-        with pytest.raises(ReferenceMismatchError, match=cause):
-            check_reference(reference, tracks, enforce=True)
+        bare = replace(poses(), camera_from_world=given)
+        for reference in bare, bare.with_intrinsics(room().intrinsics):
+            with pytest.raises(ReferenceMismatchError, match=cause):
+                stages.solve(replace(clip, reference=reference), *rest)

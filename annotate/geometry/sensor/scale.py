@@ -25,6 +25,8 @@ FRAMES_PER_CHUNK = 12
 MIN_POINTS = 10
 # Poses in metres and a sensor differ by a few percent. This much, on every frame, is another unit.
 _OTHER_UNIT, _SURE_SPREAD = 1.5, 0.1
+# The length of a path of a few centimetres is much less sure.
+_OTHER_UNIT_IF_UNCERTAIN = 3.0
 
 
 def to_sensor_scale(
@@ -50,7 +52,8 @@ def to_sensor_scale(
             f"features have any; pass {remedy}--depth estimate"
         )
     ratio, spread = median_and_spread(np.concatenate(votes))
-    if has_unit and shares_unit and spread < _SURE_SPREAD and max(ratio, 1 / ratio) > _OTHER_UNIT:
+    limit = _OTHER_UNIT_IF_UNCERTAIN if "uncertain_direction" in solution.flags else _OTHER_UNIT
+    if has_unit and shares_unit and spread < _SURE_SPREAD and max(ratio, 1 / ratio) > limit:
         raise ReferenceMismatchError(
             f"the sensor's depth is {ratio:.3g} times what the poses give: their units differ"
         )
