@@ -84,8 +84,8 @@ class KnownLens:
             widenings = np.linspace(fits, exceeds, 33)
             points = self.recorded_points(widenings[:, None, None] * border)
             reach = np.linalg.norm(points - (self.recorded.cx, self.recorded.cy), axis=-1)
-            is_inside = ((points >= 0) & (points <= 1)).all(axis=-1)
-            is_valid = (is_inside[1:] & (np.diff(reach, axis=0) > 0)).all(axis=1)
+            is_inside = ((points >= 0) & (points <= 1))[1:].all(axis=-1)
+            is_valid = (is_inside & (np.diff(reach, axis=0) > 0)).all(axis=1)
             if is_valid.all():
                 return exceeds
             fits, exceeds = widenings[np.argmin(is_valid) :][:2].tolist()

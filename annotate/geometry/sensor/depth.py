@@ -38,7 +38,7 @@ def sensor_maps(
 
     masks = find_masks(frames[own], views[0][own], views[1][own], _without_holes(depth))
     masks = np.array([resize(labels, *recording.shape, nearest=True) for labels in masks])
-    for index in np.flatnonzero(is_carried):
+    for index in np.flatnonzero(is_carried).tolist():
         is_still = masks[index] == MaskLabel.STATIC
         depth[index] *= is_still
         confidence[index] *= is_still * np.float32(CARRIED_CONFIDENCE)

@@ -82,7 +82,7 @@ def camera_in(content: Any, place: str) -> Camera:
 
 def _fields(content: Mapping) -> dict[str, Any]:
     """With those of a lone group, and of the groups that hold parts of one camera."""
-    named = {}
+    named: dict[str, Any] = {}
     for key, value in content.items():
         name = _plain(re.sub(r"^Camera1?\.", "", str(key)))  # As ORB-SLAM has them.
         is_group = isinstance(value, Mapping) and "data" not in value
