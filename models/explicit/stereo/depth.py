@@ -1,5 +1,7 @@
 """Dense depth for a few posed views, by stereo among them."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 import torch
@@ -8,9 +10,10 @@ from jaxtyping import Float32, UInt8
 from clipset.cameras import Intrinsics, Transforms, centres
 from clipset.coverage import STANDSTILL
 from clipset.stereo.fusion import GUESS_CONFIDENCE, SAME_SURFACE, Surface, fuse
+from clipset.stereo.keyframe import Keyframe
 from clipset.stereo.planes import complete
 from clipset.stereo.refinement import refine
-from clipset.stereo.reprojection import PosedImages, reciprocal, reproject
+from clipset.stereo.reprojection import FloatMap, PosedImages, reciprocal, reproject
 from clipset.stereo.tidy import despeckle, trim_outlines
 from clipset.support.image_ops import Mask
 from models.cache3d.filters import fill
@@ -18,6 +21,8 @@ from models.explicit.stereo.search import sources_among, sweep_views, typical_in
 
 # Depth that no other view confirms stays within this factor of the confirmed depth around it.
 MAX_DEPARTURE = 1.4
+# Confirmed depth says something about its surroundings for this share of the short side.
+REACH = 0.15
 # The short side at which the scene's distance is found.
 SURVEY_SIDE = 64
 
@@ -34,20 +39,26 @@ def measure_views(
         return depth
     frames = np.ascontiguousarray(frames)
     views = PosedImages(frames, camera_from_world, intrinsics, frames.shape[1:3])
-    coarse = views.coarse()
     typical = typical_inverse_depth(views.shrunk(SURVEY_SIDE), baseline)
-    swept = sweep_views(coarse, typical) if typical else []
-    completed = [complete(verified, raw, matcher) for matcher, raw, verified in swept]
-    fused = [fuse(own, [x for x in completed if x is not own], coarse) for own in completed]
-    for own, (matcher, _, verified) in zip(fused, swept, strict=True):
-        keyframe = matcher.keyframe
-        is_sure = (verified.confidence > 0) | _agreed(own, sources_among(fused, keyframe), coarse)
-        if own.inverse_depth[is_sure].any():
-            dense = despeckle(_continued(own, is_sure)).resized(views)
-            trimmed = trim_outlines(dense, views.images[own.frame])
-            refined = refine(trimmed, keyframe, views, np.zeros(depth.shape[1:], bool))
-            depth[own.frame] = reciprocal(refined.inverse_depth)
+    for keyframe, coarse in _dense_surfaces(views.coarse(), typical) if typical else ():
+        trimmed = trim_outlines(coarse.resized(views), views.images[keyframe.frame])
+        refined = refine(trimmed, keyframe, views, np.zeros(depth.shape[1:], bool))
+        depth[keyframe.frame] = reciprocal(refined.inverse_depth)
     return depth
+
+
+def _dense_surfaces(views: PosedImages, typical: float) -> Iterator[tuple[Keyframe, Surface]]:
+    swept = sweep_views(views, typical)
+    completed = [complete(verified, raw, matcher) for matcher, raw, verified in swept]
+    fused = [fuse(own, [x for x in completed if x is not own], views) for own in completed]
+    sure = []
+    for own, (matcher, _, verified) in zip(fused, swept, strict=True):
+        is_agreed = _agreed(own, sources_among(fused, matcher.keyframe), views)
+        sure.append(own.inverse_depth * (is_agreed | (verified.confidence > 0)))
+    for own, known, each in zip(fused, sure, swept, strict=True):
+        if known.any():
+            expected = _continued(known, float(np.median(np.extract(sure, sure))))
+            yield each.matcher.keyframe, despeckle(_held_near(own, expected, known > 0))
 
 
 def _agreed(own: Surface, others: list[Surface], views: PosedImages) -> Mask:
@@ -60,10 +71,19 @@ def _agreed(own: Surface, others: list[Surface], views: PosedImages) -> Mask:
     return cv2.morphologyEx(agrees.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
 
 
-def _continued(own: Surface, is_sure: Mask) -> Surface:
+def _continued(known: FloatMap, typical: float) -> FloatMap:
+    """Smoothly into the holes, and then back to what is typical of all the views.
+
+    Views that are far apart share only what is near, which says little of the rest.
+    """
+    values = torch.from_numpy(known)[None, None]
+    smooth = fill(values, (values > 0).float())[0, 0].numpy()
+    distance = cv2.distanceTransform((known == 0).view(np.uint8), cv2.DIST_L2, 3)
+    return typical + (smooth - typical) * np.exp(-distance / (REACH * min(known.shape)))
+
+
+def _held_near(own: Surface, expected: FloatMap, is_sure: Mask) -> Surface:
     """Where only one view looks, any plane fits, and a wild one would tear the rendering apart."""
-    sure = torch.from_numpy(own.inverse_depth * is_sure)[None, None]
-    smooth = fill(sure, (sure > 0).float())[0, 0].numpy()
-    bounded = own.inverse_depth.clip(smooth / MAX_DEPARTURE, smooth * MAX_DEPARTURE)
+    bounded = own.inverse_depth.clip(expected / MAX_DEPARTURE, expected * MAX_DEPARTURE)
     confidence = np.maximum(own.confidence * is_sure, GUESS_CONFIDENCE / 10)
-    return Surface(own.frame, np.where(own.inverse_depth > 0, bounded, smooth), confidence)
+    return Surface(own.frame, np.where(own.inverse_depth > 0, bounded, expected), confidence)
