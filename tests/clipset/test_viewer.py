@@ -29,7 +29,7 @@ from jobs.cli import main
 from tests.clipset.browser import browser_page
 
 MARKUP = "<img src=x onerror=alert(1)> {1 + 1}"
-CLIP, FRAME, CONFIDENCE = range(3)
+CLIP, FRAME, CONFIDENCE = "Clip", "Frame", "Confidence (%)"
 
 
 @pytest.fixture(scope="module")
@@ -85,8 +85,6 @@ def opened(clips):
         browser_page(700, 500) as page,
     ):
         page.goto(viewer.url)
-        # Until the panel has come, the first text box is viser's own.
-        expect(page.locator("#status")).to_contain_text("0.00 s")
         yield page
 
 
@@ -97,8 +95,10 @@ def page(opened):
     return opened
 
 
-def type_in(page, box, text):
-    page.get_by_role("textbox").nth(box).fill(text)
+def type_in(page, label, text):
+    """A slider's box is not tied to its label, but lies in the same row."""
+    row = page.locator(f"xpath=//label[.='{label}']/ancestor::div[.//input][1]")
+    row.get_by_role("textbox").fill(text)
 
 
 def press(page, *labels):
