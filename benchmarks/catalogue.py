@@ -55,6 +55,7 @@ BENCHMARKS = (
     Benchmark("duplicates", "benchmarks.curating duplicates {clips}"),
     Benchmark("loader", "benchmarks.loader {clips} --output {own}", ("decord",)),
     Benchmark("context_views", "benchmarks.context_views {annotated}"),
+    Benchmark("view_depth", "benchmarks.view_depth {annotated}", MODELS),
     Benchmark("epipolar", "benchmarks.epipolar {pose_file} --upstream {camc2v}", MODELS),
     Benchmark(
         "generation",

@@ -97,7 +97,7 @@ def generate_requests(
             dropped = source.settings.needs.context and (~is_read).sum()
             note = f", without {dropped} of its context views" if dropped else ""
             if request.depth_from == "views" and (walls := count_walls(request.batch)):
-                note += f", with {counted(walls, 'view')} as a flat wall for lack of parallax"
+                note += f", with {counted(walls, 'view')} as a flat wall (no parallax or overlap)"
             fabric.print(f"{number}/{len(own)} {printable(name)}{note}", flush=True)
         fabric.barrier()
         if fabric.is_global_zero:

@@ -17,6 +17,8 @@ NEAR_FACTOR = 4
 # A source sees this share of a view, on a wall at one of these multiples of that inverse depth.
 MIN_OVERLAP = 0.03
 WALLS = (0.25, 0.5, 1, 2)
+# Those that see the most, so that sweeping takes time in proportion to the number of views.
+MAX_SOURCES = 4
 
 
 class Swept(NamedTuple):
@@ -56,5 +58,6 @@ def _keyframe(views: PosedImages, view: int, typical: float) -> Keyframe | None:
     sources = np.flatnonzero((parallax >= MIN_PARALLAX) & (overlaps.max(axis=0) > MIN_OVERLAP))
     if not len(sources):
         return None
+    sources = np.sort(sources[np.argsort(-overlaps.sum(axis=0)[sources])[:MAX_SOURCES]])
     widest = parallax[sources].max() * min(views.height, views.width)
     return Keyframe(view, [sources.tolist()], typical, NEAR_FACTOR * typical, widest / typical)
