@@ -5,16 +5,15 @@ from functools import cache
 
 import cv2
 import numpy as np
+from jaxtyping import Int
 
 from annotate.geometry.known_lens import KnownLens, divided_by_size
 from annotate.geometry.solution import Solution
 from clipset.cameras import Intrinsics
 from clipset.formats.reading.calibration import Camera, Size
-from clipset.formats.reading.sensor import SensorDepth
-from clipset.formats.sensor_depth import require_shape_of_frames
+from clipset.formats.reading.sensor import SensorDepth, require_shape_of_frames
 from clipset.images import fit_size, resize
 from clipset.stereo.reprojection import FloatMap, forward_warp, pixel_from_world, reciprocal
-from clipset.video.media import Times
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Recording:
     """The sensor's depth of one clip."""
 
     sensor: SensorDepth
-    source_frames: Times
+    source_frames: Int[np.ndarray, "frame"]
     lenses: tuple[KnownLens, ...] | None
     """Those that are taken out of the clip's frames when they are decoded."""
     frame_size: Size
@@ -33,7 +32,7 @@ class Recording:
     def of(
         cls,
         sensor: SensorDepth,
-        source_frames: Times,
+        source_frames: Int[np.ndarray, "frame"],
         lenses: tuple[KnownLens, ...] | None,
         frame_size: Size,
         max_size: int,

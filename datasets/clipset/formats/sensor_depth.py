@@ -7,8 +7,7 @@ import numpy as np
 
 from clipset.errors import InputError
 from clipset.formats.calibration_file import read_calibration
-from clipset.formats.reading.calibration import Size
-from clipset.formats.reading.sensor import SensorDepth, read_grey
+from clipset.formats.reading.sensor import SensorDepth, read_grey, require_shape_of_frames
 from clipset.formats.reading.source import Source
 from clipset.store.clip import Clip
 from clipset.store.collection import ClipSet
@@ -16,7 +15,6 @@ from clipset.store.storage import Location
 from clipset.support.names import VIDEO_SUFFIXES, stem_and_suffix
 from clipset.video.media import Times
 
-ASPECT_TOLERANCE = 0.02
 CALIBRATION_STEM = "intrinsics"
 
 
@@ -72,11 +70,3 @@ def read_sensor_depth(path: Path, clip: Clip) -> np.ndarray:
     millimetres = read_grey(path, np.uint16)
     require_shape_of_frames(millimetres, (clip.width, clip.height), str(path))
     return millimetres.astype(np.float32) / 1000
-
-
-def require_shape_of_frames(depth: np.ndarray, frame_size: Size, place: str) -> None:
-    (height, width), (frame_width, frame_height) = depth.shape, frame_size
-    if abs(width / height * frame_height / frame_width - 1) > ASPECT_TOLERANCE:
-        raise InputError(
-            f"{place}: {width}x{height} is not the shape of the {frame_width}x{frame_height} frames"
-        )

@@ -9,10 +9,12 @@ import numpy as np
 from jaxtyping import Float, Float32
 
 from clipset.errors import InputError
-from clipset.formats.reading.calibration import Camera
+from clipset.formats.reading.calibration import Camera, Size
 from clipset.store.storage import Location
 
 Map = Float32[np.ndarray, "height width"]
+
+ASPECT_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -61,3 +63,11 @@ def read_grey(path: Location, dtype: type[np.unsignedinteger]) -> np.ndarray:
     if image is None or image.dtype != dtype or image.ndim != 2:
         raise InputError(f"{path}: not a {np.iinfo(dtype).bits}-bit grey PNG")
     return image
+
+
+def require_shape_of_frames(depth: np.ndarray, frame_size: Size, place: str) -> None:
+    (height, width), (frame_width, frame_height) = depth.shape, frame_size
+    if abs(width / height * frame_height / frame_width - 1) > ASPECT_TOLERANCE:
+        raise InputError(
+            f"{place}: {width}x{height} is not the shape of the {frame_width}x{frame_height} frames"
+        )
