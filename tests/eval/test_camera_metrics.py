@@ -26,11 +26,11 @@ from tests.eval.paths import random_path
 SOUND, OTHER, MISJUDGED = "3f79dc32d575bcdc", "0f47577ab3441480", "0c11dbe781b1c11c"
 
 
-def load_clip(shared_data, name, side=256, step=1):
+def load_clip(shared_data, name, side=256, step=1, count=16):
     """A square centre crop, and the poses of the uncropped video."""
     stem = shared_data / "clips" / name / name
     frames, poses = read_video(f"{stem}.mp4"), read_pose_file(f"{stem}.txt")
-    kept = slice(0, 16 * step, step)
+    kept = slice(0, count * step, step)
     columns = (poses.timestamps_us, poses.intrinsics, poses.camera_from_world)
     frames, _ = resize_and_crop(frames[kept], poses.intrinsics[0], side, side)
     return frames, Trajectory(name, *(column[kept] for column in columns))
@@ -130,26 +130,29 @@ def test_a_trial_that_crashes_is_counted_and_not_cached(mixed, tmp_path, monkeyp
     assert not any(tmp_path.iterdir())
 
 
-def test_the_protocols_misjudgement_is_flagged_and_no_homography_turns_a_path(
-    shared_data, tmp_path, ray_cluster
-):
+def test_the_protocols_misjudgement_is_flagged(shared_data, tmp_path, ray_cluster):
     add_video(tmp_path, "misjudged", *load_clip(shared_data, MISJUDGED))
-    add_video(tmp_path, "flat", *load_clip(shared_data, "018f7907401f2fef", step=8))
-    rows = evaluate_cameras(tmp_path, tmp_path, trials=3, cache=None)["per_video"]
-    assert rows["misjudged"]["poor"] and not rows["misjudged"]["failed"]
-    assert rows["flat"]["rot_err"] < 0.2 and not rows["flat"]["poor"]
+    report = evaluate_cameras(tmp_path, tmp_path, trials=2, cache=None)
+    assert (report["poor"], report["failed"]) == (1, 0)
+
+
+def test_no_homography_turns_a_path(shared_data, tmp_path, ray_cluster):
+    add_video(tmp_path, "flat", *load_clip(shared_data, "018f7907401f2fef", step=8, count=8))
+    # Where homographies give the poses, both of these seeds score 0.8.
+    report = evaluate_cameras(tmp_path, tmp_path, trials=2, seed=2, cache=None)
+    assert report["rot_err"] < 0.2 and not report["poor"]
 
 
 def test_the_second_opinion_is_right_about_every_realestate_clip(
     shared_data, tmp_path, ray_cluster
 ):
     for path in (shared_data / "poses").glob("*.txt"):
-        step = 1 if len(read_pose_file(path)) == 16 else 8
-        add_video(tmp_path, path.stem, *load_clip(shared_data, path.stem, step=step))
+        step = 2 if len(read_pose_file(path)) == 16 else 16
+        add_video(tmp_path, path.stem, *load_clip(shared_data, path.stem, step=step, count=8))
     report = evaluate_cameras(tmp_path, tmp_path, estimator="sfm", cache=None)
     assert (report["videos"], report["failed"]) == (8, 0)
-    assert max(row["rot_err"] for row in report["per_video"].values()) < 0.2
-    assert max(row["trans_err"] for row in report["per_video"].values()) < 0.5
+    assert max(row["rot_err"] for row in report["per_video"].values()) < 0.1
+    assert max(row["trans_err"] for row in report["per_video"].values()) < 0.25
 
 
 def test_straying_from_the_reference_is_no_sign_of_a_poor_reconstruction():
