@@ -87,9 +87,8 @@ def _parse_record(path: Path) -> VideoRecord:
         } if others.get("depth") in (None, "views", "clip", "given"):
             source = target and str(target.get("link") or target["footage"])
             target = target and {key: target[key] for key in ("footage", "source_frames")}
-            return VideoRecord(
-                exposed, copied_frames, target, depth=others.get("depth"), source=source
-            )
+            depth = str(others["depth"]) if others.get("depth") else None
+            return VideoRecord(exposed, copied_frames, target, depth=depth, source=source)
     raise InputError(f"{path}: not the record that c2v generate writes for a video")
 
 

@@ -148,4 +148,4 @@ def _compare_fits(posed: "PosedVideo") -> tuple[_Evidence | None, bool]:
         for error, path in (crop, stretch)
     ]
     differs = frame_errors(crop[1], stretch[1])["cam_mc"].mean() > _SAME_PATH
-    return _Evidence(*np.log(np.divide(*errors)).tolist()), bool(differs)
+    return _Evidence(*np.log(np.divide(errors[0], errors[1])).tolist()), bool(differs)
