@@ -17,7 +17,6 @@ from clipset.store.storage.fetching import FetchedFile, fetched, read_ahead
 from clipset.support.names import is_frame_name
 from clipset.video import Timeline, VideoFile, frame_times_us, frames_at, read_timeline
 from clipset.video.display import Image, Size
-from clipset.video.image_files import decode_image as decode_image
 from clipset.video.image_files import decode_images, read_image_file
 from clipset.video.layout import Layout, tagged_layout
 from clipset.video.sizes import shape_changes, usual_size

@@ -6,6 +6,7 @@ from pathlib import Path
 from clipset.errors import InputError
 from clipset.formats.reading.cache import ReadCache
 from clipset.formats.reading.inventory import Inventory
+from clipset.formats.reading.manifest_search import survey_manifest
 from clipset.formats.reading.search import Search, why_no_source
 from clipset.formats.reading.source import Source
 from clipset.store.storage import Location, locate
@@ -28,8 +29,6 @@ def survey(root: str | Location, cache: ReadCache | None = None) -> Inventory:
     elif not root.exists():
         raise InputError(f"{root}: no such file or folder")
     elif stem_and_suffix(root.name)[1] in TABLE_SUFFIXES and not search.is_marker(root):
-        from clipset.formats.reading.manifest_search import survey_manifest  # Arrow is slow.
-
         return survey_manifest(root, search)
     elif not (result := search.in_files([root], root.parent)).sources:
         raise InputError(f"{root}: {why_no_source(root, result)}")
