@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from clipset.errors import InputError
 from clipset.store.storage import Location, locate
@@ -11,6 +12,7 @@ from eval.posed.finding import find_conditioned_videos
 from eval.posed.reading import MIN_SIDE
 from eval.report import Report, print_frame_scores, print_line, progress_bar, versions, write_json
 from eval.statistics import summarise
+from eval.videos import ExtraFrames, Fit
 
 LABELS = {
     "psnr": "PSNR (dB)",
@@ -34,13 +36,15 @@ def evaluate_consistency(
     subset: str | None = None,
     stride: int | None = None,
     frames: str | Path | None = None,
+    fit: Literal["auto"] | Fit = "auto",
+    extra_frames: ExtraFrames | None = None,
     max_size: int = MAX_SIZE,
     seed: int = 0,
     workers: int | None = 1,
     inception_weights: str | Path | None = None,
     renders: str | Path | None = None,
 ) -> Report:
-    """FieldRenders a field to most frames of each video, and score its renders of the other frames.
+    """Fit a field to most frames of each video, and score its renders of the other frames.
 
     The arguments are the options of `main`, and the result is what its `--json` saves. More than
     one worker starts processes, so the calling script needs `if __name__ == "__main__":`.
@@ -52,7 +56,7 @@ def evaluate_consistency(
     _check_settings(max_size, seed, workers)
     cameras = None if reference is None else locate(reference)
     posed, conditioning_source, pairing = find_conditioned_videos(
-        Path(videos), cameras, _path(conditioning), subset, stride, _path(frames)
+        Path(videos), cameras, _path(conditioning), subset, stride, _path(frames), fit, extra_frames
     )
     # After the checks, since torch is slow to import.
     from clipset.support.devices import default_device
@@ -67,8 +71,8 @@ def evaluate_consistency(
     with progress_bar() as progress:
         shown = progress.track(fits, len(posed), description="Fitting")
         rows = {
-            name: scorer.add(video, fit) | pairing.records[name].marks()
-            for (name, video), fit in zip(posed.items(), shown, strict=True)
+            name: scorer.add(video, drawn) | pairing.records[name].marks()
+            for (name, video), drawn in zip(posed.items(), shown, strict=True)
         }
     missing = None if pairing.missing is None else {n: {"failed": True} for n in pairing.missing}
     return {
@@ -124,6 +128,8 @@ def main(
     subset: str | None = None,
     stride: int | None = None,
     frames: Path | None = None,
+    fit: Literal["auto"] | Fit = "auto",
+    extra_frames: ExtraFrames | None = None,
     max_size: int = MAX_SIZE,
     seed: int = 0,
     workers: int | None = None,
@@ -142,6 +148,8 @@ def main(
         subset: Of a dataset, only this subset of c2v curate.
         stride: The videos show the reference's frames 0, STRIDE, 2 STRIDE and so on.
         frames: Or: a folder of pose files whose timestamps name them, as c2v generate writes.
+        fit: How videos of another shape were made from their references. auto finds out.
+        extra_frames: Of a video that is too long, drop the last frames or spread the choice.
         max_size: Frames with a longer side are shrunk to it.
         seed: Of each field's first weights, and of the rays that it is fitted to.
         workers: How many videos to fit at once; by default one for each core, up to 8, or one on
@@ -157,6 +165,8 @@ def main(
         subset=subset,
         stride=stride,
         frames=frames,
+        fit=fit,
+        extra_frames=extra_frames,
         max_size=max_size,
         seed=seed,
         workers=workers,

@@ -40,6 +40,7 @@ _WORDS: dict[Fit, str] = {"crop": "centre crops", "stretch": "stretched copies"}
 class Framing:
     fit: Fit
     reason: str
+    is_guess: bool = False
 
     def __str__(self) -> str:
         return f"The videos are taken as {_WORDS[self.fit]} of their references, {self.reason}."
@@ -87,7 +88,7 @@ def find_framing(videos: Sequence["PosedVideo"], fit: Literal["auto"] | Fit) -> 
             f"{samples[0].video.path}: has another shape than its reference, and its motion does "
             "not show whether it was cropped or stretched; give --fit crop or --fit stretch"
         )
-    return Framing("crop", "which is a guess: if they were stretched, give --fit stretch")
+    return Framing("crop", "which is a guess: if they were stretched, give --fit stretch", True)
 
 
 def restored(posed: "PosedVideo") -> "PosedVideo":

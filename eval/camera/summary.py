@@ -61,6 +61,7 @@ def score_pairing(
         "per_video": dict(sorted(rows.items())),
         "notes": pairing.notes(),
         "fit": pairing.framing and pairing.framing.fit,
+        "fit_is_guess": pairing.framing and pairing.framing.is_guess,
         "settings": method,
     }
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from clipset.store.storage import Location
 from clipset.support.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from eval.camera.references import Pairing, PosedVideo, pair_with_references
 from eval.generated import CAMERAS, CONDITIONING, GENERATED, frame_lists_of, part_of, root_holding
-from eval.videos import Video, find_files, is_one_video, pair_names
+from eval.videos import ExtraFrames, Fit, Video, find_files, is_one_video, pair_names
 
 # One to leave out, between two to fit.
 MIN_FRAMES = 3
@@ -34,12 +35,16 @@ def find_conditioned_videos(
     subset: str | None,
     stride: int | None,
     frame_lists: Path | None,
+    fit: Literal["auto"] | Fit = "auto",
+    extra_frames: ExtraFrames | None = None,
 ) -> tuple[dict[str, ConditionedVideo], str, Pairing]:
     """The videos, and in words where their conditioning views come from."""
     videos = part_of(videos, GENERATED)
     if (reference := reference or frame_lists_of(videos)) is None:
         raise InputError(f"{videos}: not a folder of c2v generate; give its cameras as --reference")
-    pairing = pair_with_references(videos, reference, subset, stride, frame_lists)
+    pairing = pair_with_references(
+        videos, reference, subset, stride, frame_lists, fit=fit, extra_frames=extra_frames
+    )
     for reason, _ in pairing.unreadable.values():
         raise InputError(reason)
     for posed in pairing.videos.values():

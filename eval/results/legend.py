@@ -65,6 +65,9 @@ def _on_cameras(report: Report) -> Iterator[str]:
     if counts := sorted({count for each in scored for count in each.get("frame_counts", ())}):
         frames = str(counts[0]) + f" to {counts[-1]}" * (len(counts) > 1)
         yield f"Camera errors are sums over {frames} frames, and RotErr is in radians."
+    for model, own in report["reports"].items():
+        if own.get("camera_metrics", {}).get("fit_is_guess"):
+            yield f"The videos of {model} are only assumed to be cropped, and not stretched."
     if report["settings"]["estimator"] != "glomap":
         yield "Cameras are not GLOMAP's, so their errors do not compare with published ones."
     elif (trials := report["settings"]["trials"]) != TRIALS:

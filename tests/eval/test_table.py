@@ -221,6 +221,16 @@ def test_a_crop_and_a_stretch_of_the_same_frames_are_other_targets(tmp_path, tou
         make_table([tmp_path / "x", tmp_path / "y"], targets=tmp_path / "data", stride=2)
 
 
+def test_a_framing_that_nothing_shows_is_called_a_guess(tmp_path, tours):
+    tours["a"].save(tmp_path / "poses", "a")
+    write_frames(tmp_path / "theirs/a", np.zeros((9, 48, 48, 3), np.uint8))
+    for fit in "auto", "crop":
+        report = make_table(
+            [tmp_path / "theirs"], reference=tmp_path / "poses", fit=fit, cache=None
+        )
+        assert ("theirs are only assumed" in " ".join(report["legend"])) == (fit == "auto")
+
+
 def test_the_bootstrap_of_fvd_has_the_spread_of_fresh_samples():
     rng = np.random.default_rng(0)
 
