@@ -39,8 +39,7 @@ class FromClips:
     drop_unrelated: bool = False
     """Draw other context in place of views that see none of the video."""
     depth_from: DepthFrom = "views"
-    """For explicit: `views` measures depth in the reference and the context alone. `clip` takes the
-    stored depth and masks, which were made from all frames, the targets too."""
+    """For explicit: stereo on the reference and context, or stored depth, made from targets too."""
 
     def __post_init__(self) -> None:
         if self.depth_from not in get_args(DepthFrom):
