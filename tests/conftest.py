@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,11 @@ from hypothesis import settings
 
 settings.register_profile("c2v", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("c2v")
+
+
+def pytest_collection_finish():
+    """Otherwise every full collection of garbage would walk all the imported libraries again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:drawing Gaussians", "ignore:epip
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    return runs.write_data(tmp_path_factory.mktemp("data"))
+    return runs.write_data(tmp_path_factory.mktemp("data"), {"a": "train", "b": "test"})
 
 
 def small_model(name):
@@ -98,6 +98,7 @@ def test_a_planted_fault_passes_on_the_cpu_and_is_caught(module, name, fault, mo
 def test_the_commands_train_resume_and_generate_in_half_precision(name, data, tmp_path, capsys):
     run = tmp_path / "run"
     options = TrainOptions(name, "miniature", batch_size=1, precision="16-mixed", sample_every=0)
+    options = replace(options, validation_windows=1)
     if name != "3dim":
         options = replace(
             options,
@@ -108,8 +109,8 @@ def test_the_commands_train_resume_and_generate_in_half_precision(name, data, tm
             sample_every=2,
         )
     with pretended_gpu():
-        for steps in (1, 2):
-            train(data, run, replace(options, steps=steps))
+        train(data, run, replace(options, steps=1, sample_every=0, validate_every=0))
+        train(data, run, replace(options, steps=2))
         generate(run, tmp_path / "out", GenerateOptions(FromClips(count=1), steps=1))
     assert "from step 1 on 1 x cuda" in capsys.readouterr().out
     assert '"float16"' in (tmp_path / "out/settings.json").read_text()

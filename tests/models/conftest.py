@@ -24,6 +24,12 @@ def published(tmp_path_factory):
     return load
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _shared_rooms():
+    with runs.rooms_built_once():
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _repeatable():
     torch.manual_seed(0)

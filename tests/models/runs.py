@@ -2,6 +2,8 @@
 
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
+from unittest.mock import patch
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -9,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
+from clipset.room.scene import Room
 from models.checkpoint import find_checkpoint
 from models.networks.autoencoder import Autoencoder
 from models.presets import model_settings
@@ -18,6 +21,8 @@ from tests.annotate.seeded import seeded_tensor
 
 AUTOENCODER = AutoencoderSettings(widths=(32, 32, 32, 32), blocks_per_level=1)
 FRAMES, SIZE = 3, 32
+SPLITS = {"a": "train", "b": "train", "c": "train", "unseen/d.1": "test", "e": "test"}
+_room = cache(Room)
 
 
 def speck(name="implicit"):
@@ -52,8 +57,14 @@ def write_autoencoder(path, salt=""):
     return str(path)
 
 
-def write_data(folder):
-    splits = {"a": "train", "b": "train", "c": "train", "unseen/d.1": "test", "e": "test"}
+@contextmanager
+def rooms_built_once():
+    """To furnish a room takes far longer than to film a few small frames of it."""
+    with patch("clipset.room.tour.Room", _room):
+        yield
+
+
+def write_data(folder, splits=SPLITS):
     rows = (
         tour_row(render_tour(seed, 18, 32, 48, fps=5), clip_id, split=split)
         for seed, (clip_id, split) in enumerate(splits.items())

@@ -160,7 +160,7 @@ def test_an_update_replaces_unless_it_accumulates(representation):
 
 
 @each_representation
-def test_memory_stays_flat_over_thousands_of_updates(representation):
+def test_memory_stays_flat_over_hundreds_of_updates(representation):
     cache, rng = create_cache(representation, max_views=2), np.random.default_rng(0)
 
     def memory_after(updates):
@@ -168,16 +168,16 @@ def test_memory_stays_flat_over_thousands_of_updates(representation):
             cameras = sideways(0.01 * count)  # Ever new ground.
             frames = rng.integers(256, size=(1, 8, 8, 3), dtype=np.uint8)
             views = Views(frames, *cameras, np.ones((1, 8, 8)))
-            cache.update(views, accumulate=count >= updates * 7 // 8)
-            if count % 40 == 0:
+            cache.update(views, accumulate=count >= updates // 2)
+            if count % 10 == 0:
                 assert cache.render(*cameras, 64, 64).masks.any()
         gc.collect()
         # The interpreter keeps some hundreds of the attribute names that torch makes on the fly.
         (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         return sys.getallocatedblocks(), psutil.Process().memory_info().rss
 
-    objects, resident = np.diff([memory_after(80), memory_after(2000)], axis=0)[0]
-    # One object kept by each accumulating update would make 250, and the renderings 2.7 MB.
+    objects, resident = np.diff([memory_after(80), memory_after(500)], axis=0)[0]
+    # One object kept by each update of either kind would make 250, and the renderings 2.7 MB.
     assert objects < 100 and resident < 2e6
 
 

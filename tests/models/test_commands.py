@@ -29,14 +29,23 @@ from models.generation.job import generate
 from models.generation.options import GenerateOptions
 from models.support.processes import _layout, processes
 from models.training.job import train
+from models.training.optimisation import Optimisation
 from tests.models.runs import FRAMES, assert_same_model, contents, on_pass, validation_losses
 
 C2V = Path(sys.executable).with_name("c2v")
+ALONE = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+SECOND_TASK = """
+import json, os, sys
+from jobs.cli import main
+
+for environment, *arguments in map(json.loads, sys.stdin):
+    os.environ.update(environment)
+    main(arguments)
+"""
 
 
-def start(*arguments, **environment):
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""} | environment
-    return subprocess.Popen([C2V, *map(str, arguments)], env=environment)
+def start(*arguments):
+    return subprocess.Popen([C2V, *map(str, arguments)], env=os.environ | ALONE)
 
 
 @pytest.fixture
@@ -105,6 +114,31 @@ def free_port():
         return free.getsockname()[1]
 
 
+@pytest.fixture(scope="module")
+def second_task():
+    """One process for all the tests, since its imports take longer than their commands."""
+    command = [sys.executable, "-c", SECOND_TASK]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, text=True, env=os.environ | ALONE
+    ) as task:
+        yield task
+        task.kill()
+
+
+@pytest.fixture
+def srun(c2v, second_task):
+    """Runs a command as two tasks, of which this process is the first."""
+
+    def run(*arguments):
+        port = free_port()
+        first, second = (srun_task(rank, port, NTASKS_PER_NODE=2) for rank in (0, 1))
+        print(json.dumps([second, *map(str, arguments)]), file=second_task.stdin, flush=True)
+        with patch.dict(os.environ, first):
+            c2v(*arguments)
+
+    return run
+
+
 def assert_close_checkpoints(first, second):
     for pattern in ("model.*", "unaveraged.*", "optimizer-*"):
         found, expected = (
@@ -115,20 +149,23 @@ def assert_close_checkpoints(first, second):
         torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
 
 
-def test_sharded_weights_learn_what_whole_ones_do(c2v, data, training, run, tmp_path, capsys):
-    sharded, whole, port = tmp_path / "sharded", tmp_path / "whole", free_port()
+def test_sharded_weights_learn_what_whole_ones_do(srun, data, training, run, tmp_path, capsys):
+    sharded, whole = tmp_path / "sharded", tmp_path / "whole"
     shutil.copytree(step_folder(run, 2), step_folder(sharded, 2))
     options = """--preset miniature --steps 4 --learning-rate 0.01 --context 0 2 --save-every 1
         --cache-latents True --validation-windows 3 --shard-weights"""
     paths = "--model", training.model, "--latent-folder", training.latent_folder
-    command = "train", data, sharded, *paths, *options.split()
-    first, second = (srun_task(rank, port, NTASKS_PER_NODE=2) for rank in (0, 1))
-    with start(*command, **second) as task:
-        try:
-            with patch.dict(os.environ, first):
-                c2v(*command)
-        finally:
-            task.kill()
+    shares, update = set(), Optimisation.update
+
+    def watched(optimisation, *arguments):
+        learning = [*optimisation.placement.root.model.unet.parameters()]
+        held = sum(each.to_local().untyped_storage().nbytes() for each in learning)
+        shares.add(round(held / sum(each.nbytes for each in learning), 1))
+        return update(optimisation, *arguments)
+
+    with patch.object(Optimisation, "update", watched):
+        srun("train", data, sharded, *paths, *options.split())
+    assert shares == {0.5}
     assert "from step 2 on 2 x cpu, sharded" in capsys.readouterr().out
     assert_close_checkpoints(step_folder(sharded, 4), step_folder(run, 4))
     assert validation_losses(sharded)[4] == pytest.approx(validation_losses(run)[4], rel=1e-5)
@@ -173,18 +210,12 @@ def test_a_task_that_is_alone_on_its_node_leads_the_processes_there():
         assert not environment.creates_processes_externally
 
 
-def test_the_tasks_of_srun_share_the_videos(run, tmp_path, capsys):
+def test_the_tasks_of_srun_share_the_videos(srun, run, tmp_path, capsys):
     port = free_port()
     with patch.dict(os.environ, srun_task(0, port)), pytest.raises(InputError, match="per-node"):
         generate(run, tmp_path / "two", GenerateOptions())
 
-    first, second = (srun_task(rank, port, NTASKS_PER_NODE=2) for rank in (0, 1))
-    with start("generate", run, tmp_path / "two", **second) as task:
-        try:
-            with patch.dict(os.environ, first):
-                generate(run, tmp_path / "two", GenerateOptions())
-        finally:
-            task.kill()
+    srun("generate", run, tmp_path / "two")
     assert "1/1 " in capsys.readouterr().out
     generate(run, tmp_path / "one", GenerateOptions())
     assert contents(tmp_path / "two") == contents(tmp_path / "one")

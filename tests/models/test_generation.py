@@ -57,10 +57,11 @@ def test_held_out_clips_give_videos_targets_and_cameras(data, videos):
 
 
 @pytest.mark.parametrize("name", ["implicit", "cami2v"])
-def test_the_views_that_a_model_read_are_recorded(data, training, tmp_path, name):
-    model = write_settings(tmp_path / "model.json", name)
-    train(data, tmp_path / "run", replace(training, model=model, steps=1))
-    generate(tmp_path / "run", tmp_path, GenerateOptions(FromClips(clips=("e",), context=(2, 2))))
+def test_the_views_that_a_model_read_are_recorded(data, training, run, tmp_path, name):
+    if name != "implicit":
+        model = write_settings(tmp_path / "model.json", name)
+        run = train(data, tmp_path / "run", replace(training, model=model, steps=1))
+    generate(run, tmp_path, GenerateOptions(FromClips(clips=("e",), context=(2, 2))))
     clip, window = clipset.open(data)["e"], Split.load(tmp_path / "split.json").windows["e"]
     frames = [window.target[0], *(window.context if name == "implicit" else ())]
     images, intrinsics = resize_and_crop(clip.frames(frames), clip.intrinsics[frames], SIZE, SIZE)

@@ -30,6 +30,7 @@ def room(seed):
     return render_tour(seed, 12, 32, 32, fps=3)
 
 
+@cache
 def row(seed, clip_id, digest=None, **columns):
     if digest:
         columns["origin"] = {"input_id": clip_id, "clip_count": 1, "digest": digest}

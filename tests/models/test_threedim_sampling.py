@@ -107,10 +107,11 @@ def test_each_step_draws_a_view_with_its_camera(options, places_read):
         return condition + travel * 20 / 127.5
 
     batch = Batch(grey_views([0, 1, 2, 3], [100]), torch.ones(1), grey_views([-1], [80]))
-    frames = Exact(mean).sample(batch, [seeded()], ThreeDimSampling(guidance=1, **options))
+    sampling = ThreeDimSampling(steps=96, guidance=1, **options)
+    frames = Exact(mean).sample(batch, [seeded()], sampling)
     assert [view.unique().tolist() for view in frames[0]] == [[100], [120], [140], [160]]
-    for draws, places in zip(np.reshape(read, (3, 256)), places_read, strict=True):
-        assert Counter(draws) == pytest.approx(dict.fromkeys(places, 256 / len(places)), abs=25)
+    for draws, places in zip(np.reshape(read, (3, 96)), places_read, strict=True):
+        assert Counter(draws) == pytest.approx(dict.fromkeys(places, 96 / len(places)), abs=12)
 
 
 @pytest.mark.parametrize(
