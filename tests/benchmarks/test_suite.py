@@ -13,7 +13,7 @@ from benchmarks.suite import CHECKOUT
 from clipset.errors import InputError
 
 # `python -m benchmarks.stand_ins` is a run for other benchmarks to start, and measures nothing.
-NOT_BENCHMARKS = {"benchmarks", "benchmarks.stand_ins"}
+NOT_BENCHMARKS = {"benchmarks", "benchmarks.gpu.sharding", "benchmarks.stand_ins"}
 ECHO = Benchmark("echo", "json.tool {data}/figures.json")
 BROKEN = Benchmark("broken", "json.tool {data}/absent.json")
 
