@@ -9,7 +9,7 @@ NATIVE := pyproject.toml CMakeLists.txt $(shell find fdcomp/native -type f)
 # pip compiles nothing here, so without a cache every process would compile its libraries anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long test-cluster lint
+.PHONY: demo test test-long test-cluster lint docs reference
 
 demo: .venv/.installed
 	$(BIN)/c2v demo
@@ -28,6 +28,12 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: .venv/.installed-dev
+	$(BIN)/mkdocs build --strict
+
+reference: .venv/.installed-dev
+	$(BIN)/python -m docs.tools.reference
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
