@@ -1,4 +1,4 @@
-"""Each command and public function on a small and a large input: the tables of docs/speed.md.
+"""Each command and public function on a small and a large input.
 
 python -m benchmarks.commands [--only TEXT...]
 """
@@ -10,14 +10,14 @@ from pathlib import Path
 from benchmarks.commands.case import Case
 from benchmarks.commands.functions import FUNCTIONS
 from benchmarks.commands.inputs import LARGE, SMALL, UNITS, Inputs
-from benchmarks.commands.programs import HELP, PROGRAMS
+from benchmarks.commands.programs import PROGRAMS
 from benchmarks.markdown import print_header, print_row
 from benchmarks.places import UnavailableError
 from benchmarks.process_cost import Cost
 from clipset.errors import InputError
 from clipset.support.command import run_command
 
-TABLES = {"Help": HELP, "Command": PROGRAMS, "Function": FUNCTIONS}
+TABLES = {"Command": PROGRAMS, "Function": FUNCTIONS}
 COLUMNS: dict[str, Callable[[Cost], str]] = {
     "Seconds": lambda cost: _rounded(cost.seconds),
     "CPU seconds": lambda cost: _rounded(cost.cpu_seconds),
@@ -45,10 +45,9 @@ def main(only: tuple[str, ...] = ()) -> None:
 
 
 def print_table(title: str, cases: list[Case], inputs: list[Inputs]) -> None:
-    has_sizes = any(case.grows_with for case in cases)
-    print_header(title, *["Input"] * has_sizes, *COLUMNS)
+    print_header(title, "Input", *COLUMNS)
     for case in cases:
-        print_row(case.label, *[_sizes(case.grows_with)] * has_sizes, *_figures(case, inputs))
+        print_row(case.label, _sizes(case.grows_with), *_figures(case, inputs))
     print()
 
 

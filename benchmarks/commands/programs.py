@@ -14,13 +14,7 @@ from clipset.formats.pose_file import write_pose_file
 from clipset.room import render_tour
 from clipset.room.dataset import tour_row, write_rows
 from clipset.store.rewriting import relabelled
-from jobs.cli import COMMANDS
 
-EVAL_COMMANDS = (
-    "annotations", "camera_metrics", "compare", "consistency", "rendering", "table",
-    "trajectory", "video_metrics",
-)  # fmt: skip
-HELP_REPEATS = 3
 # It needs no pretrained weights, and is so small that what is timed is all that surrounds it.
 TRAINING = "--model", "3dim", "--preset", "miniature", "--steps", 2
 
@@ -30,14 +24,10 @@ class _QuietHandler(SimpleHTTPRequestHandler):
         pass
 
 
-def _module_and_words(command: str) -> list[str]:
-    return command.replace("c2v", "jobs", 1).removeprefix("python -m ").split()
-
-
 def _program(
     command: str, grows_with: str, arguments: Callable[[Inputs], Sequence[object]]
 ) -> Case:
-    words = _module_and_words(command)
+    words = command.replace("c2v", "jobs", 1).removeprefix("python -m ").split()
     # The paths go before the options, which could take them for their own.
     first = next((n for n, word in enumerate(words) if word.startswith("--")), len(words))
     return Case(
@@ -45,14 +35,6 @@ def _program(
         grows_with,
         lambda given: cost_of_module(*words[:first], *arguments(given), *words[first:]),
     )
-
-
-def _help(command: str) -> Case:
-    def best(_: Inputs) -> Cost:
-        costs = [cost_of_module(*_module_and_words(command), "--help") for _ in range(HELP_REPEATS)]
-        return min(costs, key=lambda cost: cost.seconds)
-
-    return Case(f"`{command} --help`", "", best)
 
 
 def _download(given: Inputs) -> Cost:
@@ -95,12 +77,6 @@ def _generate(given: Inputs) -> Cost:
     return cost_of_module("jobs", "generate", given.run, given.new("videos"), *options)
 
 
-HELP = (
-    _help("c2v"),
-    *(_help(f"c2v {name}") for name in COMMANDS),
-    *(_help(f"python -m eval.{name}") for name in EVAL_COMMANDS),
-    _help("python -m fdcomp"),
-)
 PROGRAMS = (
     _program("c2v demo --captioner none", "", lambda given: [given.new("demo")]),
     Case("`c2v download`", "videos", _download),
