@@ -1,4 +1,7 @@
-// A libFuzzer target for the native codecs; docs/fdcomp.md gives the command.
+// A libFuzzer target for the native codecs. Set FDCOMP_KERNELS to cover each instruction set.
+//
+//   cmake -B build/fuzz -DFDCOMP_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++ && cmake --build build/fuzz
+//   build/fuzz/fuzz -max_total_time=300 -max_len=2048 -len_control=0
 //
 // An input is six bytes of settings, then data. The data is tried as a frame of each codec, and as
 // pixels that must survive a round trip. Since random bytes are rarely a frame, it also damages a
