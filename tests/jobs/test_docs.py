@@ -1,40 +1,32 @@
-"""The manual's links lead somewhere, and its command lines and imports are the product's."""
+"""The manual's links lead somewhere, and its commands, options and imports are the product's."""
 
 import re
-import shlex
+import subprocess
 from importlib import import_module
-from pathlib import Path
 
 import pytest
 
 from clipset.errors import InputError
 from clipset.support.command import _parse
-from jobs.cli import COMMANDS
+from docs.tools import reference
+from docs.tools.commands import commands
+from tests.manual import CHECKOUT, DOCS, blocks, command_lines, prose
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 README = CHECKOUT / "README.md"
-TOPICS = sorted((CHECKOUT / "docs").glob("*.md"))
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# At the start of a line, or as what `ray job submit`, `srun` or a shell function runs.
-OUR_COMMAND = re.compile(r"(?:^ *|-- |^srun |{ )((?:c2v|python -m (?:eval\.\w+|fdcomp)) .*)")
-# Shell variables of the loops in the docs, with one of the values that each takes.
-VARIABLES = {"$strategy": "next", "$model": "implicit"}
+MANUAL = sorted(DOCS.rglob("*.md"))
+OPTION = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 
 each_page = pytest.mark.parametrize(
-    "page", [README, CHECKOUT / "CHANGELOG.md", *TOPICS], ids=lambda page: page.name
+    "page",
+    [README, CHECKOUT / "CHANGELOG.md", *MANUAL],
+    ids=lambda page: page.relative_to(CHECKOUT).as_posix(),
 )
 
 
-def prose(page):
-    return FENCED.sub("", page.read_text())
-
-
-def blocks(page, *languages):
-    return [code for language, code in FENCED.findall(page.read_text()) if language in languages]
-
-
 def links(page):
-    return re.findall(r"\]\((?!https?://)([^)\s]+)\)", prose(page))
+    """Each as a file, and a heading's anchor or ""."""
+    found = re.findall(r"\]\((?!https?://)([^)\s#]*)#?([^)\s]*)\)", prose(page))
+    return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in found]
 
 
 def anchors(page):
@@ -43,36 +35,38 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def command_lines(page):
-    shell = "".join(blocks(page, "sh", "")).replace("\\\n", " ")
-    for variable, value in VARIABLES.items():
-        shell = shell.replace(variable, value)
-    lines = (re.sub(r"(^|\s)#.*|; }$", "", line) for line in shell.splitlines())
-    return [shlex.split(found[1]) for line in lines if (found := OUR_COMMAND.search(line))]
-
-
 def parse(words):
     """Reads the arguments, and runs nothing."""
-    if words[0] == "c2v":
-        command = getattr(import_module(f"jobs.{COMMANDS[words[1]][0]}"), words[1])
-        _parse(command, "c2v", words[2:])
-    elif words[2] == "fdcomp":
+    if words[:3] == ["python", "-m", "fdcomp"]:
         import_module("fdcomp.__main__")._parser().parse_args(words[3:])
     else:
-        _parse(import_module(words[2]).main, words[2], words[3:])
+        length = 2 if words[0] == "c2v" else 3
+        name = " ".join(words[:length])
+        _parse(commands()[name], name, words[length:])
 
 
 @each_page
 def test_links_lead_to_a_file_and_a_heading(page):
-    for link in links(page):
-        name, _, anchor = link.partition("#")
-        target = page.parent / name if name else page
-        assert target.exists(), link
-        assert not anchor or anchor in anchors(target), link
+    for target, anchor in links(page):
+        assert target.exists(), target
+        assert not anchor or anchor in anchors(target), f"{target}#{anchor}"
 
 
-def test_the_readme_links_to_every_page():
-    assert {f"docs/{page.name}" for page in TOPICS} <= set(links(README))
+@pytest.mark.parametrize("contents", [README, DOCS / "index.md"])
+def test_the_contents_link_to_every_page(contents):
+    assert set(MANUAL) - {contents} <= {target for target, _ in links(contents)}
+
+
+def test_every_picture_is_shown():
+    shown = {target for page in MANUAL for target, _ in links(page)}
+    assert set((DOCS / "pictures").iterdir()) <= shown
+
+
+def test_the_code_names_only_pages_that_exist():
+    search = ["git", "grep", "-ohE", r"docs/[[:alnum:]_/-]+\.md"]
+    named = set(subprocess.check_output(search, cwd=CHECKOUT, text=True).split())
+    assert "docs/reference/fdc.md" in named
+    assert not {name for name in named if not (CHECKOUT / name).is_file()}
 
 
 @each_page
@@ -88,8 +82,30 @@ def test_a_wrong_option_would_be_noticed():
         parse([*words, "--picture-count", "3"])
 
 
+def test_the_guides_name_only_options_that_exist():
+    known = set(OPTION.findall((DOCS / "reference/commands.md").read_text()))
+    known |= {"--batch", "--signal", "--working-dir", "--runtime-env-json"}  # Slurm's and Ray's.
+    for page in (DOCS / "guides").iterdir():
+        assert set(OPTION.findall(prose(page))) <= known, page
+
+
 @each_page
 def test_snippets_import_what_exists(page):
     for code in blocks(page, "python"):
         compile(code, str(page), "exec")
         exec("\n".join(re.findall(r"^from \S+ import .*", code, re.MULTILINE)), {})
+
+
+@pytest.mark.parametrize("path", reference.PAGES, ids=lambda path: path.name)
+def test_the_generated_reference_is_current(path):
+    assert path.read_text() == reference.PAGES[path](), "run `make reference`"
+
+
+def test_the_reference_of_commands_has_the_options_of_their_help(capsys):
+    sections = (DOCS / "reference/commands.md").read_text().split("\n## ")[1:]
+    for section, (name, command) in zip(sections, commands().items(), strict=True):
+        with pytest.raises(SystemExit):
+            _parse(command, name, ["--help"])
+        helped = re.findall(r"^[│|] (--[\w-]+)", capsys.readouterr().out, re.MULTILINE)
+        listed = re.findall(r"^\| `(--[\w-]+)`", section, re.MULTILINE)
+        assert {each.replace("--no-", "--") for each in listed} == set(helped), name
