@@ -85,6 +85,6 @@ def _encoded(autoencoder: Autoencoder, frames: Frames) -> Latents:
         return autoencoder.encode(frames.to(device_of(autoencoder))).cpu()
 
 
-def _file_of(content: bytes, folder: Path) -> Path:
+def _file_of(content: bytes | memoryview, folder: Path) -> Path:
     name = hashlib.sha256(content).hexdigest()
     return folder / name[:2] / f"{name[2:32]}.safetensors"

@@ -37,7 +37,7 @@ def test_the_family_trains_resumes_and_generates(tmp_path):
     (video,) = (out / "generated").iterdir()
     assert video.stem not in (run / "clips.txt").read_text()
     assert read_video(video).shape == (4, 32, 32, 3)
-    with pytest.raises(SystemExit, match=r"sampling\.steps 2, not 10"):
+    with pytest.raises(SystemExit, match="--steps 2, not 10"):
         example("generate", run, out)
 
     with pytest.raises(InputError, match=r"architecture that is not in models\.families"):

@@ -212,7 +212,7 @@ def test_videos_are_generated_from_clips_and_from_an_image(data, trained, tmp_pa
     assert generated.shape == target.shape == (4, 16, 16, 3)
     assert np.abs(generated[0] - target[0].astype(int)).mean() < 2
     assert '"copied_frames": 1,' in (tmp_path / "clips/records/e.json").read_text()
-    with pytest.raises(InputError, match=r"sampling\.last_views 2, not none"):
+    with pytest.raises(InputError, match="--last-views 2, not none"):
         generate(trained, tmp_path / "clips", GenerateOptions(steps=2))
     with pytest.raises(InputError, match="--eta: not a setting"):
         generate(trained, tmp_path / "eta", GenerateOptions(eta=0.5))
@@ -228,7 +228,7 @@ def test_videos_are_generated_from_clips_and_from_an_image(data, trained, tmp_pa
     [
         ({"cache_latents": True}, "--cache-latents: a 3dim model does not use it"),
         ({"start": "cami2v"}, "shares no weights"),
-        ({"model": "cami2v", "steps": 5}, "another kind of model"),
+        ({"model": "cami2v", "steps": 5}, "another --model\\. Repeat"),
     ],
 )
 def test_what_belongs_to_video_models_is_refused(data, trained, changes, cause):
