@@ -89,7 +89,8 @@ class Settings(Placement):
     self_check: bool = True
     """Retry, then reject, a clip whose geometry does not hold together."""
     preset: Literal["thesis"] | None = None
-    """thesis: all frames, TRVL, no refinement or self-check, and VGGT and NVILA-15B for auto."""
+    """thesis is the published pipeline: VGGT on all frames, NVILA-15B, TRVL, and no refinement or
+    self-check. Other models may be named beside it."""
     limit: int | None = None
     """Annotate a fixed random sample of this many inputs, and project the cost of all."""
     retry_rejected: bool = False

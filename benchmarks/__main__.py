@@ -1,4 +1,4 @@
-"""Every benchmark beside its peer. docs/speed.md says how to set the peers up.
+"""Every benchmark beside its peer. docs/benchmarks/index.md says how to set the peers up.
 
 python -m benchmarks DATA FOLDER [--peers FOLDER] [--only NAME...] [--no-long]
 """

@@ -54,7 +54,7 @@ BACKEND = replace(vggt.BACKEND, load=StandIn)
 
 
 def main(clips: int = 12, frames: int = 100, frame_seconds: float = 0.045) -> None:
-    """The default time for a frame is half of what the thesis reports on an A100."""
+    """The default time for a frame is half of the published pipeline's on an A100."""
     tour = render_tour(0, frames, 360, 640)
     depth = np.stack([resize(each, 294, 518, nearest=True) for each in tour.depth])
     truth = tour.camera_from_world, tour.intrinsics, depth, 1 + 10 / depth

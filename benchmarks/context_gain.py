@@ -1,4 +1,4 @@
-"""Does a tiny model learn to use context? docs/training.md gives the method."""
+"""Does a tiny model learn to use context? docs/benchmarks/models.md gives the method."""
 
 import sys
 from collections.abc import Callable

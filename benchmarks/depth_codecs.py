@@ -25,7 +25,7 @@ from clipset.support.command import run_command
 
 BOUND = 0.004
 HOLE_SHARE = 0.1
-THESIS_RAW_GB = 22_200
+RAW_GB = 22_200  # RealEstate10K's depth in float16, as the published pipeline made it.
 Videos = dict[str, np.ndarray]
 Rows = Iterator[list[str]]
 
@@ -109,7 +109,7 @@ def trvl_rows(videos: Videos, repeats: int, checkout: Path, folder: Path) -> Row
         yield [name, ours.bits, "yes" if same else "no", *speeds(ours, original)]
 
 
-def thesis_rows(video: np.ndarray, repeats: int, folder: Path) -> Rows:
+def storage_rows(video: np.ndarray, repeats: int, folder: Path) -> Rows:
     depth = video.astype(np.float16)
     codecs = {
         "Raw float16": peers.raw(),
@@ -122,7 +122,7 @@ def thesis_rows(video: np.ndarray, repeats: int, folder: Path) -> Rows:
         (result,) = race(min(repeats, 2), (codec, depth))
         yield [
             name,
-            f"{THESIS_RAW_GB * result.bytes / depth.nbytes:,.0f}",
+            f"{RAW_GB * result.bytes / depth.nbytes:,.0f}",
             f"{np.mean((result.decoded.astype(np.float64) - depth) ** 2):.2g}",
             f"{worst_error(result.decoded, depth):.2%}",
             f"{result.decode_seconds * 1e3:.1f}",
@@ -220,7 +220,7 @@ def main(
             print_table("TRVL", columns, trvl_rows(videos, repeats, original, folder))
         columns = ["Method", "GB for 22.2 TB", "MSE", "Worst error", "Load, ms", "Save, ms"]
         print_table(
-            f"The thesis's Table 4.2: {name}", columns, thesis_rows(videos[name], repeats, folder)
+            f"All of RealEstate10K: {name}", columns, storage_rows(videos[name], repeats, folder)
         )
         print_table(
             f"Interfaces: {name}",

@@ -1,4 +1,4 @@
-"""The thesis's Table 6.6: parameters, memory and latency of a generation, beside upstream's.
+"""Parameters, memory and latency of a generation, beside upstream's.
 
     python -m benchmarks.generation [--upstream CAMC2V_CHECKOUT [--upstream-packages FOLDER]]
 

@@ -1,4 +1,4 @@
-"""Does the tiny 3DiM learn to move the camera? docs/3dim.md gives the method."""
+"""Does the tiny 3DiM learn to move the camera? docs/benchmarks/models.md gives the method."""
 
 import sys
 import time

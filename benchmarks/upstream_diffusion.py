@@ -1,4 +1,4 @@
-"""The thesis's own code (LDenninger/CamC2V), built from a checkout at the size of our settings."""
+"""The official code (LDenninger/CamC2V), built from a checkout at the size of our settings."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""How far estimated cameras are from reference ones: RRA, RTA, AUC and ATE (thesis section 4.3)."""
+"""How far estimated cameras are from reference ones: RRA, RTA, AUC and ATE."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -33,7 +33,7 @@ def stands_still(camera_from_world: Cameras) -> bool:
 
 
 def pair_errors(estimate: Cameras, reference: Cameras) -> Iterator[tuple[Angles, Angles]]:
-    """Rotation and translation-direction errors in degrees (equation 4.3), over all pairs.
+    """Rotation and translation-direction errors in degrees, over all pairs.
 
     Each item compares a few frames with all earlier ones, so memory is linear in the frames.
     A pair that stands still in both paths is 0 degrees off; in only one of them, 90.
@@ -58,7 +58,7 @@ def pair_errors(estimate: Cameras, reference: Cameras) -> Iterator[tuple[Angles,
 
 
 def pair_accuracy(estimate: Cameras, reference: Cameras) -> dict[str, float]:
-    """`rra_5` to `rta_30`: the percentage of all pairs within each threshold (equation 4.4)."""
+    """`rra_5` to `rta_30`: the percentage of all pairs within each threshold."""
     hits = np.zeros((2, len(THRESHOLDS_DEGREES)))
     for errors in pair_errors(estimate, reference):
         hits += [
@@ -90,14 +90,14 @@ def pose_auc(estimate: Cameras, reference: Cameras, *, seed: int = 0) -> float:
 def position_errors(
     estimate: Cameras, reference: Cameras, align: Alignment = "se3"
 ) -> Float[np.ndarray, "frame"]:
-    """Each camera centre's distance from its reference after alignment (equation 4.5)."""
+    """Each camera centre's distance from its reference after alignment."""
     estimated, true = centres(estimate), centres(reference)
     alignment = fit_sim3(estimated, true, with_scale=align == "sim3")
     return np.linalg.norm(alignment.move_points(estimated) - true, axis=1)
 
 
 def ate_rmse(estimate: Cameras, reference: Cameras, align: Alignment = "se3") -> float:
-    """The absolute trajectory error in the reference's units (equation 4.6)."""
+    """The absolute trajectory error in the reference's units."""
     return float(np.sqrt(np.mean(position_errors(estimate, reference, align) ** 2)))
 
 

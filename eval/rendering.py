@@ -1,4 +1,4 @@
-"""`python -m eval.rendering`: how well 3D caches draw unseen frames (thesis Tables 6.5 and 6.8)."""
+"""`python -m eval.rendering`: how well 3D caches draw unseen frames."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

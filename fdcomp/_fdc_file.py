@@ -1,4 +1,4 @@
-"""The fdc container: header, frames, index and footer (docs/fdcomp-format.md)."""
+"""The fdc container: header, frames, index and footer (docs/reference/fdc.md)."""
 
 import struct
 import zlib

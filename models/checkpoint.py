@@ -1,4 +1,4 @@
-"""A trained model as one safetensors file. docs/training.md defines the format."""
+"""A trained model as one safetensors file. docs/reference/checkpoints.md defines the format."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""What the commands ask of a model family. docs/models.md shows how to add one."""
+"""What the commands ask of a model family. docs/guides/extend.md shows how to add one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection

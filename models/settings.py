@@ -66,7 +66,7 @@ class CameraSettings(Serialisable):
 
 @dataclass(frozen=True)
 class ContextSettings(Serialisable):
-    """The Implicit Model. The four switches are the columns of the thesis's Table 6.7."""
+    """The Implicit Model. Its ablations turn the four switches off."""
 
     visual: bool = True
     semantic: bool = True
@@ -80,7 +80,7 @@ class ContextSettings(Serialisable):
 
 @dataclass(frozen=True)
 class ExplicitSettings(Serialisable):
-    """The Explicit Model. The first three fields make the rows of Tables 6.9 and 6.10."""
+    """The Explicit Model. Its ablations vary the first three fields."""
 
     representation: Representation = "gaussians"
     """Of the 3D cache. MVSplat predicts its own depth; the others lift the annotated one."""

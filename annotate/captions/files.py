@@ -1,4 +1,4 @@
-"""Captions that exist already, in a table or in the JSON files of CameraCtrl and the thesis."""
+"""Captions that exist already, in a table or in the JSON files of CameraCtrl and CamC2V."""
 
 import re
 from collections.abc import Iterator

@@ -7,7 +7,7 @@ import numpy as np
 
 from annotate.geometry.interface import Frames
 
-PROMPT = "Describe the video in one sentence."  # Thesis section 4.2.1.
+PROMPT = "Describe the video in one sentence."  # The published pipeline's.
 FRAMES_PER_CLIP = 8  # NVILA's default.
 MAX_NEW_TOKENS = 96  # A long sentence is about 60.
 MAX_BATCH_CLIPS = 8  # What `gpu_bytes_needed` leaves room for.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 GIB = 2**30
-# To begin with: in the thesis a caption took a seventh of the time of a clip's geometry.
+# To begin with: in the published pipeline, a caption took a seventh of the geometry's time.
 GPUS_PER_SIDE_MODEL = 8
 # The rest of a node's memory is for its tasks.
 MODEL_MEMORY_SHARE = 0.5

@@ -55,7 +55,7 @@ class Backend:
     gpu_bytes: Callable[[int], int] | None = None
     """It gives the memory for a chunk of so many frames. Without it, any GPU is tried."""
     min_overlap: int = 4
-    """Neighbouring chunks share at least so many frames (thesis section 4.2.2)."""
+    """Neighbouring chunks share at least so many frames."""
     attempts: tuple[float, ...] = (1.0, 0.6)
     """A clip is tried once for each entry, with chunks of that share of `--chunk-frames`, until it
     passes the self-check. A network gives the same answer twice, so they get shorter, and after

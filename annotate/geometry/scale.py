@@ -1,4 +1,4 @@
-"""The reference's scale, by the ratio of arc lengths (thesis eq. 4.1-4.2)."""
+"""The reference's scale, by the ratio of arc lengths."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Checks and times all GPU code on a bare machine. docs/gpu.md says how to run it."""
+"""Checks and times all GPU code on a bare machine. docs/benchmarks/index.md says how."""
 
 import sys
 from importlib.util import find_spec

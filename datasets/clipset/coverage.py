@@ -3,7 +3,7 @@
 A grid of rays in each frame of the path is followed to the scene. The points that they reach are
 the probes, and a view's coverage is the share of the probes that it sees. A ray ends at the path's
 own depth; for a path without any, at the nearest surface that the views show; failing that, at a
-guess. docs/context-views.md says how well each does.
+guess.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from clipset.cameras import centres, pixel_centres, project, transform_points, u
 from clipset.errors import InputError
 from clipset.support.camera_checks import check_cameras
 
-# In RealEstate10K's unit. docs/training-samples.md says how it was measured.
+# In RealEstate10K's unit: the mean of five of its test clips, which range from 2.6 to 4.1.
 TYPICAL_MEDIAN_DEPTH = 3.0
 # A view that sees less of the path has a sliver at most, which noise in depth can also produce.
 MIN_COVERAGE = 0.01

@@ -1,4 +1,4 @@
-"""The published estimator: COLMAP's features and GLOMAP, with the options of thesis Table 6.1.
+"""The published estimator: COLMAP's features and GLOMAP, with the protocol's options.
 
 Features and raw matches hold no randomness, so the trials of a video share them. Everything that
 is random (two-view RANSAC, the guided matching that follows it, and mapping) runs in each trial.

@@ -1,4 +1,4 @@
-"""RotErr, TransErr and CamMC (thesis equations 6.9 to 6.11), as CamI2V's scripts compute them."""
+"""RotErr, TransErr and CamMC, as CamI2V's scripts compute them."""
 
 import numpy as np
 from jaxtyping import Float

@@ -1,4 +1,4 @@
-"""A clip's estimated cameras against its reference (thesis Table 4.4), and its size (Table 4.1)."""
+"""A clip's estimated cameras against its reference, and its size."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""How well captions single out their clips, by CLIP (thesis Algorithm 1 and Table 4.3)."""
+"""How well captions single out their clips, by CLIP."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -34,7 +34,7 @@ def similarity(
 
 
 def locate_weights(id_or_path: str) -> Path:
-    """The thesis's checkpoint as a file, or any other open_clip model as a folder."""
+    """The default checkpoint as a file, or any other open_clip model as a folder."""
     path = fetch_weights(id_or_path, FORMATS, beside=["open_clip_config.json"])
     if id_or_path == LAION_VIT_L:
         return next(file for pattern in FORMATS for file in path.glob(pattern))

@@ -1,4 +1,4 @@
-"""A picture like thesis Figure 6.6: a row for each method, from one given frame to the next."""
+"""A picture with a row for each method, from one given frame to the next."""
 
 from collections.abc import Mapping
 from pathlib import Path

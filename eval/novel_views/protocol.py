@@ -40,10 +40,10 @@ class Protocol:
     """Which frames are given and drawn."""
 
     context: Literal["ends", "outside"] = "ends"
-    """What is given beside a window's first frame. ends: its 17th (thesis section 6.5).
-    outside: 1 to 4 random frames from before or after it (section 6.7.2)."""
+    """What is given beside a window's first frame. ends: its 17th.
+    outside: 1 to 4 random frames from before or after it."""
     size: int = 256
-    """The side of the frames, after a central square crop. Thesis section 6.5 has 512."""
+    """The side of the frames, after a central square crop. The published protocol has 512."""
     stride: int | None = None
     """The step between a window's frames, where the clip is long enough: 1 for ends and 8 for
     outside by default."""

@@ -1,4 +1,4 @@
-"""SSIM, LPIPS, PSNR and MSE of each frame against its target (thesis equations 6.4 to 6.8)."""
+"""SSIM, LPIPS, PSNR and MSE of each frame against its target."""
 
 from collections import OrderedDict
 from pathlib import Path

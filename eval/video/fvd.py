@@ -1,4 +1,4 @@
-"""The Fréchet Video Distance (thesis equations 6.1 to 6.3)."""
+"""The Fréchet Video Distance."""
 
 from pathlib import Path
 
@@ -53,7 +53,7 @@ class Gaussian:
 
 
 def frechet_distance(first: Gaussian, second: Gaussian) -> float:
-    """Equation 6.3. It stays accurate with fewer videos than features."""
+    """Between Gaussians fitted to each set. It stays accurate with fewer videos than features."""
     return _distance(first.mean - second.mean, first.covariance_root(), second.covariance_root())
 
 

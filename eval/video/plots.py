@@ -1,4 +1,4 @@
-"""The frame measures by frame index, as in thesis Figure 6.3."""
+"""The frame measures by frame index."""
 
 from collections.abc import Mapping
 from pathlib import Path

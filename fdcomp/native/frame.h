@@ -1,4 +1,4 @@
-// One frame of the fdc codec (docs/fdcomp-format.md).
+// One frame of the fdc codec (docs/reference/fdc.md).
 #pragma once
 
 #include <vector>

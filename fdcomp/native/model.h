@@ -1,4 +1,4 @@
-// The constants of the plane coder. Each is part of the format (docs/fdcomp-format.md).
+// The constants of the plane coder. Each is part of the format (docs/reference/fdc.md).
 #pragma once
 
 #include "common.h"

@@ -1,4 +1,4 @@
-"""The 3D cache (thesis section 5.4.1): posed views in, frames and masks along a path out."""
+"""The 3D cache: posed views in, frames and masks along a path out."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

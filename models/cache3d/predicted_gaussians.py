@@ -1,4 +1,4 @@
-"""Gaussians that a network predicts from posed frames, as in the thesis. They need no depth."""
+"""Gaussians that a network predicts from posed frames, as in CamC2V. They need no depth."""
 
 from collections.abc import Sequence
 from dataclasses import replace

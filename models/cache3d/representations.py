@@ -1,4 +1,4 @@
-"""The representations of thesis Table 6.8, by name."""
+"""The representations that a 3D cache can have, by name."""
 
 from typing import TYPE_CHECKING, Any, Literal, get_args
 

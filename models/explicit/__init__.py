@@ -1,1 +1,1 @@
-"""The Explicit Model (thesis section 5.4). docs/explicit.md is the guide."""
+"""The Explicit Model. docs/guides/train.md is the guide."""

@@ -1,4 +1,4 @@
-"""The Explicit Context Encoder (thesis section 5.4.2): a ControlNet over the cache's renderings."""
+"""The Explicit Context Encoder: a ControlNet over the cache's renderings."""
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -76,7 +76,7 @@ class ContextEncoder(GradientCheckpointing):
     def forward(
         self, noisy: Latents, levels: Timesteps, condition: RenderedCondition
     ) -> list[Features]:
-        """What to add to each of the U-Net's skip connections (eq. 5.14 and 5.15)."""
+        """What to add to each of the U-Net's skip connections."""
         condition = replace(condition, camera={})  # The renderings carry the camera's path.
         embedding = self.level_embedding(levels) + self.stride_embedding(condition.frame_stride)
         embedding = condition.for_each_branch(embedding)

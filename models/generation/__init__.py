@@ -1,1 +1,1 @@
-"""Generating videos to score or to watch. docs/generating.md is the guide."""
+"""Generating videos to score or to watch. docs/guides/generate.md is the guide."""

@@ -1,4 +1,4 @@
-"""Turns an image's tokens into prompt tokens for each frame (thesis section 5.3.1)."""
+"""Turns an image's tokens into prompt tokens for each frame."""
 
 import torch
 from jaxtyping import Float

@@ -1,4 +1,4 @@
-"""Gathers, for every cell of every frame, what the context views show (thesis section 5.3.2)."""
+"""Gathers, for every cell of every frame, what the context views show."""
 
 import torch
 from einops import rearrange

@@ -1,1 +1,1 @@
-"""Training from shards. docs/training.md is the guide."""
+"""Training from shards. docs/guides/train.md is the guide."""

@@ -13,7 +13,7 @@ from models.training.options import Precision
 
 @dataclass(frozen=True)
 class Recipe(Serialisable):
-    """The defaults are the thesis's (section 6.1)."""
+    """The defaults are the published recipe's."""
 
     steps: int = 50_000
     batch_size: int = 64
@@ -36,7 +36,7 @@ class Recipe(Serialisable):
     windows: int | None = None
     """Train on so many windows, encoded once, in place of a fresh one for every sample."""
     average_decay: float = 0.9999
-    """The most that a step keeps of the weights' average. The thesis has none, which is 0."""
+    """The most that a step keeps of the weights' average. The published recipe has 0, for none."""
     validation_windows: int = 32
 
     def rate_at(self, step: int) -> float:

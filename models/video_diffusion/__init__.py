@@ -167,7 +167,7 @@ class VideoDiffusion(GenerativeModel):
 
 
 def frame_weights(settings: ModelSettings) -> Float[Tensor, " frame"]:
-    """Each frame's share of the loss. Later frames depend more on context (thesis eq. 5.8)."""
+    """Each frame's share of the loss. Later frames depend more on context."""
     frames = torch.arange(settings.frame_count)
     weights = (frames + 2).log() if settings.frame_weighting == "log" else torch.ones(len(frames))
     return weights / weights.sum()

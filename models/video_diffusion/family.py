@@ -45,7 +45,7 @@ SHARP = replace(
     windows=36,
     validation_windows=2,
 )
-# Section 6.1 gives its steps and batch, and upstream's configuration its rate.
+# The published steps and batch, with the rate of upstream's configuration.
 EXPLICIT = Recipe(steps=20_000, batch_size=32, learning_rate=1e-5)
 RECIPES = {
     "thesis": Recipe(),

@@ -14,7 +14,7 @@ from models.settings import (
     UNetSettings,
 )
 
-# The rows of the thesis's Table 6.7, whose first row is `cami2v`.
+# The published ablations. Without either stream, the model is `cami2v`.
 IMPLICIT_SWITCHES: dict[str, dict[str, bool]] = {
     "implicit": {},
     "implicit-visual-only": {"semantic": False},
@@ -23,7 +23,7 @@ IMPLICIT_SWITCHES: dict[str, dict[str, bool]] = {
     "implicit-no-epipolar": {"epipolar": False},
     "implicit-no-frame-embedding": {"frame_embedding": False},
 }
-# The rows of Table 6.10, in order, and then those of Table 6.9 and further representations.
+# The published ablations, and then the cache's other representations.
 EXPLICIT_VARIANTS = {
     "explicit-plain": ExplicitSettings(attention_levels=(), masked_levels=0),
     "explicit-no-mask": ExplicitSettings(masked_levels=0),

@@ -67,6 +67,6 @@ def test_cameras_alone(run):
     assert clip.scores["median_depth"] == pytest.approx(np.median(FIRST.depth), rel=0.1)
 
 
-def test_the_thesis_shows_every_frame_of_a_hundred():
+def test_the_thesis_preset_shows_every_frame_of_a_hundred():
     settings = with_preset(Settings(preset="thesis"))
     assert (settings.keyframes, settings.chunk_frames) == ("all", 100)

@@ -42,7 +42,7 @@ def test_every_module_that_can_be_run_is_listed():
 
 
 def test_the_docs_name_every_benchmark_and_peer():
-    page = (CHECKOUT / "docs/speed.md").read_text()
+    page = (CHECKOUT / "docs/benchmarks/index.md").read_text()
     names = [each.name for each in BENCHMARKS]
     assert len(set(names)) == len(names)
     assert {*names, *(name for name, _ in PEERS.values())} <= set(re.findall(r"`([\w.-]+)`", page))

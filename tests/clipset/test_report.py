@@ -85,7 +85,9 @@ def test_a_histogram_spans_the_true_range_and_counts_what_its_bars_say():
 
 
 def test_the_docs_explain_scores_and_flags_as_the_report_does(tour):
-    assert glossary.markdown() in (Path(__file__).parents[2] / "docs/scores.md").read_text()
+    assert (
+        glossary.markdown() in (Path(__file__).parents[2] / "docs/reference/scores.md").read_text()
+    )
     explained = {name for scores in glossary.SCORES.values() for name in scores}
     assert {each["name"] for each in tour_row(tour, "a")["scores"][0].as_py()} <= explained
 

@@ -40,7 +40,7 @@ def test_frame_measures_match_lpips_and_scikit_image(tmp_path, monkeypatch):
     assert cv2.imread(str(plot)).shape == (350, 4 * 400, 3)
 
 
-def test_fvd_matches_the_thesis_code(tmp_path):
+def test_fvd_matches_the_official_code(tmp_path):
     weights, expected = write_checkpoint("i3d", tmp_path), fixture("i3d")
     report = evaluate_videos(*write_pairs(tmp_path, 2), i3d_weights=weights)
     assert report["fvd"] == pytest.approx(expected["fvd"], rel=1e-4)

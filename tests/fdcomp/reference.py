@@ -1,4 +1,4 @@
-"""docs/fdcomp-format.md as a slow decoder of valid files. It shares no code with fdcomp."""
+"""docs/reference/fdc.md as a slow decoder of valid files. It shares no code with fdcomp."""
 
 import itertools
 import struct

@@ -1,7 +1,6 @@
 """The manual's links lead somewhere, and its commands, options and imports are the product's."""
 
 import re
-import subprocess
 from importlib import import_module
 
 import pytest
@@ -14,6 +13,7 @@ from tests.manual import CHECKOUT, DOCS, blocks, command_lines, prose
 
 README = CHECKOUT / "README.md"
 MANUAL = sorted(DOCS.rglob("*.md"))
+CODE = "annotate", "benchmarks", "datasets", "eval", "examples", "fdcomp", "jobs", "models", "tests"
 OPTION = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 
 each_page = pytest.mark.parametrize(
@@ -63,8 +63,9 @@ def test_every_picture_is_shown():
 
 
 def test_the_code_names_only_pages_that_exist():
-    search = ["git", "grep", "-ohE", r"docs/[[:alnum:]_/-]+\.md"]
-    named = set(subprocess.check_output(search, cwd=CHECKOUT, text=True).split())
+    files = (path for folder in CODE for path in (CHECKOUT / folder).rglob("*"))
+    sources = (path.read_text() for path in files if path.suffix in (".py", ".h", ".cpp"))
+    named = {name for source in sources for name in re.findall(r"docs/[\w/-]+\.md", source)}
     assert "docs/reference/fdc.md" in named
     assert not {name for name in named if not (CHECKOUT / name).is_file()}
 

@@ -1,4 +1,4 @@
-"""Seeded Gaussians, and thesis equations 5.9 to 5.13 for every pixel, without tiles."""
+"""Seeded Gaussians, and their projection and compositing for every pixel, without tiles."""
 
 import numpy as np
 import torch

@@ -48,6 +48,6 @@ def test_full_size_names_and_shapes_match(name):
     # Only unused parts of CLIP and the schedule are left out.
     unused = sum(map(prod, shapes.values())) - sum(map(prod, found.values()))
     assert unused == 66_693_346
-    if name == "implicit":  # The thesis's Table 6.6.
+    if name == "implicit":  # The published counts.
         assert round(counts["query_transformer"] / 1e6, 1) == 50.9
         assert round(counts["visual_stream"] / 1e6, 1) == 46.5

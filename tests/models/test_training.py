@@ -161,7 +161,7 @@ def test_cached_latents_are_the_frames_own(data, run, tmp_path):
     assert clips["a"] not in LatentCache(tmp_path, autoencoder, SIZE)
 
 
-def test_the_thesis_recipe():
+def test_the_thesis_preset_has_the_published_recipe():
     recipe = chosen_recipe(TrainOptions("implicit"), model_settings("implicit"))
     assert (recipe.steps, recipe.batch_size, recipe.precision) == (50_000, 64, "16-mixed")
     assert recipe.gradient_clip == 8

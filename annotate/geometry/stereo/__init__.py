@@ -1,4 +1,4 @@
-"""Dense depth and masks from frames whose cameras are known. See docs/depth.md for the method."""
+"""Dense depth and masks from frames whose cameras are known. See docs/design.md for the method."""
 
 from annotate.geometry.stereo.interpolation import interpolate_depth
 from annotate.geometry.stereo.masks import find_masks

@@ -1,4 +1,4 @@
-"""What a clip's row carries for curation. docs/curating.md describes each score."""
+"""What a clip's row carries for curation. docs/reference/scores.md describes each score."""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,6 @@
-"""What each score and flag means, for the report, the viewer and the tables of docs/scores.md.
+"""What each score and flag means, for the report, the viewer and docs/reference/scores.md.
 
-`python -m clipset.curation.glossary` prints those tables.
+`python -m clipset.curation.glossary` prints that page's tables.
 """
 
 from typing import Literal, NamedTuple

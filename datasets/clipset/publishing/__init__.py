@@ -1,1 +1,1 @@
-"""A dataset as a folder for the Hugging Face Hub. docs/publishing.md is the guide."""
+"""A dataset as a folder for the Hugging Face Hub. docs/guides/share.md is the guide."""

@@ -1,4 +1,4 @@
-"""Training and evaluation samples from shards, for torch. docs/training-samples.md is the guide."""
+"""Training and evaluation samples from shards, for torch. docs/guides/read.md is the guide."""
 
 from clipset.support.libraries import naming_libraries
 

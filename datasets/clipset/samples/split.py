@@ -18,7 +18,7 @@ from clipset.store.storage import Location, locate, write_whole
 from clipset.support.names import as_id, listed_id, seeded_hash
 from clipset.support.text import numbered_lines, read_json, read_text
 
-THESIS_SPLIT_CLIPS = 2000
+PUBLISHED_SPLIT_CLIPS = 2000
 _FORM = '{"clips": {"ID": {"target": [0, 8, 16], "context": [40]}}}'
 
 
@@ -65,7 +65,7 @@ def make_split(
     clips: Clips,
     sampling: Sampling = EVALUATION,
     *,
-    count: int = THESIS_SPLIT_CLIPS,
+    count: int = PUBLISHED_SPLIT_CLIPS,
     seed: int = 0,
     ids: Iterable[str] | None = None,
     allow_missing: bool = False,

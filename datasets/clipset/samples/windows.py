@@ -1,4 +1,4 @@
-"""Which frames of a clip a sample shows (thesis sections 6.1 and 6.4)."""
+"""Which frames of a clip a sample shows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ USUAL_CONTEXT_VIEWS = 4
 
 @dataclass(frozen=True)
 class Sampling:
-    """What a sample holds. The defaults are the thesis's for training; ranges are inclusive."""
+    """What a sample holds. The defaults are the published recipe's; ranges are inclusive."""
 
     frames: int = 16
     """The length of the target video."""
@@ -28,7 +28,7 @@ class Sampling:
     context: tuple[int, int] = (1, USUAL_CONTEXT_VIEWS)
     """The number of context views."""
     context_from: ContextStrategy = "anywhere"
-    """The thesis's (end,-1] is "after" and end+1 "next". "next" and "furthest" give one view.
+    """"after" takes frames later than the target, and "next" and "furthest" give one view.
     "outside" is before or after the target, and "covering" the frames there that see most of it."""
     depth: bool = False
     """Add depth and confidence, and use the cameras that they agree with."""

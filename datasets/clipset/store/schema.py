@@ -1,4 +1,4 @@
-"""The columns of a shard. docs/shards.md describes each."""
+"""The columns of a shard. docs/reference/shards.md describes each."""
 
 from typing import Any
 

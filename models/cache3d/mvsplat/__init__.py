@@ -1,6 +1,6 @@
 """MVSplat (Chen et al., 2024): 3D Gaussians from posed frames, for inference only.
 
-Layers are named as in the published checkpoint. docs/mvsplat.md is the guide.
+Layers are named as in the published checkpoint.
 """
 
 from models.cache3d.mvsplat.checkpoint import load

@@ -65,7 +65,7 @@ class MVSplat(nn.Module):
         device = self.proj_feature.weight.device
         images, cameras = prepare(Views(frames, camera_from_world, intrinsics), device)
         colour_maps = _colour_maps(cameras, official_harmonics)
-        if len(cameras) == 1:  # As in the thesis's code, a lone view is matched with itself.
+        if len(cameras) == 1:  # As in CamC2V, a lone view is matched with itself.
             images, cameras = images.repeat(2, 1, 1, 1), cameras * 2
         with torch.autocast(device.type, enabled=False):
             pixels = self._pixels(images, cameras)

@@ -1,4 +1,4 @@
-"""Gaussian splatting (thesis equations 5.9 to 5.13), through gsplat on CUDA or else on the CPU."""
+"""Gaussian splatting, through gsplat on CUDA or else on the CPU."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""From 3D Gaussians to splats in one camera's image (equations 5.9 and 5.10)."""
+"""From 3D Gaussians to splats in one camera's image."""
 
 import math
 

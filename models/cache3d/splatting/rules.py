@@ -9,14 +9,14 @@ from torch import Tensor
 TILE = 16
 NEAR = 0.01
 MIN_ALPHA, MAX_ALPHA = 1 / 255, 0.999
-# Equation 5.9 fails far outside the frame, so it is taken at most this share of a side beyond it.
+# The projection's Jacobian fails far off screen, so it is taken at most this share of a side out.
 JACOBIAN_MARGIN = 0.15
 # In square pixels. Networks that predict Gaussians are trained with it.
 STANDARD_BLUR = 0.3
 
 
 class Splatted(NamedTuple):
-    """Sums along each ray, weighted as in equation 5.11. Divide by the opacity for means."""
+    """Sums along each ray, weighted by alpha compositing. Divide by the opacity for means."""
 
     colours: Float[Tensor, "frame 3 height width"]
     depth: Float[Tensor, "frame 1 height width"]

@@ -1,4 +1,4 @@
-"""From splats to pixels: sort, bin into tiles and composite (equations 5.11 to 5.13)."""
+"""From splats to pixels: sort, bin into tiles and composite."""
 
 import math
 

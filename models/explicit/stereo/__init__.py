@@ -1,4 +1,4 @@
-"""Depth from the reference and the context alone. docs/view-depth.md describes the method."""
+"""Depth from the reference and the context alone. docs/guides/generate.md says why."""
 
 from models.explicit.stereo.batches import count_walls, with_depth_from_views, with_given_depth
 from models.explicit.stereo.depth import measure_views

@@ -1,4 +1,4 @@
-"""Attention restricted to an epipolar pattern (thesis eq. 5.5)."""
+"""Attention restricted to an epipolar pattern."""
 
 import torch
 from einops import rearrange

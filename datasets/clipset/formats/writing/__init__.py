@@ -1,1 +1,1 @@
-"""Annotated clips in other tools' formats. docs/export.md describes each."""
+"""Annotated clips in other tools' formats. docs/guides/share.md describes each."""
