@@ -30,7 +30,8 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports --no-cache
 
 docs: .venv/.installed-dev
-	$(BIN)/mkdocs build --strict
+	$(BIN)/python -m docs.tools.site_pages
+	$(BIN)/zensical build --clean --strict
 
 reference: .venv/.installed-dev
 	$(BIN)/python -m docs.tools.reference

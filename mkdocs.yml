@@ -1,16 +1,12 @@
+# `make docs` builds the site with Zensical, which reads MkDocs' settings.
 site_name: c2v
+docs_dir: build/manual
 site_dir: build/site
 use_directory_urls: false # So that the pages open from a disk, without a server.
-exclude_docs: tools/
-not_in_nav: examples/
-hooks: [docs/tools/site_hooks.py]
 
 theme:
-  name: material
-  font: false # Material's fonts would come from Google.
+  font: false # They would come from Google.
   features: [navigation.sections, navigation.footer, content.code.copy]
-  palette:
-    primary: blue grey
 extra_css: [site.css]
 extra:
   generator: false
@@ -24,8 +20,7 @@ markdown_extensions:
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
 
 validation:
-  omitted_files: warn
-  unrecognized_links: warn
+  not_found: warn
   anchors: warn
 
 nav:
