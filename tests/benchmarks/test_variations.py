@@ -77,6 +77,7 @@ def test_a_blurred_walk_that_is_tried_again_is_not_stored_as_a_pan(tmp_path):
         pytest.param("movers", 3, "estimate", id="a crate glides along the path"),
         pytest.param("movers", 108, "none", id="a followed figure fills the middle"),
         pytest.param("movers", 118, "none", id="a followed figure bends the path a little"),
+        pytest.param("movers", 7, "none", id="limbs outnumber the near scene"),
         pytest.param("zoom", 131, "none", id="zooming out on the way forward"),
     ],
 )

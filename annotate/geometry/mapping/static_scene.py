@@ -27,11 +27,10 @@ _MIN_SHARE, _MAX_SHARE = 0.1, 0.7
 _MIN_SHARED = 20
 """Without the group, every frame must still share this many tracks with an earlier one."""
 _SLIGHT_BIAS, _BIAS = 1.05, 1.3
-"""A group moves if it raises the error of the rest by this factor."""
+"""A group moves if it raises the error of the rest by this factor, and misses their cameras."""
 _OFF_FACTOR, _MIN_OFF_PIXELS = 3.0, 0.5
 _MISFIT = 8.0
-"""Or if it raises it at all, and fits the rest's cameras this much worse. Near things fit a
-few times worse."""
+"""Or if it fits them this much worse. Near things fit a few times worse."""
 
 
 def without_movers(tracks: Tracks, free: FreeParameters, start: Start) -> tuple[Candidate, Group]:
@@ -95,8 +94,10 @@ def _biases(group: Group, model: Candidate, tracks: Tracks, start: Start) -> boo
     # Cameras that have followed the group may be too far off for adjusting to bring them back.
     if bias <= _BIAS and (bias > _SLIGHT_BIAS or _misfit(model.views, *parts) < 1 / _BIAS):
         anew = start(rest, replace(model.free, distortion=False, readout=False), 0)
-        bias = max(bias, _bias(biased, Candidate.fitted(anew, model.free, rest)))
-    return bias > _BIAS or (bias > 1 and _misfit(freed.views, *parts) > _MISFIT)
+        rival = Candidate.fitted(anew, model.free, rest)
+        if (rival_bias := _bias(biased, rival)) > max(bias, _BIAS):
+            freed, bias = rival, rival_bias
+    return _misfit(freed.views, *parts) > (1 if bias > _BIAS else _MISFIT)
 
 
 def _misfit(views: CameraSet, group: Tracks, rest: Tracks) -> float:
