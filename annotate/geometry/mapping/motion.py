@@ -10,7 +10,7 @@ from annotate.geometry.bundle.lens_options import with_every_option
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.selection import Candidate, select_lens_model
 from annotate.geometry.mapping.incremental import chain_rotations
-from annotate.geometry.mapping.static_scene import without_movers
+from annotate.geometry.mapping.static_scene import follows_figure, without_movers
 from annotate.geometry.mapping.translation import SAMPLE_TRACKS, Start
 from annotate.geometry.tracking.table import Tracks
 
@@ -32,7 +32,7 @@ def fit_motion(
     is_static = np.ones(tracks.track_count, bool)
     sample = tracks.thinned(SAMPLE_TRACKS)
     rotating = _fit_rotating(guess, sample, free)
-    if rotating.frame_error < _STILL_PIXELS:
+    if rotating.frame_error < _STILL_PIXELS and not follows_figure(rotating, tracks):
         return rotating, is_static
 
     translating, is_static = without_movers(tracks, free, start)
@@ -48,7 +48,7 @@ def fit_motion(
         return translating, is_static
 
     rotating = select_lens_model(chain_rotations(guess, sample), rotating.free, sample)
-    if rotating.frame_error < _STILL_PIXELS and rotating.free.focal != "zooming":
+    if rotating.frame_error < _STILL_PIXELS and not rotating.free.lens_terms:
         return rotating, is_static
     translating = select_lens_model(translating.views, translating.free, sample)
     is_simpler = translating.free.lens_terms < rotating.free.lens_terms

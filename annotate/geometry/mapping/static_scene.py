@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from annotate.geometry.bundle.adjust import FreeParameters, triangulate
-from annotate.geometry.bundle.errors import median_by_track, track_errors, typical_error
+from annotate.geometry.bundle.errors import PerTrack, median_by_track, track_errors, typical_error
 from annotate.geometry.bundle.model import CameraSet
 from annotate.geometry.bundle.selection import Candidate
 from annotate.geometry.interface import GeometryError
@@ -15,6 +15,8 @@ from annotate.geometry.tracking.movers import (
     Group,
     among,
     central_figure,
+    engulfs,
+    is_lone_figure,
     share_of,
     surrounds,
     suspect_groups,
@@ -24,6 +26,8 @@ from annotate.geometry.tracking.table import Tracks
 _MAX_MOVERS = 3
 # A smaller group is left to the robust loss, and a larger one is the scene.
 _MIN_SHARE, _MAX_SHARE = 0.1, 0.7
+_MIN_AROUND = 0.03
+"""The least share of the tracks that can speak for a plain scene around a figure."""
 _MIN_SHARED = 20
 """Without the group, every frame must still share this many tracks with an earlier one."""
 _SLIGHT_BIAS, _BIAS = 1.05, 1.3
@@ -53,19 +57,32 @@ def without_movers(tracks: Tracks, free: FreeParameters, start: Start) -> tuple[
     return Candidate.fitted(model.views, model.free, static), ~is_moving
 
 
+def follows_figure(model: Candidate, tracks: Tracks) -> bool:
+    """Whether `model` explains a lone figure, and misses by far what lies around it."""
+    errors, usual = _errors(model, tracks)
+    is_missed = errors > max(_MISFIT * usual, _MIN_OFF_PIXELS)
+    return share_of(is_missed, tracks) > _MIN_AROUND and is_lone_figure(~is_missed, tracks)
+
+
+def _errors(model: Candidate, tracks: Tracks) -> tuple[PerTrack, float]:
+    """Those of all `tracks`, and the usual one of those that `model` was fitted to."""
+    usual = median_by_track(model.overall, track_errors(model.overall))
+    return track_errors(triangulate(model.views, tracks)), usual
+
+
 def _moving(model: Candidate, tracks: Tracks, is_dropped: Group) -> Group:
     """The tracks in the regions that `model`, which was found without `is_dropped`, cannot explain.
 
     A suspect group holds near things too, and those fit.
     """
-    errors = track_errors(triangulate(model.views, tracks))
-    usual = median_by_track(model.overall, track_errors(model.overall))
+    errors, usual = _errors(model, tracks)
     is_off = errors > max(_OFF_FACTOR * usual, _MIN_OFF_PIXELS)
     is_moving = (is_off | is_dropped) & among(is_off | (is_dropped & (tracks.lengths < 2)), tracks)
     # A fault of the lens, which is yet to be chosen, misses by less.
     is_large = share_of(is_moving, tracks) > _MIN_SHARE
     is_clear = is_large and np.median(errors[is_moving & (tracks.lengths >= 2)]) > _MISFIT * usual
-    if is_clear and surrounds(is_moving, tracks):
+    is_scene = is_clear and (surrounds(is_moving, tracks) or engulfs(is_moving, tracks, _MAX_SHARE))
+    if is_scene or (is_moving.any() and follows_figure(model, tracks)):
         raise GeometryError("what the cameras follow seems to be a thing that moves, not the scene")
     return is_moving & (is_clear or is_dropped.any())
 
@@ -97,6 +114,8 @@ def _biases(group: Group, model: Candidate, tracks: Tracks, start: Start) -> boo
         rival = Candidate.fitted(anew, model.free, rest)
         if (rival_bias := _bias(biased, rival)) > max(bias, _BIAS):
             freed, bias = rival, rival_bias
+    if bias <= 1 and share_of(group, tracks) > 0.5:  # Nothing else says which is the scene.
+        return False
     return _misfit(freed.views, *parts) > (1 if bias > _BIAS else _MISFIT)
 
 

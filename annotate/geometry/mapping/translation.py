@@ -28,14 +28,26 @@ def fit_translating(tracks: Tracks, free: FreeParameters, start: Start) -> Candi
     model = _fitted(views, free, tracks)
     if free.focal == "fixed" or free.is_lens_final:
         return model
+    # A short path can bend until it hides a zoom, and no adjustment straightens it.
+    zoomed = _zooming_start(tracks, start) if _is_short(tracks) else None
     # A zoom shows all over the picture. What only outliers gain by is a thing that moves.
     inliers = tracks.only(is_inlier(triangulate(model.views, tracks)))
-    trial = Candidate.fitted(model.views, replace(model.free, focal="zooming"), inliers)
-    if trial.error * _ZOOM_SUSPECTED_GAIN > replace(model, tracks=inliers).error:
+    begun = model.views if zoomed is None else replace(zoomed, lens=model.views.lens)
+    trial = Candidate.fitted(begun, replace(model.free, focal="zooming"), inliers)
+    plain = replace(model, tracks=inliers)
+    if typical_error(trial.overall) * _ZOOM_SUSPECTED_GAIN > typical_error(plain.overall):
         return model
-    # A zoom that was taken for a step forward is not undone by adjusting: it needs its own start.
-    zoomed = start(tracks, FreeParameters("zooming"), 0)
-    return select_lens_model(views, model.free, tracks, hint=zoomed)
+    hint = _zooming_start(tracks, start) if zoomed is None else zoomed
+    return select_lens_model(views, model.free, tracks, hint=hint)
+
+
+def _zooming_start(tracks: Tracks, start: Start) -> CameraSet:
+    """A zoom that was taken for a step has misled the first seed, so this is from the second."""
+    return start(tracks.thinned(_RIVAL_TRACKS), FreeParameters("zooming"), 1)
+
+
+def _is_short(tracks: Tracks) -> bool:
+    return tracks.frame_count <= _SHORT_PATH_KEYFRAMES
 
 
 def _fitted(views: CameraSet, free: FreeParameters, tracks: Tracks) -> Candidate:
@@ -49,7 +61,7 @@ def _best_start(tracks: Tracks, free: FreeParameters, start: Start) -> CameraSet
     A seed that took rotation for translation gives a wrong path whose errors pass every check.
     """
     first = start(tracks, free, 0)
-    if tracks.frame_count > _SHORT_PATH_KEYFRAMES:
+    if not _is_short(tracks):
         return first
     sample = tracks.thinned(_RIVAL_TRACKS)
     own = _fitted(first, free, sample).overall

@@ -19,6 +19,8 @@ _RIVAL_SHARE, _MAX_RIVAL_SHARE = 0.3, 0.95
 _CENTRE_REACH, _FIGURE_GAP, _FIGURE_PIXELS = 0.2, 3, 1.0
 # Arms and legs lie in regions where this share of the tracks is on the body.
 _FIGURE_SHARE = 0.2
+# A figure has at most this share of the whole picture's variance, and this much of it is flat.
+_CONFINED_SPREAD, _FLAT_SHARE = 0.5, 0.9
 
 
 def suspect_groups(tracks: Tracks) -> tuple[Group, Group, Group]:
@@ -53,6 +55,38 @@ def central_figure(tracks: Tracks) -> Group:
     That is where a camera keeps what it follows. From one frame to the next it may hardly differ
     from the scene, so frames further apart are compared.
     """
+    is_flat = _on_central_plane(tracks)
+    return is_flat | among(is_flat, tracks, _FIGURE_SHARE)
+
+
+def is_lone_figure(group: Group, tracks: Tracks) -> bool:
+    """Whether `group` is one flat thing in a part of the picture, with the other tracks around it.
+
+    A patterned thing before plain walls can have nearly all the tracks.
+    """
+    own, others = tracks.only(group & (tracks.lengths > _FIGURE_GAP)), tracks.only(~group)
+    if not len(own) or not len(others):
+        return False
+    whole_picture = np.square(tracks.size).sum() / 12
+    if _spread(own) > min(_spread(others), _CONFINED_SPREAD * whole_picture):
+        return False
+    return share_of(_on_central_plane(own), own) > _FLAT_SHARE
+
+
+def engulfs(group: Group, tracks: Tracks, least: float) -> bool:
+    """Whether in some frame `group` has over that share of the area, and most others inside it."""
+    for rows in map(tracks.rows_of, range(tracks.frame_count)):
+        own, weights = group[tracks.track[rows]], tracks.weight[rows]
+        if weights[own].sum() > least * weights.sum() and not own.all():
+            pixels = tracks.pixels[rows].astype(np.float32)
+            hull = cv2.convexHull(pixels[own])
+            sides = [cv2.pointPolygonTest(hull, pixel, False) for pixel in pixels[~own].tolist()]
+            if np.mean(sides) > 0:
+                return True
+    return False
+
+
+def _on_central_plane(tracks: Tracks) -> Group:
     flat, steps = np.zeros((2, tracks.track_count))
     is_central = np.abs(tracks.pixels[:, 0] / tracks.size[0] - 0.5) < _CENTRE_REACH
     for frame in range(tracks.frame_count - _FIGURE_GAP):
@@ -61,8 +95,7 @@ def central_figure(tracks: Tracks) -> Group:
             matches, seen = (tracks.pixels[one], tracks.pixels[other]), tracks.track[one]
             flat[seen] += _homography_errors(*matches, is_central[one], cv2.RANSAC) < _FIGURE_PIXELS
             steps[seen] += 1
-    is_flat = flat > steps / 2
-    return is_flat | among(is_flat, tracks, _FIGURE_SHARE)
+    return flat > steps / 2
 
 
 def among(group: Group, tracks: Tracks, least: float = 0.5) -> Group:
