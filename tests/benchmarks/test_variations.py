@@ -63,7 +63,7 @@ def test_depth_is_judged_at_its_best_scale_and_is_false_on_what_is_pasted():
     assert errors == pytest.approx({"depth": 0, "depth_off": 20 / 80, "covered": 0.8})
 
 
-def test_a_blurred_walk_that_is_tried_again_is_not_stored_as_a_pan(tmp_path):
+def test_a_blurred_walk_is_not_stored_as_a_pan(tmp_path):
     video = tmp_path / "clips/walk/walk.mp4"
     Case("blur", 3).footage(tmp_path).save(video)
     outcome = judge_video(video, depth="none")
@@ -79,12 +79,19 @@ def test_a_blurred_walk_that_is_tried_again_is_not_stored_as_a_pan(tmp_path):
         pytest.param("movers", 118, "none", id="a followed figure bends the path a little"),
         pytest.param("movers", 7, "none", id="limbs outnumber the near scene"),
         pytest.param("zoom", 131, "none", id="zooming out on the way forward"),
+        pytest.param("zoom", 206, "none", id="a zoom cancels the way forward"),
     ],
 )
 def test_what_mimics_another_scene_or_path_is_stored_right(tmp_path, kind, number, depth):
     video = tmp_path / "clips/walk/walk.mp4"
     Case(kind, number).footage(tmp_path).save(video)
     assert judge_video(video, depth=depth).verdict == "right"
+
+
+def test_a_figure_that_has_most_of_the_tracks_is_not_taken_for_the_scene(tmp_path, shared_data):
+    video = tmp_path / "clips/figure/figure.mp4"
+    Case("pasted", 204).footage(shared_data).save(video)
+    assert judge_video(video, depth="none").verdict != "wrong"
 
 
 def test_an_orbit_in_wide_steps_gets_depth(tmp_path, shared_data):

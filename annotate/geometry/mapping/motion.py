@@ -13,6 +13,7 @@ from annotate.geometry.mapping.incremental import chain_rotations
 from annotate.geometry.mapping.static_scene import follows_figure, without_movers
 from annotate.geometry.mapping.translation import SAMPLE_TRACKS, Start
 from annotate.geometry.tracking.table import Tracks
+from clipset.cameras import arc_length
 
 # A rotation that explains the tracks this well, in pixels, leaves no parallax to measure.
 _STILL_PIXELS = 0.2
@@ -20,6 +21,8 @@ _STILL_PIXELS = 0.2
 _PARALLAX_GAIN, _CLEAR_PARALLAX_GAIN = 2.0, 2.5
 # Less is asked where the rotation needed a zoom or distortion, and the path did not.
 _SIMPLER_GAIN = 1.3
+# And of a path that gets somewhere: one that only absorbs noise jumps to and fro.
+_STEADY_GAIN, _STEADY_SHARE, _STEADY_FRAMES = 1.5, 0.8, 6
 
 
 def fit_motion(
@@ -51,10 +54,17 @@ def fit_motion(
     if rotating.frame_error < _STILL_PIXELS and not rotating.free.lens_terms:
         return rotating, is_static
     translating = select_lens_model(translating.views, translating.free, sample)
-    is_simpler = translating.free.lens_terms < rotating.free.lens_terms
-    gain = _SIMPLER_GAIN if is_simpler else _PARALLAX_GAIN
+    gain = _gain_needed(translating, rotating)
     has_parallax = translating.frame_error * gain < rotating.frame_error
     return translating if has_parallax else rotating, is_static
+
+
+def _gain_needed(translating: Candidate, rotating: Candidate) -> float:
+    if translating.free.lens_terms < rotating.free.lens_terms:
+        return _SIMPLER_GAIN
+    path = translating.views.centre
+    is_steady = np.linalg.norm(path[-1] - path[0]) > _STEADY_SHARE * arc_length(path)
+    return _STEADY_GAIN if is_steady and len(path) >= _STEADY_FRAMES else _PARALLAX_GAIN
 
 
 def _fit_rotating(guess: CameraSet, tracks: Tracks, free: FreeParameters) -> Candidate:

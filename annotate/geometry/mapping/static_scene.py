@@ -114,7 +114,8 @@ def _biases(group: Group, model: Candidate, tracks: Tracks, start: Start) -> boo
         rival = Candidate.fitted(anew, model.free, rest)
         if (rival_bias := _bias(biased, rival)) > max(bias, _BIAS):
             freed, bias = rival, rival_bias
-    if bias <= 1 and share_of(group, tracks) > 0.5:  # Nothing else says which is the scene.
+    # Where two groups merely disagree, the larger is taken for the scene.
+    if bias <= 1 and share_of(group, tracks) > 0.5:
         return False
     return _misfit(freed.views, *parts) > (1 if bias > _BIAS else _MISFIT)
 
