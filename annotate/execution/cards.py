@@ -10,6 +10,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from annotate.execution.placement import GIB, Gpu
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
+# Asking ends one of the node's workers, and a node's cards never change.
+_cards_by_node: dict[str, list[Gpu]] = {}
 
 
 def find_gpus(gpu_gib: float | None) -> list[Gpu]:
@@ -21,13 +23,15 @@ def find_gpus(gpu_gib: float | None) -> list[Gpu]:
     }
     if gpu_gib:
         return [Gpu(node, int(gpu_gib * GIB)) for node in counts for _ in range(counts[node])]
-    asked = [
-        _describe.options(
+    asked = {
+        node: _describe.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)
         ).remote(node, count, card_bytes)
         for node, count in counts.items()
-    ]
-    return [gpu for gpus in ray.get(asked) for gpu in gpus]
+        if node not in _cards_by_node
+    }
+    _cards_by_node.update(zip(asked, ray.get(list(asked.values())), strict=True))
+    return [gpu for node in counts for gpu in _cards_by_node[node]]
 
 
 def card_bytes() -> list[int]:
