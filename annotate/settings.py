@@ -27,7 +27,7 @@ class Placement:
     gpu_wait: float = 300
     """Seconds to wait for a cluster's GPUs: for a model that needs them, or for auto to choose."""
     gpu_gib: float | None = None
-    """The memory to count on in each GPU, in GiB. By default each is asked."""
+    """The memory to count on in each GPU, in GiB. By default each GPU reports it."""
     timeout: float = 1800
     """Seconds after which one step of one clip, or one frame of a scan for cuts, counts as hung."""
 
@@ -70,7 +70,7 @@ class Settings(Placement):
     chunk_frames: int = 100
     """The most frames that a back end sees at once."""
     chunk_overlap: int | None = None
-    """The fewest frames that neighbouring chunks share. By default what the back end asks for."""
+    """The fewest frames that neighbouring chunks share. By default the back end chooses."""
     keyframes: Literal["auto", "all"] = "auto"
     """Which frames a network sees: keyframes that the tracks choose, or all. --no-refine means
     all."""

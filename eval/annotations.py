@@ -35,7 +35,7 @@ def evaluate_annotations(
 ) -> Report:
     """Score a dataset's cameras, depth and captions.
 
-    The arguments are the options of `main`, and the result is what its `--json` saves.
+    The arguments are the command's options, and the result is what its `--json` saves.
 
     Example:
         evaluate_annotations("dataset", clip_weights="none")["rra_5_all"]  # In percent.

@@ -34,7 +34,7 @@ def evaluate_cameras(
 ) -> Report:
     """Reconstruct each video, and measure how far its cameras are from the reference's.
 
-    The arguments are the options of `main`, and the result is what its `--json` saves.
+    The arguments are the command's options, and the result is what its `--json` saves.
 
     Example:
         evaluate_cameras("out/generated", "out/cameras")["rot_err_all"]  # Radians, summed.
@@ -74,13 +74,13 @@ def main(
         reference: RealEstate10K's or MotionCtrl's pose files named like the videos, or a dataset.
         subset: Of a dataset, only this subset of c2v curate.
         stride: The videos show the reference's frames 0, STRIDE, 2 STRIDE and so on.
-        frames: Or: a folder of pose files whose timestamps name them, as c2v generate writes.
-        split: Or: the split.json that names the frames of each clip.
-        fit: How videos of another shape were made from their references. auto finds out.
-        extra_frames: Of a video that is too long, drop the last frames or spread the choice.
+        frames: In place of --stride, a folder of pose files whose timestamps name the frames.
+        split: In place of --stride, the split.json that names the frames of each clip.
+        fit: Whether videos of another shape than their references were cropped or stretched.
+        extra_frames: If a video is too long, drop its last frames or take evenly spread ones.
         estimator: glomap is the published protocol; sfm is a second opinion, in one trial.
         trials: How many reconstructions of each video to average.
-        seed: The first trial's; each further trial takes the next.
+        seed: The seed of the first trial. Each further trial takes the next number.
         cache: Where finished videos are kept, so that a run resumes. None keeps nothing.
         plot: A folder for a picture of each path against its reference.
         json: Where to save the figures, by video and by trial, and the settings.

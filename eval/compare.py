@@ -85,7 +85,7 @@ def main(first: Path, second: Path, /, plot: Path | None = None, json: Path | No
 
     Args:
         first: The --json file of eval.camera_metrics, eval.video_metrics or eval.consistency.
-        second: That of another run of the same command.
+        second: The --json file of another run of the same command.
         plot: For eval.video_metrics: where to save a picture of both runs by frame index.
         json: Where to save the figures and both runs' settings.
     """

@@ -46,7 +46,7 @@ def evaluate_consistency(
 ) -> Report:
     """Fit a field to most frames of each video, and score its renders of the other frames.
 
-    The arguments are the options of `main`, and the result is what its `--json` saves. More than
+    The arguments are the command's options, and the result is what its `--json` saves. More than
     one worker starts processes, so the calling script needs `if __name__ == "__main__":`.
 
     Example:
@@ -147,11 +147,11 @@ def main(
             in the reference's world, beside a folder of images, an image or a video of that name.
         subset: Of a dataset, only this subset of c2v curate.
         stride: The videos show the reference's frames 0, STRIDE, 2 STRIDE and so on.
-        frames: Or: a folder of pose files whose timestamps name them, as c2v generate writes.
-        fit: How videos of another shape were made from their references. auto finds out.
-        extra_frames: Of a video that is too long, drop the last frames or spread the choice.
-        max_size: Frames with a longer side are shrunk to it.
-        seed: Of each field's first weights, and of the rays that it is fitted to.
+        frames: In place of --stride, a folder of pose files whose timestamps name the frames.
+        fit: Whether videos of another shape than their references were cropped or stretched.
+        extra_frames: If a video is too long, drop its last frames or take evenly spread ones.
+        max_size: Larger frames are shrunk to this long side.
+        seed: Decides each field's first weights, and the rays that it is fitted to.
         workers: How many videos to fit at once; by default one for each core, up to 8, or one on
             a GPU. The figures do not depend on it.
         inception_weights: pytorch-fid's Inception, for FID; by default in torch's hub cache.

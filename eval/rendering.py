@@ -32,7 +32,7 @@ def evaluate_rendering(
 ) -> Report:
     """Score the frames that each method draws. The first method's figures are the top-level keys.
 
-    The arguments are the options of `main`, and the result is what its `--json` saves.
+    The arguments are the command's options, and the result is what its `--json` saves.
 
     Example:
         evaluate_rendering("dataset", caches=["gaussians"])["psnr"]  # In dB.

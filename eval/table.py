@@ -44,7 +44,7 @@ def make_table(
 ) -> Report:
     """Score each folder's videos, beside real footage and a motionless camera.
 
-    The arguments are the options of `main`, and the result is what its `--json` saves.
+    The arguments are the command's options, and the result is what its `--json` saves.
 
     Example:
         make_table(["out/implicit", "out/explicit"])["rows"][1]["cam_mc_all"]
@@ -125,14 +125,14 @@ def main(
         targets: The real videos, or a dataset, in place of those of c2v generate.
         reference: The pose files, or a dataset, in place of those of c2v generate.
         split: The split.json that names the frames of each clip that the videos show.
-        stride: Or: the videos show their references' frames 0, STRIDE, 2 STRIDE and so on.
-        fit: How videos of another shape were made from their references. auto finds out.
-        extra_frames: Of a video that is too long, drop the last frames or spread the choice.
+        stride: In place of --split, the videos show every STRIDE-th frame of their references.
+        fit: Whether videos of another shape than their references were cropped or stretched.
+        extra_frames: If a video is too long, drop its last frames or take evenly spread ones.
         skip_first: Leave each video's first frame out of the published protocol's means too.
-        max_size: Shrink frames with a longer side to it, to compare models of two sizes.
+        max_size: Shrink frames to this long side, to compare models of different sizes.
         estimator: glomap is the published protocol; sfm is a second opinion, in one trial.
         trials: How many reconstructions of each video to average.
-        seed: The first trial's; each further trial takes the next.
+        seed: The seed of the first trial. Each further trial takes the next number.
         i3d_weights: VideoGPT's i3d_pretrained_400.pt, for FVD; by default in torch's hub cache.
         alexnet_weights: torchvision's AlexNet, for LPIPS; by default in torch's hub cache.
         cache: Where each video's scores are kept, so that none is computed twice.

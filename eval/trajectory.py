@@ -23,7 +23,7 @@ def evaluate_trajectory(
     max_time_gap: float = MAX_TIME_GAP_S,
     time_offset: float = 0.0,
 ) -> Report:
-    """The figures of the command, whose options these are."""
+    """Score a trajectory against a reference. The arguments are the command's options."""
     from clipset.formats.trajectories import read_poses
     from eval.trajectory_pairs import pair_poses
 
@@ -82,7 +82,7 @@ def main(
 
     Args:
         estimate: A TUM, KITTI or RealEstate10K pose file, or a table with a header.
-        reference: Another, in any of these formats.
+        reference: The true trajectory, in any of these formats.
         align: Before ATE, fit a rigid motion (se3), or a scale too (sim3, for monocular estimates).
         max_time_gap: Poses further apart than this many seconds do not pair.
         time_offset: Seconds to add to the estimate's times.

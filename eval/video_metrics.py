@@ -30,7 +30,7 @@ def evaluate_videos(
 ) -> Report:
     """Score each generated video against the target of the same name.
 
-    The arguments are the options of `main`, and the result is what its `--json` saves.
+    The arguments are the command's options, and the result is what its `--json` saves.
 
     Example:
         evaluate_videos("out/generated", "out/targets")["psnr_all"]  # In dB.
@@ -72,16 +72,16 @@ def main(
         generated: A folder of videos, each a file or a folder of frames.
         targets: The real videos, with the same names, frame counts and sizes; or a dataset.
         split: With a dataset: the split.json that names each clip's target frames.
-        stride: Or: the videos show their clips' frames 0, STRIDE, 2 STRIDE and so on.
-        fit: How videos of another shape were made from their references. auto finds out.
-        extra_frames: Of a video that is too long, drop the last frames or spread the choice.
+        stride: In place of --split, the videos show every STRIDE-th frame of their clips.
+        fit: Whether videos of another shape than their references were cropped or stretched.
+        extra_frames: If a video is too long, drop its last frames or take evenly spread ones.
         i3d_weights: VideoGPT's i3d_pretrained_400.pt, for FVD; by default in torch's hub cache.
         alexnet_weights: torchvision's AlexNet, for LPIPS; by default in torch's hub cache.
         plot: Where to save a picture of the measures by frame index.
         json: Where to save the figures, by video and by frame index, and the settings.
         skip_first: Leave each video's first frame, which the model was given, out of the
             published protocol's means too.
-        max_size: Shrink frames with a longer side to it, to compare models of two sizes.
+        max_size: Shrink frames to this long side, to compare models of different sizes.
     """
     report = evaluate_videos(
         generated,

@@ -86,8 +86,8 @@ def demo(folder: Path = Path("c2v-demo"), /, captioner: str = "auto", seed: int 
 
     Args:
         folder: Where the clip, its annotation and a picture of it go.
-        captioner: As for `c2v annotate`. With none, nothing is downloaded.
-        seed: Which room.
+        captioner: The captioner, as in `c2v annotate`. With none, nothing is downloaded.
+        seed: Chooses the room.
     """
     from eval.demo import run_demo
 

@@ -39,7 +39,7 @@ def curate(
     Args:
         dataset: The folder or cloud URL that `c2v annotate` wrote.
         name: What to call the subset. Without it, clips are counted and nothing is saved.
-        where: Such as "blur < 0.5 AND travel > 0.1 AND NOT still". c2v inspect lists the scores.
+        where: A condition such as "blur < 0.5 AND NOT still". c2v inspect lists the scores.
         keep_duplicates: Keep every near-duplicate, and not just the best of each group.
         test_share: The chance that a video outside any train or test folder goes to NAME/test.
         seed: Another seed gives another split.
@@ -84,7 +84,7 @@ def view(
         clip: The id of the clip to start with.
         subset: Only the clips of this subset from `c2v curate`.
         where: Only the clips that meet this condition of `c2v curate`, such as "blur > 0.5".
-        port: If it is taken, the next free one is used.
+        port: The port to listen on. If it is taken, the next free one is used.
     """
     from clipset.curation.selection import narrowed
     from clipset.store.collection import open_some_clips

@@ -60,7 +60,7 @@ def remove(
 
     Args:
         dataset: The folder or cloud URL that `c2v annotate` wrote.
-        clips: Their ids. A video's name means all its clips.
+        clips: The ids of the clips to delete. A video's name means all its clips.
         where: In place of --clips, a condition as c2v curate takes it.
         dry_run: Only say what would be deleted.
         yes: Do not ask.
@@ -100,7 +100,8 @@ def merge(
     """Join datasets into a new one, which holds each piece of footage once. They stay as they are.
 
     Args:
-        datasets: Folders or cloud URLs. Of footage that several hold, the first one's clip is kept.
+        datasets: Folders or cloud URLs, with the new one last. Footage that several datasets hold
+            is taken from the first.
         rename: Where different clips have one id, give the later ones longer ids.
         without_layers: Layers to leave behind, such as one that two models made.
     """

@@ -36,7 +36,7 @@ def publish(
         dataset: The folder or cloud URL that `c2v annotate` wrote.
         folder: A new or empty local folder.
         subset: Only the clips of this subset from `c2v curate`, in its train and test parts.
-        pixels: --no-pixels leaves out the videos, and all else that pictures might be had from.
+        pixels: --no-pixels leaves out the videos, and all else that could reveal their pictures.
         license: The dataset's licence as the Hub names it, such as cc-by-4.0.
         keep_addresses: Keep links to sites other than YouTube, and columns with paths or addresses.
     """

@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 from docstring_parser import DocstringStyle, parse_from_object
 
 from docs.tools.markup import NOTICE, as_markdown
+from eval.method import CACHES
 from jobs.cli import COMMANDS
 
 EVAL = Path(__file__).resolve().parents[2] / "eval"
@@ -93,4 +94,6 @@ def _typed(default: Any) -> str:
     """As one would type it. A switch, or an option that is simply absent, has no default."""
     if default is None or isinstance(default, bool) or default in ("", ()):
         return ""
+    if isinstance(default, Path) and default.is_relative_to(CACHES):  # Whatever XDG_CACHE_HOME is.
+        default = "~/.cache/c2v" / default.relative_to(CACHES)
     return f"`{' '.join(map(str, default)) if isinstance(default, tuple) else default}`"

@@ -40,8 +40,8 @@ class Protocol:
     """Which frames are given and drawn."""
 
     context: Literal["ends", "outside"] = "ends"
-    """What is given beside a window's first frame. ends: its 17th.
-    outside: 1 to 4 random frames from before or after it."""
+    """What is given besides a window's first frame: with ends its 17th frame, and with outside
+    1 to 4 random frames from before or after it."""
     size: int = 256
     """The side of the frames, after a central square crop. The published protocol has 512."""
     stride: int | None = None

@@ -29,7 +29,7 @@ class FromClips:
     clips: tuple[str, ...] = ()
     """In place of a split: ids of clips, or names of videos, which mean all their clips."""
     count: int = 2000
-    """Without either, the most clips to take, of those that the run did not train on."""
+    """Without --split or --clips, the most clips to take that the run did not train on."""
     allow_missing: bool = False
     """Go on without the named clips that are absent or too short."""
     context: tuple[int, int] | None = None
@@ -73,7 +73,7 @@ class FromImage:
     context_depths: tuple[Path, ...] = ()
     """The same for each context image. Without them, depth is measured between the images."""
     metric_model: str | None = None
-    """In place of those files, a metric depth model's id or folder. Poses are then in metres."""
+    """In place of depth files, a metric depth model's id or folder. Poses are then in metres."""
 
     def __post_init__(self) -> None:
         moves = [self.move] if isinstance(self.move, str) else self.move or ()
@@ -107,9 +107,9 @@ class GenerateOptions:
     from_clips: FromClips = FromClips()
     from_image: FromImage = FromImage()
     stride: int = 8
-    """Frames of the clip or the pose file between two of the video's; fewer where it is short."""
+    """The step between the video's frames in the clip or pose file. A short one gets less."""
     steps: int | None = None
-    """Denoising steps. This and the next four are by default the model's own."""
+    """The number of denoising steps. By default the model chooses all the sampler's settings."""
     guidance: float | None = None
     """The scale of classifier-free guidance; 1 is none."""
     eta: float | None = None

@@ -41,17 +41,17 @@ class TrainOptions:
     """Of an undivided dataset, the share of videos to hold out: by default 0.1. 0 trains on all."""
 
     steps: int | None = None
-    """Where to stop. Raise it to go on with a finished run."""
+    """The step at which to stop. Raise it to go on with a finished run."""
     batch_size: int | None = None
     """Videos in a step, over all processes."""
     micro_batch: int | None = None
     """The most videos in one pass on one device. Gradients accumulate up to the batch size."""
     learning_rate: float | None = None
-    """AdamW's, at its peak."""
+    """The peak learning rate of AdamW."""
     seed: int | None = None
     """Decides the first weights, the order of the clips and the noise."""
     stride: tuple[int, int] | None = None
-    """The least and the most frames between two of a video's."""
+    """The smallest and the largest step, in frames of the clip, between a video's frames."""
     context: tuple[int, int] | None = None
     """The least and the most context views."""
     context_from: ContextFrom | None = None
@@ -61,7 +61,7 @@ class TrainOptions:
     motion_caption: bool = False
     """End each caption with what the camera does. Generating from the run then does so too."""
     average_decay: float | None = None
-    """Of the average of the weights, which generating uses: by default 0.9999. 0 keeps none."""
+    """The decay of the weights' moving average, by default 0.9999. 0 keeps no average."""
     precision: Precision | None = None
     """Float32 throughout, or mixed with float16 or bfloat16."""
     checkpoint_gradients: bool | None = None

@@ -107,6 +107,6 @@ def test_the_reference_of_commands_has_the_options_of_their_help(capsys):
     for section, (name, command) in zip(sections, commands().items(), strict=True):
         with pytest.raises(SystemExit):
             _parse(command, name, ["--help"])
-        helped = re.findall(r"^. (--[\w-]+)", capsys.readouterr().out, re.MULTILINE)
+        helped = re.findall(r"^. (--\w[\w-]*)", capsys.readouterr().out, re.MULTILINE)
         listed = re.findall(r"^\| `(--[\w-]+)`", section, re.MULTILINE)
         assert {each.replace("--no-", "--") for each in listed} == set(helped), name

@@ -29,7 +29,7 @@ _BATCH_FRAMES = 64
 
 
 class Clip:
-    """The methods take frame indices as numpy does; by default they give every frame."""
+    """One annotated shot. Its methods take frame indices as numpy does, by default all of them."""
 
     def __init__(self, shard: Location, summary: dict[str, Any], layers: Layers) -> None:
         self.id: str = summary["id"]
@@ -50,7 +50,7 @@ class Clip:
         self.motion: tuple[str, ...] = tuple(m for m in summary["motion"] if m not in DIRECTIONS)
         """What the camera does: "dolly", "pan", "still" and so on."""
         self.digest: str = summary["origin"]["digest"]
-        """Of the contents of its input: the pixels', then a hyphen and the poses', if any."""
+        """The hash of its input's pixels, then a hyphen and the hash of its poses, if any."""
         self._frame_count: int = summary["frame_count"]
         self._summary, self._layers = summary, layers
         self._cells = FollowedCells(shard, self.id, self.digest, summary["extents"])
@@ -63,7 +63,7 @@ class Clip:
 
     @cached_property
     def timestamps_us(self) -> Int64[np.ndarray, "frame"]:
-        """The pose file's, or else the time since the source video's first frame."""
+        """The pose file's times, or else the time since the source video's first frame."""
         return np.frombuffer(self._cells.read("timestamps_us"), "<i8").copy()
 
     @cached_property
@@ -165,7 +165,7 @@ class Clip:
         return followed_by(self.caption or "", self.motion_sentence(indices))
 
     def frames(self, indices: Indices = None) -> UInt8[np.ndarray, "*frame height width 3"]:
-        """RGB."""
+        """Decode these frames, as RGB."""
         from clipset.video.clip_video import decode_frames  # Cameras and depth need no PyAV.
 
         numbers, video = self._numbers(indices), self.blob("video")
@@ -174,7 +174,7 @@ class Clip:
         return frames.reshape(*numbers.shape, *frames.shape[1:])
 
     def each_frame(self, indices: Indices = None) -> Iterator[UInt8[np.ndarray, "height width 3"]]:
-        """Rising `frames`, one at a time, for a clip too long to hold. The video is read once."""
+        """Yield frames in rising order, one at a time, for a clip too long to hold in memory."""
         from clipset.video.clip_video import decode_in_turn
 
         numbers = self._numbers(indices).ravel()
@@ -185,7 +185,7 @@ class Clip:
             yield from decode_in_turn(video, numbers.tolist())
 
     def depth(self, indices: Indices = None) -> Maps:
-        """Along the optical axis, over the frames' whole field of view; 0 is unknown."""
+        """Depth along the optical axis, over the frames' whole field of view; 0 is unknown."""
         return self._maps("depth", indices)
 
     def confidence(self, indices: Indices = None) -> Maps:
