@@ -23,7 +23,9 @@ def compiled_sum(function: Function) -> Function:
 
 
 def _compiled(function: Function, fastmath: set[str]) -> Function:
-    compiler = partial(njit, nogil=True, error_model="numpy", fastmath=fastmath)
+    # A callee that is not inlined has several copies, which round differently, and the process
+    # that compiles them runs another copy than those that load them.
+    compiler = partial(njit, nogil=True, error_model="numpy", fastmath=fastmath, forceinline=True)
     try:
         return cast(Function, compiler(cache=True)(function))
     except RuntimeError:  # Neither the package's folder nor the user's home can be written to.
