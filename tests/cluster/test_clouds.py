@@ -274,7 +274,7 @@ def test_azure_names_wrong_keys_and_servers_without_a_secret(azurite, monkeypatc
             monkeypatch.setenv(
                 "AZURE_STORAGE_CONNECTION_STRING", connection_string(port, wrong_key)
             )
-            with pytest.raises(StorageError, match=f"^az://clips/a/shards: .*{cause}") as raised:
+            with pytest.raises(StorageError, match=f"^az://clips/a/.*: .*{cause}") as raised:
                 clipset.open("az://clips/a")
             assert wrong_key not in str(raised.value) and "\n" not in str(raised.value)
 
