@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from clipset.errors import InputError
-from clipset.formats.reading.manifest import PATH_COLUMNS
 from clipset.store.storage import Location
 from clipset.support.names import (
     REALESTATE_ID,
@@ -13,7 +12,7 @@ from clipset.support.names import (
     listed_id,
     stem_and_suffix,
 )
-from clipset.support.tables import read_table
+from clipset.support.tables import PATH_COLUMNS, read_table
 from clipset.support.text import one_line, read_json
 
 # A million captions of a paragraph each.

@@ -19,6 +19,7 @@ from clipset.support.text import numbered_lines, read_text
 
 # A million rows with a paragraph each.
 MAX_BYTES = 1 << 30
+PATH_COLUMNS = ("path", "file_path", "video_path", "file_name", "filename", "file", "video")
 _HEADER_WITHIN_LINES = 20
 # As programs print numbers. So 007, 1e5 and twenty digits in a row are names.
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)

@@ -12,10 +12,9 @@ from clipset.errors import InputError
 from clipset.formats.reading.source import SPLITS, Source
 from clipset.store.storage import Location, ObjectPath, is_url, locate
 from clipset.support.names import as_id
-from clipset.support.tables import MISSING, read_table
+from clipset.support.tables import MISSING, PATH_COLUMNS, read_table
 from clipset.support.text import one_line
 
-PATH_COLUMNS = ("path", "file_path", "video_path", "file_name", "filename", "file", "video")
 _KNOWN = ("id", "caption", "split", "start", "end")
 _SPLIT_NAMES = {name: name for name in (*SPLITS, "valid", "dev", "eval")}
 _SPLIT_NAMES |= {"training": "train", "testing": "test"}
