@@ -73,6 +73,9 @@ BENCHMARKS = (
     Benchmark("scale", "benchmarks.scale", ("psutil",), is_long=True),
     Benchmark("soak", "benchmarks.soak", ("psutil",), is_long=True),
     Benchmark("threedim", "benchmarks.threedim {own}", MODELS, is_long=True),
+    Benchmark(
+        "real_footage", "benchmarks.real_footage {data} {own}", MODELS, (AUTOENCODER,), is_long=True
+    ),
     # The two share their rooms and latents.
     *(
         Benchmark(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import torch
@@ -25,6 +26,9 @@ from models.video_diffusion.schedule import add_noise, draw_levels, signal_and_n
 Encode = Callable[[Frames], Latents]
 
 DISAGREEMENT_SCALE = 8  # Brings the usual differences of colour to about the latents' size.
+BAND_WINDOWS = 3, 7  # In cells: the blurs that part fine detail from coarse, and that from colour.
+FREE_SHARE = 0.3  # Slows the unconstrained part of the correction, which overfits first.
+HUBER_WIDTH = 0.1
 
 
 class MendingDiffusion(VideoDiffusion):
@@ -34,6 +38,7 @@ class MendingDiffusion(VideoDiffusion):
     """
 
     joined_channels = LATENT_CHANNELS + 3  # With the cues.
+    out_channels = LATENT_CHANNELS + len(BAND_WINDOWS) + 1
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
@@ -73,15 +78,21 @@ class MendingDiffusion(VideoDiffusion):
     def loss(self, batch: Batch, generator: torch.Generator) -> Float[Tensor, ""]:
         if batch.renderings is None:
             check_batch(batch, self.settings, reference_only=False)
-        condition, rendered = self._condition_on_renderings(batch)
-        video = batch.video.to(rendered.device)
+        device = device_of(self.unet)
+        rendered, cues = (x.to(device) for x in batch.renderings or self.render(batch))
+        video = batch.video.to(device)
         clean = self._encode(_frames(video)) if video.latents is None else video.latents
-        difference = clean.float() - rendered
+        # No network can tell the latents' finest detail, and its mean would wash the frames out.
+        difference = _blurred(clean.float() - rendered, BAND_WINDOWS[0])
+        if self.unet.training:
+            rendered, difference, cues = _augmented(rendered, difference, cues, generator)
+        condition = self._condition_on(Renderings(rendered, cues), batch)
         levels = draw_levels(len(batch), self.settings.level_density, generator)
-        noisy = add_noise(difference, draw_noise(clean.shape, generator, clean.device), levels)
-        predicted = self.denoise(noisy, levels.to(clean.device), condition)
-        errors = (predicted - difference).square().mean(dim=(0, 2, 3, 4))
-        return (errors * frame_weights(self.settings).to(errors.device)).sum()
+        noisy = add_noise(difference, draw_noise(clean.shape, generator, device), levels)
+        predicted = self.denoise(noisy, levels.to(device), condition)
+        # Under squared errors, the few cells that are far off would teach it to blur them all.
+        errors = ((predicted - difference).square().mean(dim=2) + HUBER_WIDTH**2).sqrt()
+        return (errors.mean(dim=(0, 2, 3)) * frame_weights(self.settings).to(device)).sum()
 
     def sample(
         self, batch: Batch, generator: Generators, sampling: SamplingSettings | None = None
@@ -99,8 +110,9 @@ class MendingDiffusion(VideoDiffusion):
         if sampling.guidance != 1:
             raise InputError("guidance: this model always reads its renderings, so it has none")
         check_batch(batch, self.settings, reference_only=True)
-        condition, rendered = self._condition_on_renderings(batch)
-        device = rendered.device
+        device = device_of(self.unet)
+        rendered, cues = (x.to(device) for x in batch.renderings or self.render(batch))
+        condition = self._condition_on(Renderings(rendered, cues), batch)
 
         def predict(noisy: Latents, level: int) -> Latents:
             return self.denoise(noisy, torch.full((len(noisy),), level, device=device), condition)
@@ -111,22 +123,25 @@ class MendingDiffusion(VideoDiffusion):
             )
 
     def denoise(self, noisy: Latents, levels: Timesteps, condition: Condition) -> Latents:
+        """A free correction, less the share of each of the rendering's bands that it distrusts."""
         # Scaled down where it is nearly all noise, which a small network could not learn to ignore.
         signal_scale, _ = signal_and_noise_scales(levels, noisy.device)
-        return self.unet(signal_scale * noisy, levels, condition)
+        output = self.unet(signal_scale * noisy, levels, condition)
+        free, distrust = output[:, :, :LATENT_CHANNELS], output[:, :, LATENT_CHANNELS:, None]
+        bands = _bands(condition.latents[:, :, :LATENT_CHANNELS])
+        seen, _, disagreement = condition.latents[:, :, LATENT_CHANNELS:].split(1, dim=2)
+        doubt = (1 - seen + disagreement).clamp(max=1)  # Where the views agree, it changes little.
+        return doubt * (FREE_SHARE * free - (distrust * bands).sum(dim=2))
 
-    def _condition_on_renderings(self, batch: Batch) -> tuple[Condition, Latents]:
-        device = device_of(self.unet)
-        renderings = batch.renderings or self.render(batch)
-        rendered, cues = renderings.latents.to(device), renderings.cues.to(device)
+    def _condition_on(self, renderings: Renderings, batch: Batch) -> Condition:
+        """Without the video's mean, lest it paint holes in the colours of its training scenes."""
+        centred = renderings.latents - renderings.latents.mean(dim=(1, 3, 4), keepdim=True)
         # The first rendering is the reference, so that need not be encoded too.
-        as_video = Batch(Views(batch.video.cameras, latents=rendered), batch.frame_stride)
+        as_video = Batch(Views(batch.video.cameras, latents=centred), batch.frame_stride)
         nothing = torch.zeros(len(batch), dtype=torch.bool)
-        prompt, joined = (
-            self._prompt(as_video, nothing, nothing),
-            torch.cat([rendered, cues], dim=2),
-        )
-        return Condition((prompt,), joined, batch.frame_stride.to(device)), rendered
+        prompt = self._prompt(as_video, nothing, nothing)
+        joined = torch.cat([centred, renderings.cues], dim=2)
+        return Condition((prompt,), joined, batch.frame_stride.to(joined.device))
 
     def _encode(self, frames: Frames) -> Latents:
         with self.autoencoder.at_its_fastest():
@@ -136,3 +151,28 @@ class MendingDiffusion(VideoDiffusion):
 def _frames(views: Views) -> Frames:
     assert views.frames is not None
     return views.frames
+
+
+def _bands(latents: Latents) -> Float[Tensor, "batch frame band channel height width"]:
+    """From fine to coarse. They add up to the latents."""
+    rest, bands = latents, []
+    for window in BAND_WINDOWS:
+        blurred = _blurred(rest, window)
+        bands.append(rest - blurred)
+        rest = blurred
+    return torch.stack([*bands, rest], dim=2)
+
+
+def _blurred(latents: Latents, window: int) -> Latents:
+    blur = nn.AvgPool2d(window, stride=1, padding=window // 2, count_include_pad=False)
+    return blur(latents.flatten(0, 1)).unflatten(0, latents.shape[:2])
+
+
+def _augmented(
+    rendered: Latents, difference: Latents, cues: Tensor, generator: torch.Generator
+) -> list[Tensor]:
+    """Mirrored, transposed and negated at random, since the windows are few."""
+    *flips, transposes, negates = (torch.rand(4, generator=generator) < 0.5).tolist()
+    axes, sign = list(compress((-1, -2), flips)), -1 if negates else 1
+    maps = [each.flip(axes) for each in (sign * rendered, sign * difference, cues)]
+    return [each.mT for each in maps] if transposes else maps

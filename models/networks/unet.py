@@ -88,7 +88,9 @@ class Stage(nn.ModuleList, GradientCheckpointing):
 
 
 class UNet(nn.Module):
-    def __init__(self, settings: UNetSettings, reads_text: bool, joined_channels: int) -> None:
+    def __init__(
+        self, settings: UNetSettings, reads_text: bool, joined_channels: int, out_channels: int
+    ) -> None:
         super().__init__()
         widths, deepest = settings.widths, len(settings.widths) - 1
         sizes = widths[0], EMBEDDING_RATIO * widths[0]
@@ -131,7 +133,7 @@ class UNet(nn.Module):
                 if level > 0 and block == settings.blocks_per_level:
                     layers.append(Resample(channels, channels, scale=2))
                 self.decoder.append(layers)
-        last = zeroed(nn.Conv2d(channels, LATENT_CHANNELS, 3, padding=1))
+        last = zeroed(nn.Conv2d(channels, out_channels, 3, padding=1))
         self.head = NormedConvolution(last, settings.norm_groups)
 
     def sites(self) -> list[InjectionSite]:

@@ -38,6 +38,7 @@ class VideoDiffusion(GenerativeModel):
     )  # fmt: skip
     joined_channels = LATENT_CHANNELS
     """Of the condition that the U-Net reads beside the noisy latents."""
+    out_channels = LATENT_CHANNELS
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -45,7 +46,7 @@ class VideoDiffusion(GenerativeModel):
         clip, camera, context = settings.clip, settings.camera, settings.context
         image_width = settings.query_transformer.image_width
         self.autoencoder = Autoencoder(settings.autoencoder)
-        self.unet = UNet(settings.unet, clip is not None, self.joined_channels)
+        self.unet = UNet(settings.unet, clip is not None, self.joined_channels, self.out_channels)
         self.text_encoder = ClipTextEncoder(settings.unet.prompt_width, clip) if clip else None
         self.image_encoder: ClipImageEncoder | LatentImageEncoder = (
             ClipImageEncoder(image_width, clip)

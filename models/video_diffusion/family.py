@@ -36,7 +36,7 @@ TINY = Recipe(
 )
 SHARP = replace(
     TINY,
-    steps=800,
+    steps=200,
     batch_size=2,
     micro_batch=2,
     rate_shares={},

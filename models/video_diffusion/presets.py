@@ -117,7 +117,7 @@ def sharp(full: ModelSettings) -> ModelSettings:
         small,
         frame_count=8,
         frame_size=full.frame_size,
-        unet=replace(small.unet, widths=(32, 48, 64), head_width=16),
+        unet=replace(small.unet, widths=(16, 32, 32), norm_groups=2, head_width=16),
         camera=None,  # The renderings carry the camera's path.
         explicit=replace(
             full.explicit, attention_levels=(), masked_levels=0, mends_renderings=True
