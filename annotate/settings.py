@@ -23,7 +23,7 @@ class Placement:
     """
 
     device: Literal["auto", "cpu", "gpu"] = "auto"
-    """Where the models run. With auto, only large models named by a hub id insist on a GPU."""
+    """Where the models run. With auto, large hub models need a GPU, and others may use the CPU."""
     gpu_wait: float = 300
     """Seconds to wait for a cluster's GPUs: for a model that needs them, or for auto to choose."""
     gpu_gib: float | None = None
@@ -34,7 +34,7 @@ class Placement:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Placement):
-    """Says how to annotate. Each field is the option of `c2v annotate` that has its name.
+    """Says how to annotate, with a field for each option of the command.
 
     Example:
         >>> annotate.Settings(geometry="sfm", captioner="none", max_size=480)

@@ -1,4 +1,4 @@
-"""Does a model trained on a CPU make videos that can be scored? docs/sharp.md gives the method."""
+"""Can a model trained on a CPU be scored? docs/benchmarks/models.md gives the method."""
 
 import json
 import resource

@@ -17,12 +17,13 @@ from fdcomp._storage import File, open_sink
 class Writer:
     """Appends frames to a path or binary file object, so that a video need not fit in memory.
 
+    The arguments are those of `save`. A path appears when the writer closes, and is left as it
+    was if the `with` block raises. A file object stays open.
+
+    Example:
         with fdcomp.Writer("walk.dep", max_rel_error=0.004) as writer:
             for frame in frames:
                 writer.append(frame)
-
-    The arguments are those of `save`. A path appears when the writer closes, and is left as it
-    was if the `with` block raises. A file object stays open.
     """
 
     def __init__(

@@ -15,7 +15,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 Definition = ast.ClassDef | ast.FunctionDef
 # A module without names stands for its `__all__`.
 SECTIONS = {
-    "Datasets": ["clipset"],
+    "Datasets": ["clipset", "clipset.pictures:draw_clip", "clipset.download.batch:download_videos"],
     "Training samples": ["clipset.samples"],
     "Cameras": [
         "clipset.cameras:invert,centres,relative_to_first,scale_world,pinhole,in_pixels",
@@ -23,19 +23,27 @@ SECTIONS = {
         "clipset.images:resize_and_crop",
         "clipset.coverage:Viewpoints,coverage,is_related,pick_covering",
     ],
-    "Rendered rooms": ["clipset.room:render_tour,Tour"],
-    "Annotating": ["annotate"],
+    "Rendered rooms": ["clipset.room:render_tour,Tour,Room"],
+    "Annotating": [
+        "annotate",
+        "annotate.captions:load_captioner,sample_frames",
+        "annotate.geometry.stereo:dense_depth",
+    ],
     "Depth compression": ["fdcomp:save,load,dumps,loads,info,Info,Writer,concatenate,byte_ranges"],
     "Models": [
         "models.training.job:train",
+        "models.training.options:TrainOptions",
         "models.generation.job:generate",
+        "models.generation.options:GenerateOptions,FromClips,FromImage",
         "models.checkpoint:load_trained",
-        "models.loading:load_published",
+        "models.loading:load_published,start_from,start_from_scratch",
         "models.presets:model_settings",
+        "models.any_settings:named_settings",
         "models.building:build_model",
         "models.batch:Batch,Views,Cameras",
         "models.cache3d:create_cache,Views",
         "models.cache3d.cache:Cache",
+        "models.cache3d.mvsplat:load",
     ],
     "Scores": [
         "eval.table:make_table",
@@ -49,12 +57,19 @@ SECTIONS = {
     ],
     "Formats and model families": [
         "clipset.formats.interface:Format",
+        "clipset.formats.reading:Source",
+        "clipset.video.media:Media",
         "models.family:Family",
-        "models.interface:GenerativeModel",
+        "models.interface:FamilySettings,GenerativeModel",
     ],
 }
 # Their fields are a command's options, which the other page lists.
-OPTIONS = {"Settings": "annotate", "Placement": "annotate", "ExportSettings": "export"}
+OPTIONS = {
+    "ExportSettings": "export",
+    "TrainOptions": "train",
+    **dict.fromkeys(("Settings", "Placement"), "annotate"),
+    **dict.fromkeys(("GenerateOptions", "FromClips", "FromImage"), "generate"),
+}
 # Members that c2v's packages share with one another, and that users have no need of.
 INTERNAL = re.compile(
     r"\w+\._(?!_init__)|ClipSet\.(__init__|from_index|row_keys|reread_columns)"
@@ -64,6 +79,7 @@ INTRODUCTION = """\
 # Python API
 
 Bad input raises `clipset.InputError`, with a message that names the file and the cause.
+A damaged depth file raises `fdcomp.FormatError`, and a failing bucket `clipset.StorageError`.
 An annotation such as `Float[np.ndarray, 'T 4 4']` gives an array's type and shape, and
 [Conventions](conventions.md) defines the axes and units. A `Location` is a path or a cloud URL."""
 
@@ -117,7 +133,9 @@ def _describe(node: Definition) -> Iterator[str]:
         yield f"Returns: {as_markdown(text.returns.description)}"
     if node.name in OPTIONS:
         command = OPTIONS[node.name]
-        yield f"Its fields are options of [`c2v {command}`](commands.md#c2v-{command})."
+        link = f"[`c2v {command}`](commands.md#c2v-{command})"
+        names = (f"`{each.target.id}`" for each in node.body if isinstance(each, ast.AnnAssign))
+        yield f"Its own fields are {', '.join(names)}. They are described under {link}."
     elif isinstance(node, ast.ClassDef):
         yield "\n".join(f"- `{code}` {as_markdown(said)}".strip() for code, said in _members(node))
     for example in text.examples:

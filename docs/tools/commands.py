@@ -47,7 +47,7 @@ def _section(name: str, command: Callable[..., None]) -> str:
         elif is_required:
             usage += [word, parameter.name.upper()]
         if word.startswith("--no-") and word not in meaning:
-            meaning = f"Turns this off: {meaning[0].lower()}{meaning[1:]}"
+            meaning = f"Turns off this default: {meaning}"
         if len(choices := _choices(parameter.annotation)) > 1:
             meaning += f" The choices are {', '.join(f'`{each}`' for each in choices)}."
         default = "required" if is_required else _typed(parameter.default)

@@ -85,7 +85,8 @@ def test_a_wrong_option_would_be_noticed():
 
 def test_the_guides_name_only_options_that_exist():
     known = set(OPTION.findall((DOCS / "reference/commands.md").read_text()))
-    known |= {"--batch", "--signal", "--working-dir", "--runtime-env-json"}  # Slurm's and Ray's.
+    # These are Slurm's and Ray's.
+    known |= {"--batch", "--signal", "--follow", "--working-dir", "--runtime-env-json"}
     for page in (DOCS / "guides").iterdir():
         assert set(OPTION.findall(prose(page))) <= known, page
 

@@ -57,18 +57,18 @@ SCORES: dict[str, dict[str, Score]] = {
         ),
         "worst_frame_error": Score("high", "The reprojection error of the worst frame, in pixels."),
         "track_error": Score(
-            "high", "How many pixels the best cameras miss the tracks by, beside a network's."
+            "high", "For a network's clip, the least reprojection error that any cameras reach."
         ),
         "track_inliers": Score("low", "The share of the tracked points' sightings that fit."),
         "fewest_tracks": Score("low", "The number of fitting tracks in the frame that has fewest."),
         "weakest_link": Score(
-            "low", "The fewest fitting tracks that tie an earlier part of the clip to the rest."
+            "low", "The number of inlier tracks that cross the weakest point of the clip."
         ),
         "scale_link": Score(
-            "low", "The fewest fitting tracks that carry the scale to a keyframe or past it."
+            "low", "The number of inlier tracks that pass the scale on, at the worst keyframe."
         ),
         "step_agreement": Score(
-            "low", "The least share of two neighbouring keyframes' matches that fit their cameras."
+            "low", "The share of matches that fit the cameras, in the worst pair of keyframes."
         ),
         "rotation_uncertainty_degrees": Score(
             "high", "The uncertainty of the rotation between two frames."

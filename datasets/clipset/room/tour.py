@@ -63,8 +63,8 @@ def render_tour(
 ) -> Tour:
     """Films `Room(seed)` at a walking pace, so that a lower `fps` gives wider baselines.
 
-    A "tour" circles the room by hand, looking across it; "straight" moves forward without turning;
-    "pan" turns on the spot; "still" does not move. Sizes are in pixels.
+    A "tour" circles the room with a hand-held camera that looks across it; "straight" moves forward
+    without turning; "pan" turns on the spot; "still" does not move. Sizes are in pixels.
 
     Of the `movers`, a "walker" crosses the view on foot, a "crate" is large and slides across it,
     and a "companion" walks ahead of the camera. They change neither the room nor the path.

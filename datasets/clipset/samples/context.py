@@ -17,7 +17,7 @@ CANDIDATES = 16
 def choose_window(
     clip: Clip, sampling: Sampling, rng: np.random.Generator, views: int | None = None
 ) -> Window:
-    """`draw_window`, with the context that `sampling` asks for in the light of the clip's geometry.
+    """Draw a target and its context views from a clip, as `sampling` asks.
 
     Where too few frames see the target, its first frame fills the places left. A batch thus keeps
     one number of context views, and a model learns nothing from the filling that it did not know.

@@ -10,11 +10,12 @@ from clipset.formats import FORMATS, READ_ONLY
 from clipset.support.options import require_at_least
 
 _WRITTEN = ", ".join(sorted(FORMATS.keys() - READ_ONLY))
+_FORMAT_HELP = f"One of {_WRITTEN}, or MODULE:NAME for a format of your own."
 
 
 @dataclass(frozen=True)
 class ExportSettings:
-    format: Annotated[str, tyro.conf.arg(help=f"One of {_WRITTEN}.")]
+    format: Annotated[str, tyro.conf.arg(help=_FORMAT_HELP)]
     subset: str | None = None
     """Only the clips of this subset from `c2v curate`: NAME, NAME/train or NAME/test."""
     clips: tuple[str, ...] = ()
