@@ -24,6 +24,7 @@ class Writer:
         with fdcomp.Writer("walk.dep", max_rel_error=0.004) as writer:
             for frame in frames:
                 writer.append(frame)
+        depth = fdcomp.load("walk.dep")
     """
 
     def __init__(
