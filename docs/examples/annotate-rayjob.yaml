@@ -51,5 +51,5 @@ spec:
                 env: *environment
                 volumeMounts: *mounts
                 resources:
-                  limits: {cpu: "32", memory: 192Gi, nvidia.com/gpu: "4"}
+                  limits: {cpu: "64", memory: 192Gi, nvidia.com/gpu: "4"}
             volumes: *volumes
