@@ -10,6 +10,8 @@ from clipset.samples import Sampling, Window, load_sample
 from clipset.store.clip import Clip
 from models.interface import FamilySettings
 
+WITHOUT_DEPTH = "Without depth, so the 3D cache is empty unless they only turn"
+
 
 def model_sampling(model: FamilySettings) -> Sampling:
     """Depth agrees with the annotated cameras, so a model that lifts it gets those throughout."""

@@ -7,10 +7,9 @@ from clipset.curation.splits import Mask
 from clipset.samples import Sampling, Split, Window, held_out_share, make_split, read_split_or_ids
 from clipset.samples.selection import is_divided, is_for_testing, is_long_enough
 from clipset.store.collection import ClipSet
-from clipset.support.terminal import counted, printable
+from clipset.support.terminal import clips_in_words, counted, printable
 from models.generation.options import FromClips
 from models.interface import FamilySettings
-from models.support.naming import clips_in_words
 
 
 def chosen_split(

@@ -16,8 +16,8 @@ from clipset.store.collection import ClipSet, open_some_clips
 from clipset.store.held_out import has_id
 from clipset.support.names import seeded_hash
 from clipset.support.options import flag
-from clipset.support.terminal import counted, printable
-from models.conditioning import ids_without_depth
+from clipset.support.terminal import clips_in_words, counted, printable
+from models.conditioning import WITHOUT_DEPTH, ids_without_depth
 from models.explicit.stereo import count_walls
 from models.generation.choice import chosen_split
 from models.generation.folder import GenerationConfig, VideoFolder
@@ -29,7 +29,6 @@ from models.generation.page import write_page
 from models.generation.request import VideoRequests
 from models.generation.source import ModelSource, model_source
 from models.support.memory import advising_on_memory
-from models.support.naming import WITHOUT_DEPTH, clips_in_words
 from models.support.processes import processes
 from models.training.config import with_test_part
 from models.training.footage import TrainedFootage

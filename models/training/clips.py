@@ -18,12 +18,11 @@ from clipset.store.collection import ClipSet, open_clips, open_some_clips
 from clipset.store.held_out import has_id
 from clipset.store.lookup import clips_named
 from clipset.store.removals import read_removals
-from clipset.support.terminal import counted, listed, printable
+from clipset.support.terminal import clips_in_words, counted, listed, printable
 from models.checkpoint import find_checkpoint
 from models.family import SCRATCH
 from models.published import PUBLISHED
 from models.support.fingerprint import clips_fingerprint
-from models.support.naming import clips_in_words
 from models.training.config import CONFIG_FILE, RunConfig
 from models.training.footage import FOOTAGE_FILE, UNRECORDED, TrainedFootage
 from models.training.options import TrainOptions

@@ -4,9 +4,9 @@ from itertools import compress
 
 from clipset.samples import TrainingSamples
 from clipset.samples.selection import is_long_enough
-from models.conditioning import ids_without_depth
+from clipset.support.terminal import clips_in_words
+from models.conditioning import WITHOUT_DEPTH, ids_without_depth
 from models.interface import FamilySettings
-from models.support.naming import WITHOUT_DEPTH, clips_in_words
 
 
 def describe_clips(samples: TrainingSamples, model: FamilySettings) -> str:

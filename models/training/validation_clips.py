@@ -8,7 +8,7 @@ from clipset.samples.selection import is_for_testing, is_long_enough, is_named
 from clipset.store.collection import ClipSet, open_clips
 from clipset.store.held_out import has_id
 from clipset.support.names import seeded_hash
-from models.support.naming import clips_in_words
+from clipset.support.terminal import clips_in_words
 from models.training.clips import RunClips
 from models.training.config import RunConfig, with_test_part
 

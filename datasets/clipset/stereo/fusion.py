@@ -81,7 +81,7 @@ def verify(own: Surface, others: list[Surface], views: PosedImages) -> Surface:
         reprojected = reproject(own.inverse_depth, views.transfer(other.frame, own.frame))
         confident = other.inverse_depth * (other.confidence > MIN_CONFIDENCE / 2)
         theirs = reprojected.sample(confident, cv2.INTER_NEAREST)
-        votes += _agree(reprojected.inverse_depth, theirs)
+        votes += is_same_surface(reprojected.inverse_depth, theirs)
     kept = (votes >= min(1, len(others))) & (own.confidence > MIN_CONFIDENCE)
     _, patches, stats, _ = cv2.connectedComponentsWithStats(kept.view(np.uint8), connectivity=4)
     kept &= (stats[:, cv2.CC_STAT_AREA] >= MIN_PATCH)[np.asarray(patches)]
@@ -144,5 +144,5 @@ def _vote(
     return winner, most
 
 
-def _agree(first: FloatMap, second: FloatMap) -> Mask:
+def is_same_surface(first: FloatMap, second: FloatMap) -> Mask:
     return np.abs(first - second) < SAME_SURFACE * first

@@ -20,6 +20,11 @@ def listed(names: Sequence[str], most: int = 10) -> str:
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
+def clips_in_words(names: Sequence[str], most: int = 10) -> str:
+    """Such as "2 clips (hall, tour_16)"."""
+    return f"{counted(len(names), 'clip')} ({printable(listed(names, most))})"
+
+
 def format_table(rows: Sequence[Sequence[object]]) -> str:
     """The first column is aligned left and the others right. None is an empty cell."""
     cells = [[_format_cell(value) for value in row] for row in rows]

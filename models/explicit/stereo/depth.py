@@ -9,7 +9,7 @@ from jaxtyping import Float32, UInt8
 
 from clipset.cameras import Intrinsics, Transforms, centres
 from clipset.coverage import STANDSTILL
-from clipset.stereo.fusion import GUESS_CONFIDENCE, SAME_SURFACE, Surface, fuse
+from clipset.stereo.fusion import GUESS_CONFIDENCE, Surface, fuse, is_same_surface
 from clipset.stereo.keyframe import Keyframe
 from clipset.stereo.planes import complete
 from clipset.stereo.refinement import refine
@@ -67,7 +67,7 @@ def _agreed(own: Surface, others: list[Surface], views: PosedImages) -> Mask:
     for other in others:
         there = reproject(own.inverse_depth, views.transfer(other.frame, own.frame))
         theirs = there.sample(other.inverse_depth, cv2.INTER_NEAREST)
-        agrees |= np.abs(theirs - there.inverse_depth) < SAME_SURFACE * theirs
+        agrees |= is_same_surface(theirs, there.inverse_depth)
     return cv2.morphologyEx(agrees.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
 
 

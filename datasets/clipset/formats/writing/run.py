@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from clipset.store.held_out import is_held_out
 from clipset.store.storage import Location
 from clipset.store.training_scale import has_usable_reference, metric_scale, training_scale
 from clipset.support.pools import map_ahead
-from clipset.support.terminal import counted, listed, printable
+from clipset.support.terminal import clips_in_words, counted
 
 MANIFEST, LEFT_OUT = "clips.json", "left-out.json"
 _IDS_SHOWN = 5
@@ -88,9 +89,10 @@ def export_clips(dataset: str | Location, folder: str | Path, settings: ExportSe
         if left_out:
             write_json(staging / LEFT_OUT, left_out)
     lines = [f"Exported {counted(len(manifest), 'clip')} to {folder} as {settings.format}"]
-    lines += [f"Left out {_some(ids)}: {why}; see {LEFT_OUT}" for why, ids in left_out.items()]
+    some = partial(clips_in_words, most=_IDS_SHOWN)
+    lines += [f"Left out {some(ids)}: {why}; see {LEFT_OUT}" for why, ids in left_out.items()]
     if without_depth:
-        lines.append(f"No depth or points for {_some(without_depth)}: annotated with --depth none")
+        lines.append(f"No depth or points for {some(without_depth)}: annotated with --depth none")
     return "\n".join(lines)
 
 
@@ -112,10 +114,6 @@ def _entry(scene: Scene) -> dict[str, Any]:
         "in_metres": scene.settings.metres,
         "flags": clip.flags,
     }
-
-
-def _some(ids: list[str]) -> str:
-    return f"{counted(len(ids), 'clip')} ({printable(listed(ids, _IDS_SHOWN))})"
 
 
 def _check(form: Format, clips: ClipSet, settings: ExportSettings) -> None:
